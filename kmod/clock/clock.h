@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/**
+ * DOC: Clock
+ *
+ * A sandbox's clock is coarse and jittered: tick k shows k times the resolution,
+ * and starts at a secret offset.  One read-only page feeds the vDSO, the system
+ * calls and the emulated rdtsc.
+ */
+#ifndef _PBOX_CLOCK_H
+#define _PBOX_CLOCK_H
+
+#include <linux/types.h>
+
+struct pbox_clock;
+struct time_namespace;
+
+/**
+ * struct pbox_clock_config - a request for a clock, within the ABI's limits
+ * @resolution: the mean step, in ns
+ * @start: the first wall time, in ns since 1970
+ * @has_start: if not set, the wall clock follows the host's
+ */
+struct pbox_clock_config {
+	u64 resolution;
+	u64 start;
+	bool has_start;
+};
+
+struct pbox_clock *pbox_clock_create(const struct pbox_clock_config *config);
+/* Process context, a grace period after the sandbox's last reference.  Takes NULL. */
+void pbox_clock_free(struct pbox_clock *clock);
+
+/* The namespace that exec installs.  It lives at least as long as @clock. */
+struct time_namespace *pbox_clock_namespace(const struct pbox_clock *clock);
+u64 pbox_clock_resolution(const struct pbox_clock *clock);
+/* The sandbox's wall time less the host's. */
+s64 pbox_clock_offset(const struct pbox_clock *clock);
+
+int pbox_clock_init(void);
+/* After the hooks are detached and every clock is freed. */
+void pbox_clock_exit(void);
+
+#endif /* _PBOX_CLOCK_H */

@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/**
+ * DOC: Events
+ *
+ * An event goes to its sandbox's owner and to the listeners that asked for it,
+ * in the order of the calls to pbox_event_send().  There is no multicast group,
+ * so listening passes the same permission check as any request.
+ *
+ * The owner should lose nothing, so a task calls pbox_event_throttle() before it
+ * does what will be reported.  An event that is lost even so is counted.
+ */
+#ifndef _PBOX_EVENT_H
+#define _PBOX_EVENT_H
+
+#include <linux/sched.h>
+#include <linux/skbuff.h>
+
+#include "../uapi/pbox.h"
+
+struct pbox_sandbox;
+
+/**
+ * struct pbox_operator - who gave a verdict or changed a rule
+ * @pid: the process
+ * @uid: its real user
+ * @loginuid: the user who logged in, if valid
+ * @comm: its short name
+ */
+struct pbox_operator {
+	pid_t pid;
+	kuid_t uid;
+	kuid_t loginuid;
+	char comm[TASK_COMM_LEN];
+};
+
+/* Room for pbox_put_operator(). */
+#define PBOX_OPERATOR_SIZE	64
+
+void pbox_operator_current(struct pbox_operator *who);
+int pbox_put_operator(struct sk_buff *skb, const struct pbox_operator *who);
+
+/*
+ * Starts an event that has SANDBOX, EVENT_TIME and room for @size bytes more.
+ * Returns NULL, and counts the loss, if there is no memory.
+ */
+struct sk_buff *pbox_event_new(struct pbox_sandbox *sb, enum pbox_cmd event, size_t size,
+			       gfp_t gfp);
+/*
+ * Consumes @skb; it is counted as lost if @err, the result of filling it, is
+ * not 0.  Does not sleep.  Not for hard interrupts.
+ */
+void pbox_event_send(struct pbox_sandbox *sb, struct sk_buff *skb, int err);
+void pbox_event_lost(struct pbox_sandbox *sb);
+
+/* Whether the owner has fallen behind.  Any context. */
+bool pbox_event_backlog(const struct pbox_sandbox *sb);
+/* Waits for it to catch up; hold no lock that it may need.  -EINTR if killed. */
+int pbox_event_throttle(const struct pbox_sandbox *sb);
+
+/* @sandbox_id 0 is every sandbox.  A second call for @sk replaces the first. */
+int pbox_event_listen(struct sock *sk, u64 sandbox_id, u64 events);
+/* Forgets the listeners that have closed. */
+void pbox_event_prune(void);
+
+#endif /* _PBOX_EVENT_H */

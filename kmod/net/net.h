@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/**
+ * DOC: Sends
+ *
+ * A sandbox's sockets get the module's proto_ops, which hold each external send
+ * that no rule decides.  A netfilter hook in its network namespace drops
+ * whatever was not approved.
+ */
+#ifndef _PBOX_NET_H
+#define _PBOX_NET_H
+
+#include "../../uapi/pbox.h"
+
+#include <linux/types.h>
+
+struct pbox_net;
+struct pbox_sandbox;
+
+/**
+ * struct pbox_net_config - a request for a sandbox's network, within the ABI's limits
+ * @mode: what becomes of external sends
+ * @hold_timeout: how long a hold waits, in ns
+ */
+struct pbox_net_config {
+	enum pbox_net_mode mode;
+	u64 hold_timeout;
+};
+
+/*
+ * The last step before @sb is registered: all else in it is set, and its
+ * network namespace is no other sandbox's.  Starts the backstop.
+ */
+struct pbox_net *pbox_net_create(struct pbox_sandbox *sb, const struct pbox_net_config *config);
+/*
+ * Denies every send from now on, and cancels the holds.  May sleep, under the
+ * registry's lock.  Called once, and tasks may still be running.
+ */
+void pbox_net_stop(struct pbox_net *net);
+/*
+ * The sandbox is stopped and empty, and about to leave the registry, whose lock
+ * is held.  Ends the backstop, and drops what would keep the module pinned.
+ */
+void pbox_net_release(struct pbox_net *net);
+/* Process context, a grace period after the sandbox's last reference.  Takes NULL. */
+void pbox_net_free(struct pbox_net *net);
+
+const struct pbox_net_config *pbox_net_config(const struct pbox_net *net);
+
+int pbox_net_init(void);
+/* After the hooks are detached and every sandbox is freed. */
+void pbox_net_exit(void);
+
+#endif /* _PBOX_NET_H */

@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/**
+ * DOC: Netlink
+ *
+ * netlink.c has the family, every policy and the permission check, and handles
+ * the requests on sandboxes.  net/netlink.c handles those on holds and rules.
+ * Both parse and reply, and decide nothing.  Requests run in parallel.
+ */
+#ifndef _PBOX_NETLINK_H
+#define _PBOX_NETLINK_H
+
+#include <net/genetlink.h>
+
+#include "../uapi/pbox.h"
+
+struct pbox_sandbox;
+
+extern struct genl_family pbox_family;
+
+/* A reference to the sandbox that @name names, or an ERR_PTR() with @extack set. */
+struct pbox_sandbox *pbox_nl_sandbox(const struct nlattr *name, struct netlink_ext_ack *extack);
+
+int pbox_nl_hold_get(struct sk_buff *skb, struct genl_info *info);
+int pbox_nl_hold_dump(struct sk_buff *skb, struct netlink_callback *cb);
+int pbox_nl_hold_read(struct sk_buff *skb, struct genl_info *info);
+int pbox_nl_verdict(struct sk_buff *skb, struct genl_info *info);
+int pbox_nl_rule_add(struct sk_buff *skb, struct genl_info *info);
+int pbox_nl_rule_del(struct sk_buff *skb, struct genl_info *info);
+int pbox_nl_rule_dump(struct sk_buff *skb, struct netlink_callback *cb);
+
+int pbox_netlink_init(void);
+void pbox_netlink_exit(void);
+
+#endif /* _PBOX_NETLINK_H */

@@ -1,0 +1,137 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/**
+ * DOC: Sandboxes
+ *
+ * A sandbox is a cgroup v2 subtree with one clock and one network namespace.
+ * Sandboxes do not nest.
+ *
+ * The registry holds one reference, from SANDBOX_NEW until the sandbox is empty
+ * and either deleted or without its owner.  Wrappers, sockets and requests hold
+ * others.  The module is pinned until the last is dropped; the sandbox and its
+ * parts are freed, in process context, a grace period later.
+ */
+#ifndef _PBOX_SANDBOX_H
+#define _PBOX_SANDBOX_H
+
+#include <linux/netlink.h>
+#include <linux/nsproxy.h>
+#include <linux/refcount.h>
+#include <linux/sched.h>
+#include <linux/workqueue.h>
+
+#include "../uapi/pbox.h"
+#include "clock/clock.h"
+#include "exec.h"
+#include "file/file.h"
+#include "net/net.h"
+
+/**
+ * struct pbox_sandbox - a contained cgroup subtree
+ * @node: in the table by cgroup; the registry's lock to change, RCU to read
+ * @cgroup: the top of the subtree
+ * @time_ns: the clock's namespace; a task that is in it has made its first exec
+ * @files: where it may write
+ * @clock: its clock
+ * @net: its rules, flows and holds
+ * @namespaces: what a task enters at its first exec
+ * @owner: the socket that gets its events and whose end is its end, or NULL
+ * @dying: nothing may start in it or leave it any more; set once, under the
+ *	registry's lock
+ * @id: its key in the registry
+ * @name: unique among the registered
+ * @refs: see above
+ * @counters: indexed by &enum pbox_counter; the task counts are not kept here
+ * @reaper: kills the tasks of a sandbox that lost its owner
+ * @free_work: frees it
+ *
+ * Fields with no word on locking are fixed before the sandbox is registered.
+ */
+struct pbox_sandbox {
+	struct hlist_node node;
+	struct cgroup *cgroup;
+	struct time_namespace *time_ns;
+	struct pbox_files *files;
+	struct pbox_clock *clock;
+	struct pbox_net *net;
+	struct pbox_namespaces namespaces;
+	struct sock *owner;
+	bool dying;
+	u64 id;
+	char name[PBOX_NAME_SIZE];
+	refcount_t refs ____cacheline_aligned;
+	atomic64_t counters[__PBOX_COUNTER_COUNT];
+	struct delayed_work reaper;
+	struct rcu_work free_work;
+};
+
+/**
+ * struct pbox_sandbox_config - a request for a sandbox; descriptors are the caller's
+ * @name: its name
+ * @cgroup_fd: its cgroup
+ * @ns_fds: its namespaces
+ * @nr_ns_fds: how many
+ * @mounts: where it may write
+ * @nr_mounts: how many
+ * @owner: its owner, or NULL
+ * @clock: its clock
+ * @net: its sends
+ */
+struct pbox_sandbox_config {
+	const char *name;
+	int cgroup_fd;
+	int ns_fds[PBOX_NAMESPACES_MAX];
+	unsigned int nr_ns_fds;
+	struct pbox_mount_config *mounts;
+	unsigned int nr_mounts;
+	struct sock *owner;
+	struct pbox_clock_config clock;
+	struct pbox_net_config net;
+};
+
+/* These return a reference.  pbox_sandbox_next() finds the first with at least @id. */
+struct pbox_sandbox *pbox_sandbox_create(const struct pbox_sandbox_config *config,
+					 struct netlink_ext_ack *extack);
+struct pbox_sandbox *pbox_sandbox_by_name(const char *name);
+struct pbox_sandbox *pbox_sandbox_next(u64 id);
+
+int pbox_sandbox_delete(struct pbox_sandbox *sb, const struct sock *by,
+			struct netlink_ext_ack *extack);
+/* Ends the sandboxes whose owner has closed. */
+void pbox_sandbox_end_orphans(void);
+void pbox_sandbox_count_tasks(const struct pbox_sandbox *sb, u64 *tasks, u64 *before_exec);
+
+/* Under RCU, or with preemption off.  These return no reference. */
+struct pbox_sandbox *pbox_sandbox_of_cgroup(struct cgroup *cgroup);
+struct pbox_sandbox *pbox_sandbox_of(struct task_struct *task);
+
+static inline struct pbox_sandbox *pbox_sandbox_get(struct pbox_sandbox *sb)
+{
+	refcount_inc(&sb->refs);
+	return sb;
+}
+
+/* For a sandbox that was found under RCU. */
+static inline bool pbox_sandbox_tryget(struct pbox_sandbox *sb)
+{
+	return refcount_inc_not_zero(&sb->refs);
+}
+
+/* Any context.  Takes NULL. */
+void pbox_sandbox_put(struct pbox_sandbox *sb);
+
+/* @task is current, or locked. */
+static inline bool pbox_sandbox_entered(const struct pbox_sandbox *sb,
+					const struct task_struct *task)
+{
+	return task->nsproxy && task->nsproxy->time_ns == sb->time_ns;
+}
+
+static inline void pbox_count(struct pbox_sandbox *sb, enum pbox_counter counter, s64 n)
+{
+	atomic64_add(n, &sb->counters[counter]);
+}
+
+int pbox_sandbox_init(void);
+void pbox_sandbox_exit(void);
+
+#endif /* _PBOX_SANDBOX_H */

@@ -1,0 +1,77 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * A sandbox for one test, made with no container runtime: an overlay of the
+ * host's root, its own /proc, /dev and /run, a writable share at /share, and a
+ * network namespace with loopback up.  Its mounts are in no namespace but its
+ * own.  Functions that return an int return a negative errno on failure, and
+ * print the cause.
+ */
+#ifndef SELFTESTS_BOX_H
+#define SELFTESTS_BOX_H
+
+#include <limits.h>
+#include <sys/types.h>
+
+#include "client.h"
+
+/* How long a test waits for what must happen, before it fails. */
+#define BOX_PATIENCE_MS	30000
+
+struct box {
+	struct pb_sandbox_config config;	/* may be changed before box_register() */
+	struct pb_mount mounts[8];
+	struct pb_client *client;	/* the owner, if config.owned */
+	struct pb_error err;
+	pid_t keeper;		/* keeps the namespaces; not in the cgroup */
+	char name[PBOX_NAME_SIZE];
+	char cgroup[128];	/* these are host paths */
+	char dir[128];		/* holds upper/, share/ and whatever the test adds */
+	char upper[160];
+	char share[160];
+};
+
+/* Makes the cgroup and namespaces, and a config with the ABI's defaults, not owned. */
+int box_prepare(struct box *box);
+int box_register(struct box *box);
+/* Both. */
+int box_start(struct box *box);
+/* Kills what is inside, deletes the sandbox and removes all that was made. */
+int box_destroy(struct box *box);
+
+/* Moves the caller into the cgroup. */
+int box_join(const struct box *box);
+/* Forks, joins the cgroup (unless @box is NULL) and execs. */
+pid_t box_spawn(const struct box *box, const char *const argv[]);
+/* The exit status, or 128 plus the signal. */
+int box_wait(pid_t pid);
+/* Runs a command of sh, and waits for it. */
+int box_sh(const struct box *box, const char *fmt, ...) __printf(2, 3);
+
+/*
+ * INSIDE(name) { ...; return 0; } defines code for box_call(), which runs it in
+ * a fresh exec of the test program: in the sandbox or, if @box is NULL, outside.
+ * It has @arg, the formatted string.  Descriptors without FD_CLOEXEC are inherited.
+ */
+#define INSIDE(name)							\
+	static int inside_##name(const char *arg);			\
+	static void __attribute__((__constructor__(101))) add_##name(void) \
+	{								\
+		box_add_inside(#name, inside_##name);			\
+	}								\
+	static int inside_##name(const char *arg)
+
+void box_add_inside(const char *name, int (*fn)(const char *arg));
+pid_t box_call(const struct box *box, const char *name, const char *fmt, ...) __printf(3, 4);
+
+/* For INSIDE() code, where the harness's assertions are not at hand. */
+#define REQUIRE(condition) do {							\
+	if (!(condition)) {							\
+		fprintf(stderr, "# %s:%d: not true: %s (%m)\n", __FILE__, __LINE__, #condition); \
+		_exit(1);							\
+	}									\
+} while (0)
+
+/* A counter's value now, or UINT64_MAX. */
+uint64_t box_counter(struct box *box, enum pbox_counter counter);
+
+#endif /* SELFTESTS_BOX_H */

@@ -1,0 +1,57 @@
+# SPDX-License-Identifier: GPL-2.0
+# The programs and their unit tests.  Objects go to $(O).
+
+O ?= ../build/tools
+VERSION := $(shell sed -n 's/^PACKAGE_VERSION="\(.*\)"/\1/p' ../dkms.conf)
+
+PBOX_PACKAGES := libmnl jansson libcrypto libevent_core libcyaml libnl-route-3.0
+
+CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2
+WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wshadow -Wformat=2 -Wstrict-prototypes \
+	-Wmissing-prototypes -Wvla
+BASE_FLAGS := -std=gnu11 -D_GNU_SOURCE -DPBOX_VERSION='"$(VERSION)"' -iquote lib -iquote pbox \
+	$(shell pkg-config --cflags $(PBOX_PACKAGES))
+ALL_CFLAGS := $(BASE_FLAGS) $(WARNINGS) $(if $(WERROR),-Werror) -fstack-protector-strong $(CFLAGS)
+ALL_LDFLAGS := -Wl,--as-needed,-z,relro,-z,now $(LDFLAGS)
+PBOX_LIBS = $(shell pkg-config --libs $(PBOX_PACKAGES)) -lm
+
+objects = $(patsubst %.c,$(O)/%.o,$(sort $(wildcard $(1))))
+LIB := $(call objects,lib/*.c)
+PBCTL := $(call objects,pbctl/*.c)
+PBOX := $(call objects,pbox/*.c pbox/*/*.c)
+TESTS := $(patsubst %.o,%,$(call objects,tests/*_test.c))
+TEST_SUPPORT := $(filter-out %_test.o,$(call objects,tests/*.c))
+
+all: pbctl/pbctl pbox/pbox
+lib: $(O)/libpb.a
+tests: $(TESTS)
+
+$(O)/%.o: %.c Makefile ../dkms.conf
+	@mkdir -p $(@D)
+	$(CC) $(ALL_CFLAGS) $(CPPFLAGS) -MMD -MP -c -o $@ $<
+
+$(O)/libpb.a: $(LIB)
+$(O)/libpbox.a: $(filter-out %/main.o,$(PBOX))
+$(O)/%.a:
+	@rm -f $@
+	$(AR) qcs $@ $^
+
+pbctl/pbctl: $(PBCTL) $(O)/libpb.a
+	$(CC) $(CFLAGS) $(ALL_LDFLAGS) -o $@ $^ -lmnl
+
+pbox/pbox: $(PBOX) $(O)/libpb.a
+	$(CC) $(CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(PBOX_LIBS)
+
+$(TESTS): %: %.o $(TEST_SUPPORT) $(O)/libpbox.a $(O)/libpb.a
+	$(CC) $(CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(PBOX_LIBS) -lcmocka
+
+# For the static checks.
+print-flags:
+	@printf '%s\n' $(BASE_FLAGS)
+
+clean:
+	rm -rf $(O) pbctl/pbctl pbox/pbox
+
+-include $(patsubst %.o,%.d,$(LIB) $(PBCTL) $(PBOX) $(TEST_SUPPORT) $(TESTS:=.o))
+
+.PHONY: all lib tests print-flags clean

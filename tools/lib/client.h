@@ -1,0 +1,149 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * A client of the module.  Failures carry the module's errno and its own words.
+ * Pointers in what a callback is given last until it returns, and a callback
+ * makes no request on the client that called it.  A negative result from one
+ * ends the walk, and is returned with the struct pb_error left as it is.
+ */
+#ifndef PB_CLIENT_H
+#define PB_CLIENT_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "../../uapi/pbox.h"
+#include "dest.h"
+#include "error.h"
+
+struct pb_client;
+
+struct pb_mount {
+	int fd;			/* the mount's root; O_PATH will do */
+	enum pbox_file_class file_class;
+	const char *path;	/* where the sandbox sees it */
+};
+
+struct pb_sandbox_config {
+	const char *name;
+	int cgroup_fd;
+	int pid;		/* its mount, network, UTS, IPC and cgroup namespaces are taken */
+	const struct pb_mount *mounts;
+	unsigned int nr_mounts;
+	bool owned;		/* by this client, which then gets every event */
+	uint64_t clock_resolution;	/* ns; 0 is the default */
+	bool has_clock_start;
+	uint64_t clock_start;
+	enum pbox_net_mode net_mode;
+	uint64_t hold_timeout;	/* ns; 0 rejects at once */
+};
+
+struct pb_status {
+	char name[PBOX_NAME_SIZE];
+	uint64_t id;
+	char cgroup[PBOX_PATH_SIZE];
+	bool owned, dying;
+	uint64_t clock_resolution;
+	int64_t clock_offset;
+	enum pbox_net_mode net_mode;
+	uint64_t hold_timeout;
+	uint64_t counters[__PBOX_COUNTER_COUNT];
+};
+
+struct pb_hold {
+	uint64_t id;
+	char sandbox[PBOX_NAME_SIZE];
+	enum pbox_hold_kind kind;
+	struct pb_dest dest;
+	uint32_t length;
+	uint32_t pid;
+	char exe[PBOX_PATH_SIZE];
+	uint64_t time, deadline;
+};
+
+struct pb_rule {
+	uint64_t id;
+	char sandbox[PBOX_NAME_SIZE];
+	enum pbox_action action;
+	struct pb_dest dest;
+};
+
+struct pb_operator {
+	bool known, has_loginuid;
+	uint32_t pid, uid, loginuid;
+	char comm[16];
+};
+
+/* Fields that an event's type lacks are zero, and strings empty. */
+struct pb_event {
+	enum pbox_cmd type;
+	const char *sandbox;
+	uint64_t time;
+	uint32_t pid, ppid, uid, euid;
+	const char *exe, *path;
+	const void *data;	/* ARGV or DATA */
+	size_t data_len;
+	uint32_t offset;
+	bool truncated;
+	enum pbox_file_class file_class;
+	enum pbox_file_op file_op;
+	struct pb_hold hold;	/* HELD and SETTLED; the id alone for PAYLOAD */
+	enum pbox_outcome outcome;
+	enum pbox_scope scope;
+	struct pb_rule rule;	/* RULED and RULE_*; the id alone, if any, for SETTLED */
+	struct pb_operator by;
+};
+
+typedef int (*pb_event_fn)(const struct pb_event *event, void *arg);
+typedef int (*pb_status_fn)(const struct pb_status *status, void *arg);
+typedef int (*pb_hold_fn)(const struct pb_hold *hold, void *arg);
+typedef int (*pb_rule_fn)(const struct pb_rule *rule, void *arg);
+
+/* Not root, no module and a module of another ABI each get their own message. */
+int pb_client_open(struct pb_client **client, struct pb_error *err);
+/* Takes NULL. */
+void pb_client_close(struct pb_client *client);
+/* Readable when there are events.  It is closed on exec. */
+int pb_client_fd(const struct pb_client *client);
+
+/*
+ * @fn gets each event, from pb_client_dispatch() and also while a request waits
+ * for its reply.  Set it before making an owned sandbox, or listening.
+ */
+void pb_client_on_event(struct pb_client *client, pb_event_fn fn, void *arg);
+/*
+ * Delivers up to 256 waiting events without blocking, and returns how many.
+ * -ENOBUFS says that some were lost; the client goes on working.
+ */
+int pb_client_dispatch(struct pb_client *client, struct pb_error *err);
+/* Here and below, a NULL @sandbox is every one. */
+int pb_listen(struct pb_client *client, const char *sandbox, uint64_t events,
+	      struct pb_error *err);
+
+/* @status may be NULL. */
+int pb_sandbox_new(struct pb_client *client, const struct pb_sandbox_config *config,
+		   struct pb_status *status, struct pb_error *err);
+int pb_sandbox_del(struct pb_client *client, const char *name, struct pb_status *status,
+		   struct pb_error *err);
+int pb_sandbox_get(struct pb_client *client, const char *name, struct pb_status *status,
+		   struct pb_error *err);
+int pb_sandbox_each(struct pb_client *client, pb_status_fn fn, void *arg, struct pb_error *err);
+
+int pb_hold_get(struct pb_client *client, uint64_t id, struct pb_hold *hold,
+		struct pb_error *err);
+int pb_hold_each(struct pb_client *client, const char *sandbox, pb_hold_fn fn, void *arg,
+		 struct pb_error *err);
+/* The whole payload: hold->length bytes, which the caller frees. */
+int pb_hold_read(struct pb_client *client, const struct pb_hold *hold, void **payload,
+		 struct pb_error *err);
+int pb_verdict(struct pb_client *client, uint64_t id, enum pbox_action action,
+	       enum pbox_scope scope, struct pb_error *err);
+
+/* @id may be NULL. */
+int pb_rule_add(struct pb_client *client, const char *sandbox, enum pbox_action action,
+		const struct pb_dest *dest, uint64_t *id, struct pb_error *err);
+int pb_rule_del(struct pb_client *client, const char *sandbox, uint64_t id,
+		struct pb_error *err);
+int pb_rule_each(struct pb_client *client, const char *sandbox, pb_rule_fn fn, void *arg,
+		 struct pb_error *err);
+
+#endif /* PB_CLIENT_H */

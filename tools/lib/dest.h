@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Destinations: ADDR[/BITS][:PORT], with IPv6 in brackets. */
+#ifndef PB_DEST_H
+#define PB_DEST_H
+
+#include <netinet/in.h>
+#include <stdint.h>
+
+#include "error.h"
+
+#define PB_DEST_SIZE	64
+
+struct pb_dest {
+	struct in6_addr addr;	/* IPv4 is mapped */
+	uint8_t prefix;		/* of 128 bits; 128 in a hold */
+	uint8_t proto;		/* 0 in a rule: TCP and UDP */
+	uint16_t port;		/* 0 in a rule: every port */
+};
+
+int pb_parse_dest(const char *text, struct pb_dest *dest, struct pb_error *err);
+/* As pb_parse_dest() reads it.  These return @buf. */
+const char *pb_format_dest(const struct pb_dest *dest, char buf[PB_DEST_SIZE]);
+/* The address alone, with no brackets. */
+const char *pb_format_addr(const struct pb_dest *dest, char buf[PB_DEST_SIZE]);
+
+#endif /* PB_DEST_H */

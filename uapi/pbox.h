@@ -1,0 +1,357 @@
+/* SPDX-License-Identifier: GPL-2.0 WITH Linux-syscall-note */
+/*
+ * The pbox generic netlink family: all that the module and the tools share.
+ *
+ * Numbers here are never changed or reused; new ones are appended.  A client
+ * ignores the messages and attributes that it does not know.  The module
+ * refuses them.
+ */
+#ifndef _UAPI_PBOX_H
+#define _UAPI_PBOX_H
+
+#define PBOX_GENL_NAME		"pbox"
+#define PBOX_GENL_VERSION	1
+
+/* Sizes of strings include the final NUL. */
+#define PBOX_NAME_SIZE		64
+#define PBOX_PATH_SIZE		4096
+#define PBOX_MOUNTS_MAX		256
+#define PBOX_ARGV_MAX		16384
+#define PBOX_CHUNK_MAX		16384
+#define PBOX_PAYLOAD_MAX	262144
+/* A receive buffer of this size holds any message. */
+#define PBOX_MESSAGE_MAX	65536
+
+#define PBOX_RESOLUTION_MIN_NS		100000ULL
+#define PBOX_RESOLUTION_DEFAULT_NS	1000000ULL
+#define PBOX_RESOLUTION_MAX_NS		1000000000ULL
+/* 2200-01-01T00:00:00Z */
+#define PBOX_CLOCK_START_MAX_NS		7258118400000000000ULL
+#define PBOX_HOLD_TIMEOUT_DEFAULT_NS	300000000000ULL
+/* 30 days */
+#define PBOX_HOLD_TIMEOUT_MAX_NS	2592000000000000ULL
+
+/**
+ * enum pbox_cmd - requests and events
+ * @PBOX_CMD_UNSPEC: unused
+ * @PBOX_CMD_SANDBOX_NEW: Make a cgroup a sandbox.  Takes SANDBOX, CGROUP_FD,
+ *	NS_FD and MOUNT (both repeated), and optionally OWNED, CLOCK_RESOLUTION,
+ *	CLOCK_START, NET_MODE and HOLD_TIMEOUT.  Replies with a status.
+ * @PBOX_CMD_SANDBOX_DEL: End the empty SANDBOX and cancel its holds.  An owned
+ *	one takes this from its owner alone.  Replies with its last status,
+ *	after its last event.
+ * @PBOX_CMD_SANDBOX_GET: The status of SANDBOX or, as a dump, of every one:
+ *	SANDBOX, SANDBOX_ID, CGROUP_PATH, OWNED, DYING, CLOCK_RESOLUTION,
+ *	CLOCK_OFFSET, NET_MODE, HOLD_TIMEOUT and COUNTERS.
+ * @PBOX_CMD_LISTEN: Send this socket the events of SANDBOX, or of every one.
+ *	EVENTS selects them; without it they all come.
+ * @PBOX_CMD_HOLD_GET: The hold HOLD_ID or, as a dump, the holds of SANDBOX or
+ *	of every one, oldest first.  A hold is SANDBOX, HOLD_ID, HOLD_KIND,
+ *	PROTO, ADDR, PORT, LENGTH, PID, EXE, TIME and DEADLINE.
+ * @PBOX_CMD_HOLD_READ: One chunk of the payload of HOLD_ID, from OFFSET.
+ *	Replies with DATA, which is empty at the end.
+ * @PBOX_CMD_VERDICT: Settle HOLD_ID by ACTION (allow or deny) and optionally
+ *	SCOPE.  Fails with ENOENT if the hold is gone.
+ * @PBOX_CMD_RULE_ADD: Give SANDBOX the rule ACTION for ADDR, PREFIX and
+ *	optionally PORT and PROTO.  Holds that it decides are settled.  Replies
+ *	with the rule; one that exists already keeps its RULE_ID.
+ * @PBOX_CMD_RULE_DEL: Take RULE_ID from SANDBOX.
+ * @PBOX_CMD_RULE_GET: Dump the rules of SANDBOX, or of every one.  A rule is
+ *	SANDBOX, RULE_ID, ACTION, ADDR, PREFIX, PORT and PROTO.
+ * @PBOX_EVENT_EXEC: A task started a program: PID, PPID, UID, EUID, EXE, PATH
+ *	(the name that it asked for), ARGV and TRUNCATED.
+ * @PBOX_EVENT_FILE: The first change to PATH: PID, FILE_CLASS, FILE_OP and
+ *	TRUNCATED.
+ * @PBOX_EVENT_HELD: A new hold, as HOLD_GET gives it.
+ * @PBOX_EVENT_PAYLOAD: HOLD_ID, OFFSET and DATA.  The chunks follow their HELD
+ *	in order, and come before its SETTLED.
+ * @PBOX_EVENT_SETTLED: A hold's end: the hold, OUTCOME and SCOPE.  After a
+ *	verdict or a rule it has OPERATOR, and after a rule RULE_ID.
+ * @PBOX_EVENT_RULED: A rule decided a flow, so nothing was held: RULE_ID,
+ *	ACTION, PROTO, ADDR, PORT, PID and EXE.
+ * @PBOX_EVENT_RULE_ADDED: A rule, and OPERATOR.
+ * @PBOX_EVENT_RULE_REMOVED: A rule, and OPERATOR.
+ * @__PBOX_CMD_COUNT: not part of the ABI
+ *
+ * Attribute names are given without their PBOX_A_ prefix.  Every event has
+ * sequence number 0, SANDBOX and EVENT_TIME.
+ */
+enum pbox_cmd {
+	PBOX_CMD_UNSPEC,
+	PBOX_CMD_SANDBOX_NEW,
+	PBOX_CMD_SANDBOX_DEL,
+	PBOX_CMD_SANDBOX_GET,
+	PBOX_CMD_LISTEN,
+	PBOX_CMD_HOLD_GET,
+	PBOX_CMD_HOLD_READ,
+	PBOX_CMD_VERDICT,
+	PBOX_CMD_RULE_ADD,
+	PBOX_CMD_RULE_DEL,
+	PBOX_CMD_RULE_GET,
+	PBOX_EVENT_EXEC,
+	PBOX_EVENT_FILE,
+	PBOX_EVENT_HELD,
+	PBOX_EVENT_PAYLOAD,
+	PBOX_EVENT_SETTLED,
+	PBOX_EVENT_RULED,
+	PBOX_EVENT_RULE_ADDED,
+	PBOX_EVENT_RULE_REMOVED,
+	__PBOX_CMD_COUNT
+};
+
+#define PBOX_EVENT_BIT(event)	(1ULL << (event))
+
+/**
+ * enum pbox_attr - attributes of requests, replies and events
+ * @PBOX_A_UNSPEC: unused
+ * @PBOX_A_PAD: alignment
+ * @PBOX_A_SANDBOX: string: a letter or digit, then those and ``_.-``
+ * @PBOX_A_SANDBOX_ID: u64, not reused while the module is loaded
+ * @PBOX_A_CGROUP_FD: u32: the sender's descriptor of a cgroup v2 folder
+ * @PBOX_A_CGROUP_PATH: string, from the root of the hierarchy
+ * @PBOX_A_NS_FD: u32: the sender's descriptor of a namespace that tasks enter
+ *	at their first exec.  Mount and network are needed; UTS, IPC and cgroup
+ *	are optional.
+ * @PBOX_A_MOUNT: nest of MOUNT_FD, FILE_CLASS and PATH: a place that the
+ *	sandbox may change.  One is the overlay at ``/``.
+ * @PBOX_A_MOUNT_FD: u32: the sender's descriptor of the root of a mount
+ * @PBOX_A_OWNED: flag: the socket that made the sandbox gets all its events,
+ *	and the sandbox waits when that socket falls behind.  When the socket
+ *	closes, the sandbox's sends are denied and its tasks killed.
+ * @PBOX_A_DYING: flag: the owner is gone
+ * @PBOX_A_CLOCK_RESOLUTION: u64: the mean step of the clock, in ns
+ * @PBOX_A_CLOCK_START: u64: the sandbox's first wall time, in ns since 1970.
+ *	Without it the wall clock follows the host's.
+ * @PBOX_A_CLOCK_OFFSET: s64: the sandbox's wall time less the host's, in ns
+ * @PBOX_A_NET_MODE: u8: &enum pbox_net_mode
+ * @PBOX_A_HOLD_TIMEOUT: u64: how long a hold waits, in ns
+ * @PBOX_A_COUNTERS: nest of u64, with types from &enum pbox_counter
+ * @PBOX_A_EVENTS: u64: a mask of PBOX_EVENT_BIT()
+ * @PBOX_A_EVENT_TIME: u64: the host's wall time, in ns since 1970
+ * @PBOX_A_PID: u32: a process, as the first PID namespace numbers it
+ * @PBOX_A_PPID: u32: its parent
+ * @PBOX_A_UID: u32: a real user, as the first user namespace numbers it
+ * @PBOX_A_EUID: u32: an effective user
+ * @PBOX_A_LOGINUID: u32: the user who logged in; absent if nobody did
+ * @PBOX_A_EXE: string: a program's path, of any bytes
+ * @PBOX_A_PATH: string: a path inside the sandbox, of any bytes
+ * @PBOX_A_ARGV: binary: arguments, each with its NUL unless it was cut
+ * @PBOX_A_TRUNCATED: flag: ARGV was cut; or the changed path is too long, and
+ *	PATH is the mount that it lies below
+ * @PBOX_A_FILE_CLASS: u8: &enum pbox_file_class
+ * @PBOX_A_FILE_OP: u8: &enum pbox_file_op
+ * @PBOX_A_HOLD_ID: u64: never reused, and greater for a later hold
+ * @PBOX_A_HOLD_KIND: u8: &enum pbox_hold_kind
+ * @PBOX_A_PROTO: u8: IPPROTO_TCP or IPPROTO_UDP; in a rule, 0 is both
+ * @PBOX_A_ADDR: 16 bytes: an IPv6 address, or an IPv4 one as ``::ffff:a.b.c.d``
+ * @PBOX_A_PREFIX: u8: how many of the 128 bits of ADDR count.  A prefix
+ *	matches IPv4 only if it lies within ``::ffff:0:0/96``.
+ * @PBOX_A_PORT: u16 in host order; in a rule, 0 is every port
+ * @PBOX_A_LENGTH: u32: the size of a payload
+ * @PBOX_A_TIME: u64: the host's wall time when the hold began
+ * @PBOX_A_DEADLINE: u64: the host's wall time when it expires
+ * @PBOX_A_OFFSET: u32: a position in a payload
+ * @PBOX_A_DATA: binary: up to PBOX_CHUNK_MAX bytes of a payload
+ * @PBOX_A_ACTION: u8: &enum pbox_action
+ * @PBOX_A_SCOPE: u8: &enum pbox_scope
+ * @PBOX_A_OUTCOME: u8: &enum pbox_outcome
+ * @PBOX_A_RULE_ID: u64
+ * @PBOX_A_OPERATOR: nest of PID, UID, LOGINUID and COMM: who decided
+ * @PBOX_A_COMM: string: a task's short name
+ * @__PBOX_A_COUNT: not part of the ABI
+ */
+enum pbox_attr {
+	PBOX_A_UNSPEC,
+	PBOX_A_PAD,
+	PBOX_A_SANDBOX,
+	PBOX_A_SANDBOX_ID,
+	PBOX_A_CGROUP_FD,
+	PBOX_A_CGROUP_PATH,
+	PBOX_A_NS_FD,
+	PBOX_A_MOUNT,
+	PBOX_A_MOUNT_FD,
+	PBOX_A_OWNED,
+	PBOX_A_DYING,
+	PBOX_A_CLOCK_RESOLUTION,
+	PBOX_A_CLOCK_START,
+	PBOX_A_CLOCK_OFFSET,
+	PBOX_A_NET_MODE,
+	PBOX_A_HOLD_TIMEOUT,
+	PBOX_A_COUNTERS,
+	PBOX_A_EVENTS,
+	PBOX_A_EVENT_TIME,
+	PBOX_A_PID,
+	PBOX_A_PPID,
+	PBOX_A_UID,
+	PBOX_A_EUID,
+	PBOX_A_LOGINUID,
+	PBOX_A_EXE,
+	PBOX_A_PATH,
+	PBOX_A_ARGV,
+	PBOX_A_TRUNCATED,
+	PBOX_A_FILE_CLASS,
+	PBOX_A_FILE_OP,
+	PBOX_A_HOLD_ID,
+	PBOX_A_HOLD_KIND,
+	PBOX_A_PROTO,
+	PBOX_A_ADDR,
+	PBOX_A_PREFIX,
+	PBOX_A_PORT,
+	PBOX_A_LENGTH,
+	PBOX_A_TIME,
+	PBOX_A_DEADLINE,
+	PBOX_A_OFFSET,
+	PBOX_A_DATA,
+	PBOX_A_ACTION,
+	PBOX_A_SCOPE,
+	PBOX_A_OUTCOME,
+	PBOX_A_RULE_ID,
+	PBOX_A_OPERATOR,
+	PBOX_A_COMM,
+	__PBOX_A_COUNT
+};
+
+#define PBOX_A_MAX	(__PBOX_A_COUNT - 1)
+
+/**
+ * enum pbox_counter - a sandbox's figures
+ * @PBOX_COUNTER_PAD: alignment
+ * @PBOX_COUNTER_TASKS: threads in it now
+ * @PBOX_COUNTER_TASKS_BEFORE_EXEC: those that have yet to exec in it
+ * @PBOX_COUNTER_EXECS: programs started
+ * @PBOX_COUNTER_FILES_REDIRECTED: paths reported as changed in an overlay
+ * @PBOX_COUNTER_FILES_SCRATCH: mutations of scratch space
+ * @PBOX_COUNTER_FILES_PASSTHROUGH: paths reported as changed in a writable share
+ * @PBOX_COUNTER_FILES_DENIED: requests for write access that were refused
+ * @PBOX_COUNTER_HOLDS_WAITING: holds in the queue now
+ * @PBOX_COUNTER_BYTES_WAITING: their payloads
+ * @PBOX_COUNTER_HOLDS: holds made
+ * @PBOX_COUNTER_APPROVED: holds approved
+ * @PBOX_COUNTER_REJECTED: holds rejected
+ * @PBOX_COUNTER_EXPIRED: holds that met their deadline
+ * @PBOX_COUNTER_CANCELLED: holds whose sender or sandbox went away
+ * @PBOX_COUNTER_SENDS_DENIED: sends refused with no hold
+ * @PBOX_COUNTER_QUEUE_FULL: sends that failed for want of room in the queue
+ * @PBOX_COUNTER_PACKETS_DROPPED: packets that the backstop dropped
+ * @PBOX_COUNTER_EVENTS_LOST: events that did not reach the owner
+ * @__PBOX_COUNTER_COUNT: not part of the ABI
+ */
+enum pbox_counter {
+	PBOX_COUNTER_PAD,
+	PBOX_COUNTER_TASKS,
+	PBOX_COUNTER_TASKS_BEFORE_EXEC,
+	PBOX_COUNTER_EXECS,
+	PBOX_COUNTER_FILES_REDIRECTED,
+	PBOX_COUNTER_FILES_SCRATCH,
+	PBOX_COUNTER_FILES_PASSTHROUGH,
+	PBOX_COUNTER_FILES_DENIED,
+	PBOX_COUNTER_HOLDS_WAITING,
+	PBOX_COUNTER_BYTES_WAITING,
+	PBOX_COUNTER_HOLDS,
+	PBOX_COUNTER_APPROVED,
+	PBOX_COUNTER_REJECTED,
+	PBOX_COUNTER_EXPIRED,
+	PBOX_COUNTER_CANCELLED,
+	PBOX_COUNTER_SENDS_DENIED,
+	PBOX_COUNTER_QUEUE_FULL,
+	PBOX_COUNTER_PACKETS_DROPPED,
+	PBOX_COUNTER_EVENTS_LOST,
+	__PBOX_COUNTER_COUNT
+};
+
+/**
+ * enum pbox_file_class - where a mutation lands
+ * @PBOX_FILE_DENIED: nowhere: it fails with EROFS
+ * @PBOX_FILE_REDIRECTED: in an overlay
+ * @PBOX_FILE_SCRATCH: in a tmpfs, ramfs, devpts, mqueue or proc of the
+ *	sandbox's own
+ * @PBOX_FILE_PASSTHROUGH: in a writable share, on the host
+ */
+enum pbox_file_class {
+	PBOX_FILE_DENIED,
+	PBOX_FILE_REDIRECTED,
+	PBOX_FILE_SCRATCH,
+	PBOX_FILE_PASSTHROUGH,
+};
+
+/**
+ * enum pbox_file_op - what first changed a path
+ * @PBOX_OP_CREATE: it was made, as any type of file or as a link
+ * @PBOX_OP_WRITE: it was opened for writing, or truncated
+ * @PBOX_OP_DELETE: it was removed
+ * @PBOX_OP_RENAME_FROM: it was renamed
+ * @PBOX_OP_RENAME_TO: something was renamed to it
+ * @PBOX_OP_ATTR: its mode, owner, times, flags or extended attributes were set
+ */
+enum pbox_file_op {
+	PBOX_OP_CREATE,
+	PBOX_OP_WRITE,
+	PBOX_OP_DELETE,
+	PBOX_OP_RENAME_FROM,
+	PBOX_OP_RENAME_TO,
+	PBOX_OP_ATTR,
+};
+
+/**
+ * enum pbox_net_mode - what becomes of external sends
+ * @PBOX_NET_HOLD: rules decide them, and the rest are held; the default
+ * @PBOX_NET_OFF: they fail with ENETUNREACH, whatever the rules say
+ */
+enum pbox_net_mode {
+	PBOX_NET_HOLD,
+	PBOX_NET_OFF,
+};
+
+/**
+ * enum pbox_hold_kind - what is held
+ * @PBOX_HOLD_CONNECT: a TCP connection, before its SYN
+ * @PBOX_HOLD_SEND: bytes of a stream, or a datagram
+ */
+enum pbox_hold_kind {
+	PBOX_HOLD_CONNECT,
+	PBOX_HOLD_SEND,
+};
+
+/**
+ * enum pbox_action - a verdict, or what a rule says
+ * @PBOX_ACTION_DENY: fail the send with EPERM
+ * @PBOX_ACTION_HOLD: ask; rules only
+ * @PBOX_ACTION_ALLOW: let it go
+ *
+ * The rule with the longest prefix wins, then one with a port, then one with a
+ * protocol.  Among equals the lowest action wins.
+ */
+enum pbox_action {
+	PBOX_ACTION_DENY,
+	PBOX_ACTION_HOLD,
+	PBOX_ACTION_ALLOW,
+};
+
+/**
+ * enum pbox_scope - how far a verdict reaches
+ * @PBOX_SCOPE_ONCE: this hold; the default
+ * @PBOX_SCOPE_FLOW: also what this socket later sends to the same peer
+ * @PBOX_SCOPE_DESTINATION: also what the sandbox sends to the same address,
+ *	port and protocol.  It becomes a rule.
+ */
+enum pbox_scope {
+	PBOX_SCOPE_ONCE,
+	PBOX_SCOPE_FLOW,
+	PBOX_SCOPE_DESTINATION,
+};
+
+/**
+ * enum pbox_outcome - how a hold ended
+ * @PBOX_OUTCOME_APPROVED: it was allowed
+ * @PBOX_OUTCOME_REJECTED: it was denied
+ * @PBOX_OUTCOME_EXPIRED: nobody answered in time, so it was denied
+ * @PBOX_OUTCOME_CANCELLED: its sender or its sandbox went away
+ */
+enum pbox_outcome {
+	PBOX_OUTCOME_APPROVED,
+	PBOX_OUTCOME_REJECTED,
+	PBOX_OUTCOME_EXPIRED,
+	PBOX_OUTCOME_CANCELLED,
+};
+
+#endif /* _UAPI_PBOX_H */

@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Ed25519 keys.  Open the key before a session starts, so that a bad one costs nothing. */
+#ifndef PBOX_EVIDENCE_KEY_H
+#define PBOX_EVIDENCE_KEY_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+
+#include "error.h"
+
+#define KEY_PUBLIC_SIZE		32
+#define KEY_SIGNATURE_SIZE	64
+#define KEY_DEFAULT_NAME	"default.pem"
+
+enum key_kind {
+	KEY_SOFTWARE,
+	KEY_TOKEN,
+	KEY_TPM,
+	KEY_KIND_COUNT
+};
+
+struct signing_key;
+
+/* @uri is the path of a PEM file.  "pkcs11:" and "tpm:" are refused with EOPNOTSUPP. */
+int key_open(const char *uri, struct signing_key **key, struct pb_error *err);
+/*
+ * KEY_DEFAULT_NAME in @folder.  The key, and the last part of @folder, are made
+ * on first use; callers that race all get the same key.
+ */
+int key_open_default(const char *folder, struct signing_key **key, struct pb_error *err);
+/* A new software key, with mode 0600.  Fails with EEXIST rather than overwrite. */
+int key_create(const char *path, struct signing_key **key, struct pb_error *err);
+/* Takes NULL. */
+void key_close(struct signing_key *key);
+
+enum key_kind key_kind(const struct signing_key *key);
+const char *key_kind_name(enum key_kind kind);
+/* The absolute path of the secret, which no sandbox may see; NULL if it is in no file. */
+const char *key_path(const struct signing_key *key);
+const uint8_t *key_public(const struct signing_key *key);
+int key_sign(struct signing_key *key, const void *data, size_t len,
+	     uint8_t signature[KEY_SIGNATURE_SIZE], struct pb_error *err);
+
+/* @text is 64 hex digits, or names a file with those or with a public or private PEM key. */
+int key_read_public(const char *text, uint8_t public[KEY_PUBLIC_SIZE], struct pb_error *err);
+int key_print_pem(FILE *out, const uint8_t public[KEY_PUBLIC_SIZE], struct pb_error *err);
+bool key_verify(const uint8_t public[KEY_PUBLIC_SIZE], const void *data, size_t len,
+		const uint8_t signature[KEY_SIGNATURE_SIZE]);
+
+#endif /* PBOX_EVIDENCE_KEY_H */

@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The machine that a session ran on: hardware.json. */
+#ifndef PBOX_TELEMETRY_HARDWARE_H
+#define PBOX_TELEMETRY_HARDWARE_H
+
+#include <jansson.h>
+
+/*
+ * Reads proc/ and sys/ below @root, which is "/" outside tests, and needs no
+ * privilege.  What they cannot tell is written as unavailable, with the reason.
+ * NULL means that memory ran out.
+ */
+json_t *hardware_describe(const char *root);
+
+#endif /* PBOX_TELEMETRY_HARDWARE_H */

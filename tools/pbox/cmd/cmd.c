@@ -1,0 +1,147 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <string.h>
+
+#include "cmd/cmd.h"
+
+#define HELP_COLUMN	28
+
+static bool nth_option(const struct command *cmd, unsigned int n, struct cmd_option *option)
+{
+	for (const struct cmd_option *own = cmd->options; own && own->name; own++) {
+		if (!n--) {
+			*option = *own;
+			return true;
+		}
+	}
+	return false;
+}
+
+/* Takes the option at @argv[0], and returns how many words it has. */
+static int parse_option(const struct command *cmd, char **argv, struct cmd_given *given,
+			struct pb_error *err)
+{
+	const char *name = argv[0] + 2, *end = strchrnul(argv[0], '=');
+	struct cmd_option option;
+
+	for (unsigned int i = 0; argv[0][1] == '-' && nth_option(cmd, i, &option); i++) {
+		if (strncmp(option.name, name, end - name) || option.name[end - name])
+			continue;
+		if (!option.help)
+			return pb_fail_usage(err, "--%s is not built yet; leave it out",
+					     option.name);
+		if (!option.value && *end)
+			return pb_fail_usage(err, "--%s takes no value", option.name);
+		given->name = option.name;
+		if (!option.value || *end) {
+			given->value = *end ? end + 1 : "";
+			return 1;
+		}
+		if (!argv[1] || !strcmp(argv[1], "--"))
+			return pb_fail_usage(err, "--%s needs a value: --%s %s", option.name,
+					     option.name, option.value);
+		given->value = argv[1];
+		return 2;
+	}
+	return pb_fail_usage(err, "unknown option '%.*s'; see 'pbox %s --help'",
+			     (int)(end - argv[0]), argv[0], cmd->name);
+}
+
+static int check_operands(const struct command *cmd, const struct cmd_args *args,
+			  struct pb_error *err)
+{
+	if (args->nr_operands > cmd->max_operands)
+		return pb_fail_usage(err, "unexpected '%s'; usage: pbox %s %s",
+				     args->operands[cmd->max_operands], cmd->name, cmd->synopsis);
+	if (args->nr_operands < cmd->min_operands)
+		return pb_fail_usage(err, "too few arguments; usage: pbox %s %s", cmd->name,
+				     cmd->synopsis);
+	if (cmd->runs_program && !(args->program && args->program[0]))
+		return pb_fail_usage(err, "no command to run; usage: pbox %s %s", cmd->name,
+				     cmd->synopsis);
+	return 0;
+}
+
+int cmd_parse(const struct command *cmd, int argc, char **argv, struct cmd_args *args,
+	      struct pb_error *err)
+{
+	int i, words;
+
+	/* First, so that an error in an earlier word is reported in the form asked for. */
+	for (i = 0; i < argc && strcmp(argv[i], "--"); i++)
+		args->json |= !strcmp(argv[i], "--json");
+
+	args->given = calloc(argc + 1, sizeof(*args->given));
+	args->operands = calloc(argc + 1, sizeof(*args->operands));
+	if (!args->given || !args->operands)
+		return pb_fail_errno(err, "cannot read the command line");
+
+	for (i = 0; i < argc && strcmp(argv[i], "--"); i += words) {
+		words = 1;
+		if (!strcmp(argv[i], "--help") || !strcmp(argv[i], "-h"))
+			return 1;
+		if (argv[i][0] != '-' || !argv[i][1])
+			args->operands[args->nr_operands++] = argv[i];
+		else if (strcmp(argv[i], "--json"))
+			words = parse_option(cmd, argv + i, &args->given[args->nr_given++], err);
+		if (words < 0)
+			return words;
+	}
+	if (i < argc && cmd->runs_program) {
+		args->program = argv + i + 1;
+	} else {
+		while (++i < argc)
+			args->operands[args->nr_operands++] = argv[i];
+	}
+	return check_operands(cmd, args, err);
+}
+
+void cmd_args_free(struct cmd_args *args)
+{
+	free(args->given);
+	free(args->operands);
+}
+
+static void help_option(const char *name, const char *value, const char *help)
+{
+	int width = printf("  --%s %s", name, value ?: "");
+
+	printf("%*s%s\n", width < HELP_COLUMN ? HELP_COLUMN - width : 1, "", help);
+}
+
+void cmd_help(const struct command *cmd)
+{
+	struct cmd_option option;
+
+	printf("Usage: pbox %s %s\n\n%s.\n", cmd->name, cmd->synopsis, cmd->summary);
+	if (cmd->details)
+		printf("\n%s", cmd->details);
+	printf("\nOptions:\n");
+	for (unsigned int i = 0; nth_option(cmd, i, &option); i++) {
+		if (option.help)
+			help_option(option.name, option.value, option.help);
+	}
+	help_option("json", NULL, "report in JSON, one object a line");
+	help_option("help", NULL, "show this help");
+	printf("\nExample:\n  %s\n", cmd->example);
+}
+
+const char *cmd_value(const struct cmd_args *args, const char *name)
+{
+	for (unsigned int i = args->nr_given; i--;) {
+		if (!strcmp(args->given[i].name, name))
+			return args->given[i].value;
+	}
+	return NULL;
+}
+
+int cmd_put_json(json_t *object, struct pb_error *err)
+{
+	__autofree char *line = object ? json_dumps(object, JSON_COMPACT | JSON_ENSURE_ASCII) : NULL;
+
+	json_decref(object);
+	if (!line)
+		return pb_fail(err, ENOMEM, "cannot make a JSON object: out of memory");
+	if (puts(line) == EOF)
+		return pb_fail_errno(err, "cannot write to standard output");
+	return 0;
+}

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The state folder: $PBOX_STATE, else /var/lib/pbox for root, and for others
+ * $XDG_STATE_HOME/pbox or ~/.local/state/pbox.  No sandbox sees it.
+ */
+#ifndef PBOX_STATE_H
+#define PBOX_STATE_H
+
+#include "error.h"
+
+#define STATE_SESSIONS	"sessions"
+#define STATE_EVIDENCE	"evidence"
+#define STATE_KEYS	"keys"
+
+/* The absolute path of @part, or for NULL of the whole.  It need not exist.  Free it. */
+int state_path(const char *part, char **path, struct pb_error *err);
+/* The same, made if it is missing, for its owner alone, and with symlinks resolved. */
+int state_make(const char *part, char **path, struct pb_error *err);
+
+#endif /* PBOX_STATE_H */

@@ -1,0 +1,293 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The requests, one function each. */
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "names.h"
+#include "wire.h"
+
+static const char *const namespaces[] = { "mnt", "net", "uts", "ipc", "cgroup" };
+
+/* Where replies go: to a structure, if there is one, and to the callback that is set. */
+struct sink {
+	void *result;
+	pb_status_fn on_status;
+	pb_hold_fn on_hold;
+	pb_rule_fn on_rule;
+	void *arg;
+};
+
+static int take_status(const struct nlmsghdr *reply, void *arg)
+{
+	const struct sink *sink = arg;
+	struct pb_status own, *status = sink->result ?: &own;
+	struct pb_attrs attrs;
+
+	pb_attrs_parse(reply, &attrs);
+	pb_decode_status(&attrs, status);
+	return sink->on_status ? sink->on_status(status, sink->arg) : 0;
+}
+
+static int take_hold(const struct nlmsghdr *reply, void *arg)
+{
+	const struct sink *sink = arg;
+	struct pb_hold own, *hold = sink->result ?: &own;
+	struct pb_attrs attrs;
+
+	pb_attrs_parse(reply, &attrs);
+	pb_decode_hold(&attrs, hold);
+	return sink->on_hold ? sink->on_hold(hold, sink->arg) : 0;
+}
+
+static int take_rule(const struct nlmsghdr *reply, void *arg)
+{
+	const struct sink *sink = arg;
+	struct pb_rule own, *rule = sink->result ?: &own;
+	struct pb_attrs attrs;
+
+	pb_attrs_parse(reply, &attrs);
+	pb_decode_rule(&attrs, rule);
+	return sink->on_rule ? sink->on_rule(rule, sink->arg) : 0;
+}
+
+/* A request on @sandbox, or on every one.  NULL if that is no name. */
+static struct nlmsghdr *begin(struct pb_client *client, enum pbox_cmd cmd, bool dump,
+			      const char *sandbox, struct pb_error *err)
+{
+	struct nlmsghdr *msg;
+
+	if (sandbox && pb_check_name(sandbox, err))
+		return NULL;
+	msg = pb_wire_begin(client, cmd, dump);
+	if (sandbox)
+		mnl_attr_put_strz(msg, PBOX_A_SANDBOX, sandbox);
+	return msg;
+}
+
+int pb_listen(struct pb_client *client, const char *sandbox, uint64_t events,
+	      struct pb_error *err)
+{
+	struct nlmsghdr *msg = begin(client, PBOX_CMD_LISTEN, false, sandbox, err);
+
+	if (!msg)
+		return -EINVAL;
+	if (events)
+		mnl_attr_put_u64(msg, PBOX_A_EVENTS, events);
+	return pb_wire_call(client, NULL, NULL, err);
+}
+
+static int put_mounts(struct nlmsghdr *msg, const struct pb_sandbox_config *config,
+		      struct pb_error *err)
+{
+	if (config->nr_mounts > PBOX_MOUNTS_MAX)
+		return pb_fail(err, E2BIG, "%u writable mounts are more than the limit of %d",
+			       config->nr_mounts, PBOX_MOUNTS_MAX);
+	for (unsigned int i = 0; i < config->nr_mounts; i++) {
+		const struct pb_mount *mount = &config->mounts[i];
+		struct nlattr *nest;
+
+		if (strlen(mount->path) >= PBOX_PATH_SIZE)
+			return pb_fail(err, ENAMETOOLONG, "the path %.60s... is too long",
+				       mount->path);
+		nest = mnl_attr_nest_start(msg, PBOX_A_MOUNT);
+		mnl_attr_put_u32(msg, PBOX_A_MOUNT_FD, mount->fd);
+		mnl_attr_put_u8(msg, PBOX_A_FILE_CLASS, mount->file_class);
+		mnl_attr_put_strz(msg, PBOX_A_PATH, mount->path);
+		mnl_attr_nest_end(msg, nest);
+	}
+	return 0;
+}
+
+static void put_settings(struct nlmsghdr *msg, const struct pb_sandbox_config *config)
+{
+	mnl_attr_put_u32(msg, PBOX_A_CGROUP_FD, config->cgroup_fd);
+	if (config->owned)
+		mnl_attr_put(msg, PBOX_A_OWNED, 0, "");
+	if (config->clock_resolution)
+		mnl_attr_put_u64(msg, PBOX_A_CLOCK_RESOLUTION, config->clock_resolution);
+	if (config->has_clock_start)
+		mnl_attr_put_u64(msg, PBOX_A_CLOCK_START, config->clock_start);
+	mnl_attr_put_u8(msg, PBOX_A_NET_MODE, config->net_mode);
+	mnl_attr_put_u64(msg, PBOX_A_HOLD_TIMEOUT, config->hold_timeout);
+}
+
+int pb_sandbox_new(struct pb_client *client, const struct pb_sandbox_config *config,
+		   struct pb_status *status, struct pb_error *err)
+{
+	struct nlmsghdr *msg = begin(client, PBOX_CMD_SANDBOX_NEW, false, config->name, err);
+	struct sink sink = { .result = status };
+	int fds[ARRAY_SIZE(namespaces)], ret;
+	size_t opened;
+
+	if (!msg)
+		return -EINVAL;
+	put_settings(msg, config);
+	ret = put_mounts(msg, config, err);
+	for (opened = 0; !ret && opened < ARRAY_SIZE(fds); opened++) {
+		char path[64];
+
+		snprintf(path, sizeof(path), "/proc/%d/ns/%s", config->pid, namespaces[opened]);
+		fds[opened] = open(path, O_RDONLY | O_CLOEXEC);
+		if (fds[opened] < 0)
+			ret = pb_fail_errno(err, "cannot open %s", path);
+		else
+			mnl_attr_put_u32(msg, PBOX_A_NS_FD, fds[opened]);
+	}
+	if (!ret)
+		ret = pb_wire_call(client, take_status, &sink, err);
+	while (opened--)
+		pb_close_p(&fds[opened]);
+	return ret;
+}
+
+int pb_sandbox_del(struct pb_client *client, const char *name, struct pb_status *status,
+		   struct pb_error *err)
+{
+	struct sink sink = { .result = status };
+
+	if (!begin(client, PBOX_CMD_SANDBOX_DEL, false, name, err))
+		return -EINVAL;
+	return pb_wire_call(client, take_status, &sink, err);
+}
+
+int pb_sandbox_get(struct pb_client *client, const char *name, struct pb_status *status,
+		   struct pb_error *err)
+{
+	struct sink sink = { .result = status };
+
+	if (!begin(client, PBOX_CMD_SANDBOX_GET, false, name, err))
+		return -EINVAL;
+	return pb_wire_call(client, take_status, &sink, err);
+}
+
+int pb_sandbox_each(struct pb_client *client, pb_status_fn fn, void *arg, struct pb_error *err)
+{
+	struct sink sink = { .on_status = fn, .arg = arg };
+
+	pb_wire_begin(client, PBOX_CMD_SANDBOX_GET, true);
+	return pb_wire_call(client, take_status, &sink, err);
+}
+
+int pb_hold_get(struct pb_client *client, uint64_t id, struct pb_hold *hold,
+		struct pb_error *err)
+{
+	struct sink sink = { .result = hold };
+
+	mnl_attr_put_u64(pb_wire_begin(client, PBOX_CMD_HOLD_GET, false), PBOX_A_HOLD_ID, id);
+	return pb_wire_call(client, take_hold, &sink, err);
+}
+
+int pb_hold_each(struct pb_client *client, const char *sandbox, pb_hold_fn fn, void *arg,
+		 struct pb_error *err)
+{
+	struct sink sink = { .on_hold = fn, .arg = arg };
+
+	if (!begin(client, PBOX_CMD_HOLD_GET, true, sandbox, err))
+		return -EINVAL;
+	return pb_wire_call(client, take_hold, &sink, err);
+}
+
+struct reading {
+	const struct pb_hold *hold;
+	char *bytes;
+	uint32_t offset;
+	struct pb_error *err;
+};
+
+static int take_chunk(const struct nlmsghdr *reply, void *arg)
+{
+	struct reading *reading = arg;
+	const struct nlattr *data;
+	struct pb_attrs attrs;
+	uint32_t len;
+
+	pb_attrs_parse(reply, &attrs);
+	data = attrs.at[PBOX_A_DATA];
+	len = data ? mnl_attr_get_payload_len(data) : 0;
+	if (!len || len > reading->hold->length - reading->offset)
+		return pb_fail(reading->err, EBADMSG, "the payload of hold %" PRIu64 " is not %u bytes",
+			       reading->hold->id, reading->hold->length);
+	memcpy(reading->bytes + reading->offset, mnl_attr_get_payload(data), len);
+	reading->offset += len;
+	return 0;
+}
+
+int pb_hold_read(struct pb_client *client, const struct pb_hold *hold, void **payload,
+		 struct pb_error *err)
+{
+	struct reading reading = { .hold = hold, .bytes = malloc(hold->length ?: 1), .err = err };
+
+	*payload = NULL;
+	if (!reading.bytes)
+		return pb_fail_errno(err, "cannot read %u bytes of payload", hold->length);
+	while (reading.offset < hold->length) {
+		struct nlmsghdr *msg = pb_wire_begin(client, PBOX_CMD_HOLD_READ, false);
+		int ret;
+
+		mnl_attr_put_u64(msg, PBOX_A_HOLD_ID, hold->id);
+		mnl_attr_put_u32(msg, PBOX_A_OFFSET, reading.offset);
+		ret = pb_wire_call(client, take_chunk, &reading, err);
+		if (ret) {
+			free(reading.bytes);
+			return ret;
+		}
+	}
+	*payload = reading.bytes;
+	return 0;
+}
+
+int pb_verdict(struct pb_client *client, uint64_t id, enum pbox_action action,
+	       enum pbox_scope scope, struct pb_error *err)
+{
+	struct nlmsghdr *msg = pb_wire_begin(client, PBOX_CMD_VERDICT, false);
+
+	mnl_attr_put_u64(msg, PBOX_A_HOLD_ID, id);
+	mnl_attr_put_u8(msg, PBOX_A_ACTION, action);
+	mnl_attr_put_u8(msg, PBOX_A_SCOPE, scope);
+	return pb_wire_call(client, NULL, NULL, err);
+}
+
+int pb_rule_add(struct pb_client *client, const char *sandbox, enum pbox_action action,
+		const struct pb_dest *dest, uint64_t *id, struct pb_error *err)
+{
+	struct nlmsghdr *msg = begin(client, PBOX_CMD_RULE_ADD, false, sandbox, err);
+	struct pb_rule rule = {};
+	struct sink sink = { .result = &rule };
+	int ret;
+
+	if (!msg)
+		return -EINVAL;
+	mnl_attr_put_u8(msg, PBOX_A_ACTION, action);
+	mnl_attr_put(msg, PBOX_A_ADDR, sizeof(dest->addr), &dest->addr);
+	mnl_attr_put_u8(msg, PBOX_A_PREFIX, dest->prefix);
+	if (dest->port)
+		mnl_attr_put_u16(msg, PBOX_A_PORT, dest->port);
+	if (dest->proto)
+		mnl_attr_put_u8(msg, PBOX_A_PROTO, dest->proto);
+	ret = pb_wire_call(client, take_rule, &sink, err);
+	if (!ret && id)
+		*id = rule.id;
+	return ret;
+}
+
+int pb_rule_del(struct pb_client *client, const char *sandbox, uint64_t id,
+		struct pb_error *err)
+{
+	struct nlmsghdr *msg = begin(client, PBOX_CMD_RULE_DEL, false, sandbox, err);
+
+	if (!msg)
+		return -EINVAL;
+	mnl_attr_put_u64(msg, PBOX_A_RULE_ID, id);
+	return pb_wire_call(client, NULL, NULL, err);
+}
+
+int pb_rule_each(struct pb_client *client, const char *sandbox, pb_rule_fn fn, void *arg,
+		 struct pb_error *err)
+{
+	struct sink sink = { .on_rule = fn, .arg = arg };
+
+	if (!begin(client, PBOX_CMD_RULE_GET, true, sandbox, err))
+		return -EINVAL;
+	return pb_wire_call(client, take_rule, &sink, err);
+}

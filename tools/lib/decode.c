@@ -1,0 +1,176 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The module's messages as structures.  A malformed attribute counts as absent. */
+#include <linux/genetlink.h>
+#include <string.h>
+
+#include "wire.h"
+
+static int note_attr(const struct nlattr *attr, void *arg)
+{
+	struct pb_attrs *attrs = arg;
+
+	if (mnl_attr_get_type(attr) < ARRAY_SIZE(attrs->at))
+		attrs->at[mnl_attr_get_type(attr)] = attr;
+	return MNL_CB_OK;
+}
+
+void pb_attrs_parse(const struct nlmsghdr *msg, struct pb_attrs *attrs)
+{
+	memset(attrs, 0, sizeof(*attrs));
+	mnl_attr_parse(msg, GENL_HDRLEN, note_attr, attrs);
+}
+
+static void parse_nest(const struct nlattr *nest, struct pb_attrs *attrs)
+{
+	memset(attrs, 0, sizeof(*attrs));
+	if (nest)
+		mnl_attr_parse_nested(nest, note_attr, attrs);
+}
+
+uint64_t pb_attr_number(const struct nlattr *attr)
+{
+	switch (attr ? mnl_attr_get_payload_len(attr) : 0) {
+	case sizeof(uint8_t):
+		return mnl_attr_get_u8(attr);
+	case sizeof(uint16_t):
+		return mnl_attr_get_u16(attr);
+	case sizeof(uint32_t):
+		return mnl_attr_get_u32(attr);
+	case sizeof(uint64_t):
+		return mnl_attr_get_u64(attr);
+	default:
+		return 0;
+	}
+}
+
+static uint64_t number(const struct pb_attrs *attrs, enum pbox_attr type)
+{
+	return pb_attr_number(attrs->at[type]);
+}
+
+static const char *string(const struct pb_attrs *attrs, enum pbox_attr type)
+{
+	const struct nlattr *attr = attrs->at[type];
+
+	return attr && !mnl_attr_validate(attr, MNL_TYPE_NUL_STRING) ? mnl_attr_get_str(attr) : "";
+}
+
+static void decode_dest(const struct pb_attrs *attrs, struct pb_dest *dest)
+{
+	const struct nlattr *addr = attrs->at[PBOX_A_ADDR];
+
+	memset(dest, 0, sizeof(*dest));
+	if (!addr || mnl_attr_get_payload_len(addr) != sizeof(dest->addr))
+		return;
+	memcpy(&dest->addr, mnl_attr_get_payload(addr), sizeof(dest->addr));
+	dest->prefix = attrs->at[PBOX_A_PREFIX] ? number(attrs, PBOX_A_PREFIX) : 128;
+	dest->proto = number(attrs, PBOX_A_PROTO);
+	dest->port = number(attrs, PBOX_A_PORT);
+}
+
+void pb_decode_status(const struct pb_attrs *attrs, struct pb_status *status)
+{
+	struct pb_attrs counters;
+
+	_Static_assert(ARRAY_SIZE(status->counters) <= ARRAY_SIZE(counters.at), "too many counters");
+
+	snprintf(status->name, sizeof(status->name), "%s", string(attrs, PBOX_A_SANDBOX));
+	status->id = number(attrs, PBOX_A_SANDBOX_ID);
+	snprintf(status->cgroup, sizeof(status->cgroup), "%s", string(attrs, PBOX_A_CGROUP_PATH));
+	status->owned = attrs->at[PBOX_A_OWNED];
+	status->dying = attrs->at[PBOX_A_DYING];
+	status->clock_resolution = number(attrs, PBOX_A_CLOCK_RESOLUTION);
+	status->clock_offset = (int64_t)number(attrs, PBOX_A_CLOCK_OFFSET);
+	status->net_mode = number(attrs, PBOX_A_NET_MODE);
+	status->hold_timeout = number(attrs, PBOX_A_HOLD_TIMEOUT);
+	parse_nest(attrs->at[PBOX_A_COUNTERS], &counters);
+	for (size_t i = 0; i < ARRAY_SIZE(status->counters); i++)
+		status->counters[i] = pb_attr_number(counters.at[i]);
+}
+
+void pb_decode_hold(const struct pb_attrs *attrs, struct pb_hold *hold)
+{
+	hold->id = number(attrs, PBOX_A_HOLD_ID);
+	snprintf(hold->sandbox, sizeof(hold->sandbox), "%s", string(attrs, PBOX_A_SANDBOX));
+	hold->kind = number(attrs, PBOX_A_HOLD_KIND);
+	decode_dest(attrs, &hold->dest);
+	hold->length = number(attrs, PBOX_A_LENGTH);
+	hold->pid = number(attrs, PBOX_A_PID);
+	snprintf(hold->exe, sizeof(hold->exe), "%s", string(attrs, PBOX_A_EXE));
+	hold->time = number(attrs, PBOX_A_TIME);
+	hold->deadline = number(attrs, PBOX_A_DEADLINE);
+}
+
+void pb_decode_rule(const struct pb_attrs *attrs, struct pb_rule *rule)
+{
+	rule->id = number(attrs, PBOX_A_RULE_ID);
+	snprintf(rule->sandbox, sizeof(rule->sandbox), "%s", string(attrs, PBOX_A_SANDBOX));
+	rule->action = number(attrs, PBOX_A_ACTION);
+	decode_dest(attrs, &rule->dest);
+}
+
+static void decode_operator(const struct nlattr *nest, struct pb_operator *by)
+{
+	struct pb_attrs attrs;
+
+	parse_nest(nest, &attrs);
+	by->known = nest;
+	by->has_loginuid = attrs.at[PBOX_A_LOGINUID];
+	by->pid = number(&attrs, PBOX_A_PID);
+	by->uid = number(&attrs, PBOX_A_UID);
+	by->loginuid = number(&attrs, PBOX_A_LOGINUID);
+	snprintf(by->comm, sizeof(by->comm), "%s", string(&attrs, PBOX_A_COMM));
+}
+
+bool pb_decode_event(const struct nlmsghdr *msg, struct pb_event *event)
+{
+	const struct genlmsghdr *genl = mnl_nlmsg_get_payload(msg);
+	const struct nlattr *data;
+	struct pb_attrs attrs;
+
+	if (mnl_nlmsg_get_payload_len(msg) < GENL_HDRLEN)
+		return false;
+	pb_attrs_parse(msg, &attrs);
+	memset(event, 0, sizeof(*event));
+	event->type = genl->cmd;
+	switch (event->type) {
+	case PBOX_EVENT_EXEC:
+	case PBOX_EVENT_FILE:
+		break;
+	case PBOX_EVENT_HELD:
+	case PBOX_EVENT_SETTLED:
+		pb_decode_hold(&attrs, &event->hold);
+		event->rule.id = number(&attrs, PBOX_A_RULE_ID);
+		break;
+	case PBOX_EVENT_PAYLOAD:
+		event->hold.id = number(&attrs, PBOX_A_HOLD_ID);
+		break;
+	case PBOX_EVENT_RULED:
+	case PBOX_EVENT_RULE_ADDED:
+	case PBOX_EVENT_RULE_REMOVED:
+		pb_decode_rule(&attrs, &event->rule);
+		break;
+	default:
+		return false;
+	}
+
+	event->sandbox = string(&attrs, PBOX_A_SANDBOX);
+	event->time = number(&attrs, PBOX_A_EVENT_TIME);
+	event->pid = number(&attrs, PBOX_A_PID);
+	event->ppid = number(&attrs, PBOX_A_PPID);
+	event->uid = number(&attrs, PBOX_A_UID);
+	event->euid = number(&attrs, PBOX_A_EUID);
+	event->exe = string(&attrs, PBOX_A_EXE);
+	event->path = string(&attrs, PBOX_A_PATH);
+	data = attrs.at[event->type == PBOX_EVENT_EXEC ? PBOX_A_ARGV : PBOX_A_DATA];
+	event->data = data ? mnl_attr_get_payload(data) : "";
+	event->data_len = data ? mnl_attr_get_payload_len(data) : 0;
+	event->offset = number(&attrs, PBOX_A_OFFSET);
+	event->truncated = attrs.at[PBOX_A_TRUNCATED];
+	event->file_class = number(&attrs, PBOX_A_FILE_CLASS);
+	event->file_op = number(&attrs, PBOX_A_FILE_OP);
+	event->outcome = number(&attrs, PBOX_A_OUTCOME);
+	event->scope = number(&attrs, PBOX_A_SCOPE);
+	decode_operator(attrs.at[PBOX_A_OPERATOR], &event->by);
+	return true;
+}

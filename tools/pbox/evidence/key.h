@@ -31,6 +31,8 @@ int key_open(const char *uri, struct signing_key **key, struct pb_error *err);
 int key_open_default(const char *folder, struct signing_key **key, struct pb_error *err);
 /* A new software key, with mode 0600.  Fails with EEXIST rather than overwrite. */
 int key_create(const char *path, struct signing_key **key, struct pb_error *err);
+/* Whether @uri is a path, and not a key in a token or a TPM. */
+bool key_is_file(const char *uri);
 /* Takes NULL. */
 void key_close(struct signing_key *key);
 

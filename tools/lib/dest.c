@@ -38,7 +38,7 @@ static int refuse(const char *text, struct pb_error *err)
 {
 	const char *colon = strchr(text, ':');
 
-	if (text[0] != '[' && colon != strrchr(text, ':') && !strchr(text, '/'))
+	if (text[0] != '[' && colon != strrchr(text, ':') && !strstr(text, "//"))
 		return pb_fail_usage(err, "'%s' is not a destination: %s", text,
 				     "IPv6 goes in brackets, as in [2001:db8::1]:443");
 	if (colon == strrchr(text, ':') && is_host_name(text))

@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Following the hash chain of events.jsonl, with one line in memory. */
+#ifndef PBOX_EVIDENCE_CHAIN_H
+#define PBOX_EVIDENCE_CHAIN_H
+
+#include <stdint.h>
+
+#include "error.h"
+#include "evidence/format.h"
+
+/* Zeroed, it is at the start of a log. */
+struct chain {
+	int64_t events;
+	char prev[SHA256_HEX_SIZE];
+	char *line;
+	size_t len;
+};
+
+/* Takes the log in pieces of any size.  A broken chain fails with EBADMSG. */
+int chain_add(struct chain *chain, const char *data, size_t len, struct pb_error *err);
+int chain_end(const struct chain *chain, struct pb_error *err);
+void chain_release(struct chain *chain);
+
+#endif /* PBOX_EVIDENCE_CHAIN_H */

@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Checking an evidence folder that may have been made to attack its reader. */
+#ifndef PBOX_EVIDENCE_VERIFY_H
+#define PBOX_EVIDENCE_VERIFY_H
+
+#include "evidence/attestation.h"
+
+/* An authentic folder.  It points into itself, so it is never copied. */
+struct verified {
+	json_t *document;		/* session.json */
+	struct attested attested;
+	struct guarantees guarantees;
+	enum key_kind key_kind;		/* as the signer asserts it */
+	uint8_t signer[KEY_PUBLIC_SIZE];
+	size_t files;			/* in the manifest */
+	int64_t events;
+};
+
+/*
+ * Fails with EBADMSG if the folder is forged, damaged, unsealed or not signed by
+ * @trusted, which may be NULL; the message then starts with the file at fault.
+ * Any other error leaves the question open.  @result needs releasing either way.
+ */
+int evidence_verify(const char *path, const uint8_t *trusted, struct verified *result,
+		    struct pb_error *err);
+void verified_release(struct verified *result);
+
+#endif /* PBOX_EVIDENCE_VERIFY_H */

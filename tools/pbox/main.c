@@ -8,6 +8,8 @@
 #define EXIT_SUPERVISOR	125
 
 static const struct command *const commands[] = {
+	&cmd_verify,
+	&cmd_key,
 	NULL
 };
 

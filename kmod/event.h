@@ -13,7 +13,7 @@
 #define _PBOX_EVENT_H
 
 #include <linux/sched.h>
-#include <linux/skbuff.h>
+#include <net/netlink.h>
 
 #include "../uapi/pbox.h"
 
@@ -61,5 +61,7 @@ int pbox_event_throttle(const struct pbox_sandbox *sb);
 int pbox_event_listen(struct sock *sk, u64 sandbox_id, u64 events);
 /* Forgets the listeners that have closed. */
 void pbox_event_prune(void);
+/* After the last request.  Each listener's socket gets ESHUTDOWN. */
+void pbox_event_exit(void);
 
 #endif /* _PBOX_EVENT_H */

@@ -1,0 +1,14 @@
+# SPDX-License-Identifier: GPL-2.0
+
+obj-m := pbox.o
+
+pbox-y := kmod/main.o kmod/event.o kmod/exec.o kmod/hook.o kmod/netlink.o kmod/sandbox.o
+
+pbox-y += $(addprefix kmod/file/,changes.o enforce.o mounts.o report.o)
+
+pbox-y += $(addprefix kmod/clock/,clock.o)
+
+pbox-y += $(addprefix kmod/net/,net.o)
+
+pbox-version := $(shell sed -n 's/^PACKAGE_VERSION=//p' $(src)/dkms.conf)
+ccflags-y += -D'pr_fmt(fmt)=KBUILD_MODNAME ": " fmt' -D'PBOX_VERSION=$(pbox-version)'

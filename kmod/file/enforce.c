@@ -1,0 +1,264 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Hooks that refuse what the classifier denies. */
+#include <linux/ctype.h>
+#include <linux/fiemap.h>
+#include <linux/magic.h>
+#include <linux/major.h>
+#include <linux/mman.h>
+#include <linux/security.h>
+#include <asm/ioctls.h>
+
+#include "../compat.h"
+#include "../event.h"
+#include "../hook.h"
+#include "../sandbox.h"
+#include "internal.h"
+
+static int deny(struct pbox_sandbox *sb)
+{
+	pbox_count(sb, PBOX_COUNTER_FILES_DENIED, 1);
+	return -EROFS;
+}
+
+static int check_mount(struct pbox_sandbox *sb, const struct vfsmount *mnt)
+{
+	return pbox_classify(sb->files, mnt) == PBOX_FILE_DENIED ? deny(sb) : 0;
+}
+
+static bool is_device(const struct inode *inode)
+{
+	return S_ISCHR(inode->i_mode) || S_ISBLK(inode->i_mode);
+}
+
+/* null, zero, full, random, urandom, and the task's own terminal. */
+static bool is_harmless(const struct inode *inode)
+{
+	if (!S_ISCHR(inode->i_mode))
+		return false;
+
+	switch (inode->i_rdev) {
+	case MKDEV(MEM_MAJOR, 3):
+	case MKDEV(MEM_MAJOR, 5):
+	case MKDEV(MEM_MAJOR, 7) ... MKDEV(MEM_MAJOR, 9):
+	case MKDEV(TTYAUX_MAJOR, 0):
+		return true;
+	default:
+		return false;
+	}
+}
+
+static bool is_pty(const struct inode *inode)
+{
+	return S_ISCHR(inode->i_mode) &&
+	       (inode->i_rdev == MKDEV(TTYAUX_MAJOR, 2) || imajor(inode) == UNIX98_PTY_SLAVE_MAJOR);
+}
+
+static bool is_terminal(const struct inode *inode)
+{
+	return is_pty(inode) ||
+	       (S_ISCHR(inode->i_mode) &&
+		(imajor(inode) == TTY_MAJOR || inode->i_rdev == MKDEV(TTYAUX_MAJOR, 1)));
+}
+
+/* Outside the folders of processes, the files of any proc are the host's settings. */
+static bool is_host_setting(struct dentry *dentry)
+{
+	if (dentry->d_sb->s_magic != PROC_SUPER_MAGIC)
+		return false;
+
+	while (!IS_ROOT(dentry->d_parent))
+		dentry = dentry->d_parent;
+	return !isdigit(dentry->d_name.name[0]);
+}
+
+/* A terminal or FIFO that is open already was handed in as a channel, like a pipe. */
+static int check_open_file(struct pbox_sandbox *sb, const struct file *file)
+{
+	const struct inode *inode = file_inode(file);
+
+	if (is_device(inode))
+		return is_harmless(inode) || is_terminal(inode) ? 0 : deny(sb);
+	return S_ISFIFO(inode->i_mode) ? 0 : check_mount(sb, file->f_path.mnt);
+}
+
+/*
+ * Before a change to names or attributes.  This is also where a task waits for
+ * its owner to catch up: it holds no lock of the file system's yet, except when
+ * overlayfs asks on its behalf.
+ */
+static int check_want_write(struct pbox_sandbox *sb, const struct vfsmount *mnt)
+{
+	int err = check_mount(sb, mnt);
+
+	return !err && pbox_event_backlog(sb) && !pbox_is_upper_layer(mnt) ? PBOX_DIVERT : err;
+}
+
+PBOX_CHECK(1, int, mnt_want_write, struct vfsmount *, mnt)
+{
+	return check_want_write(sb, mnt);
+}
+
+PBOX_WRAP(1, int, mnt_want_write, struct vfsmount *, mnt)
+{
+	return pbox_event_throttle(sb) ?: pbox_real(mnt_want_write)(mnt);
+}
+
+PBOX_CHECK(1, int, mnt_want_write_file, struct file *, file)
+{
+	return check_want_write(sb, file->f_path.mnt);
+}
+
+PBOX_WRAP(1, int, mnt_want_write_file, struct file *, file)
+{
+	return pbox_event_throttle(sb) ?: pbox_real(mnt_want_write_file)(file);
+}
+
+PBOX_CHECK(1, int, security_file_open, struct file *, file)
+{
+	const struct inode *inode = file_inode(file);
+	const struct vfsmount *mnt = file->f_path.mnt;
+
+	if (is_device(inode)) {
+		if (is_harmless(inode))
+			return 0;
+		return is_pty(inode) ? check_mount(sb, mnt) : deny(sb);
+	}
+
+	if (!(file->f_mode & (FMODE_WRITE | FMODE_CREATED)))
+		return 0;
+	if (pbox_classify(sb->files, mnt) == PBOX_FILE_DENIED || is_host_setting(file->f_path.dentry))
+		return deny(sb);
+
+	/* Not again for the file that overlayfs opens beneath this one. */
+	if (pbox_is_upper_layer(mnt) || inode != d_inode(file->f_path.dentry))
+		return 0;
+	return S_ISREG(inode->i_mode) ? PBOX_DIVERT : 0;
+}
+
+PBOX_WRAP(1, int, security_file_open, struct file *, file)
+{
+	struct dentry *dentry = file->f_path.dentry;
+	int err;
+
+	/* A new file exists by now, whatever becomes of the open. */
+	if (file->f_mode & FMODE_CREATED) {
+		pbox_changed(sb, dentry, PBOX_OP_CREATE);
+		return pbox_real(security_file_open)(file);
+	}
+
+	err = pbox_event_throttle(sb) ?: pbox_real(security_file_open)(file);
+	if (!err)
+		pbox_changed(sb, dentry, PBOX_OP_WRITE);
+	return err;
+}
+
+/* write, splice, fallocate and the like, for descriptors that came from outside. */
+PBOX_CHECK(2, int, security_file_permission, struct file *, file, int, mask)
+{
+	return mask & MAY_WRITE ? check_open_file(sb, file) : 0;
+}
+
+/* Whatever @prot is, so that mprotect() needs no hook. */
+PBOX_CHECK(3, int, security_mmap_file, struct file *, file, unsigned long, prot,
+	   unsigned long, flags)
+{
+	if (!file || !(file->f_mode & FMODE_WRITE) || (flags & MAP_TYPE) == MAP_PRIVATE)
+		return 0;
+	return check_open_file(sb, file);
+}
+
+#ifdef PBOX_HAS_FILE_TRUNCATE
+PBOX_CHECK(1, int, security_file_truncate, struct file *, file)
+{
+	return check_mount(sb, file->f_path.mnt);
+}
+#else
+PBOX_CHECK(1, int, security_path_truncate, const struct path *, path)
+{
+	return check_mount(sb, path->mnt);
+}
+#endif
+
+/* Those that act on one file.  Others can freeze, trim or resize the disk under it. */
+static bool is_file_ioctl(unsigned int cmd)
+{
+	switch (cmd) {
+	case FS_IOC_GETFLAGS:
+	case FS_IOC_SETFLAGS:
+	case FS_IOC32_GETFLAGS:
+	case FS_IOC32_SETFLAGS:
+	case FS_IOC_FSGETXATTR:
+	case FS_IOC_FSSETXATTR:
+	case FS_IOC_GETVERSION:
+	case FS_IOC_FIEMAP:
+	case FIGETBSZ:
+	case FICLONE:
+	case FICLONERANGE:
+		return true;
+	default:
+		return false;
+	}
+}
+
+static int check_ioctl(struct pbox_sandbox *sb, const struct file *file, unsigned int cmd)
+{
+	const struct inode *inode = file_inode(file);
+
+	if (is_device(inode)) {
+		/* These type into a terminal, whose reader may be a shell on the host. */
+		if (cmd == TIOCSTI || cmd == TIOCLINUX)
+			return deny(sb);
+		return check_open_file(sb, file);
+	}
+
+	/* isatty(), FIOCLEX and FIONREAD are of this type, and change no file. */
+	if (_IOC_TYPE(cmd) == _IOC_TYPE(TCGETS))
+		return 0;
+
+	switch (pbox_classify(sb->files, file->f_path.mnt)) {
+	case PBOX_FILE_DENIED:
+		return deny(sb);
+	case PBOX_FILE_PASSTHROUGH:
+		return is_file_ioctl(cmd) ? 0 : deny(sb);
+	default:
+		return 0;
+	}
+}
+
+PBOX_CHECK(3, int, security_file_ioctl, struct file *, file, unsigned int, cmd, unsigned long, arg)
+{
+	return check_ioctl(sb, file, cmd);
+}
+
+PBOX_CHECK(3, int, security_file_ioctl_compat, struct file *, file, unsigned int, cmd,
+	   unsigned long, arg)
+{
+	return check_ioctl(sb, file, cmd);
+}
+
+/* Reading a host file leaves its access time alone.  The caller sees no error. */
+PBOX_CHECK(1, void, touch_atime, const struct path *, path)
+{
+	return pbox_classify(sb->files, path->mnt) == PBOX_FILE_DENIED ? -EROFS : 0;
+}
+
+static struct pbox_hook enforce_hooks[] = {
+	PBOX_FILTERED(mnt_want_write),
+	PBOX_FILTERED(mnt_want_write_file),
+	PBOX_FILTERED(security_file_open),
+	PBOX_CHECKED(security_file_permission),
+	PBOX_CHECKED(security_mmap_file),
+#ifdef PBOX_HAS_FILE_TRUNCATE
+	PBOX_CHECKED(security_file_truncate),
+#else
+	PBOX_CHECKED(security_path_truncate),
+#endif
+	PBOX_CHECKED(security_file_ioctl),
+	PBOX_CHECKED(security_file_ioctl_compat),
+	PBOX_CHECKED(touch_atime),
+};
+
+int __init pbox_enforce_init(void)
+{
+	return pbox_hooks_add(enforce_hooks, ARRAY_SIZE(enforce_hooks));
+}

@@ -1,0 +1,180 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A sandbox's writable places, and the classifier. */
+#include <linux/file.h>
+#include <linux/magic.h>
+#include <linux/slab.h>
+
+#include "internal.h"
+
+/* File systems that hold nothing but what their mounter put there. */
+static const char *const scratch_types[] = { "tmpfs", "ramfs", "devpts", "mqueue", "proc" };
+
+/* File systems in which a write is an order to the kernel. */
+static const char *const control_types[] = {
+	"autofs", "binfmt_misc", "bpf", "cgroup", "cgroup2", "configfs", "cpuset", "debugfs",
+	"devpts", "devtmpfs", "efivarfs", "fusectl", "nfsd", "proc", "pstore", "resctrl",
+	"securityfs", "selinuxfs", "sysfs", "tracefs",
+};
+
+/*
+ * overlayfs writes through a private clone of its upper mount, which no path
+ * leads to, and only on behalf of an operation that has been classified on the
+ * overlay itself.  The clone is rooted at a folder that overlayfs has marked,
+ * and has its atime flags cleared.  This also covers a share that is itself on
+ * an overlay, whose upper layer nobody can name.
+ */
+bool pbox_is_upper_layer(const struct vfsmount *mnt)
+{
+	return !(mnt->mnt_flags & MNT_ATIME_MASK) &&
+	       READ_ONCE(d_inode(mnt->mnt_root)->i_state) & I_OVL_INUSE;
+}
+
+/* A share has the superblock of a host disk, so there the subtree decides. */
+const struct pbox_mount *pbox_mount_of(const struct pbox_files *files, struct dentry *dentry)
+{
+	const struct pbox_mount *mount;
+
+	for (mount = files->mounts; mount < files->mounts + files->nr_mounts; mount++)
+		if (mount->root.dentry->d_sb == dentry->d_sb &&
+		    (mount->class != PBOX_FILE_PASSTHROUGH || is_subdir(dentry, mount->root.dentry)))
+			return mount;
+	return NULL;
+}
+
+enum pbox_file_class pbox_classify(const struct pbox_files *files, const struct vfsmount *mnt)
+{
+	const struct pbox_mount *mount;
+
+	/* Pipes, sockets, memfds and other files with no name. */
+	if (mnt->mnt_flags & MNT_INTERNAL)
+		return PBOX_FILE_SCRATCH;
+	if (pbox_is_upper_layer(mnt))
+		return PBOX_FILE_REDIRECTED;
+
+	mount = pbox_mount_of(files, mnt->mnt_root);
+	return mount ? mount->class : PBOX_FILE_DENIED;
+}
+
+static int check_type(const struct pbox_mount *mount, struct netlink_ext_ack *extack)
+{
+	const struct super_block *super = mount->root.dentry->d_sb;
+	const char *type = super->s_type->name;
+
+	switch (mount->class) {
+	case PBOX_FILE_REDIRECTED:
+		if (super->s_magic == OVERLAYFS_SUPER_MAGIC)
+			return 0;
+		NL_SET_ERR_MSG(extack, "a mount for redirected writes is not an overlay");
+		break;
+	case PBOX_FILE_SCRATCH:
+		if (match_string(scratch_types, ARRAY_SIZE(scratch_types), type) >= 0)
+			return 0;
+		NL_SET_ERR_MSG(extack, "a scratch mount is not tmpfs, ramfs, devpts, mqueue or proc");
+		break;
+	default:
+		if (match_string(control_types, ARRAY_SIZE(control_types), type) < 0)
+			return 0;
+		NL_SET_ERR_MSG(extack, "a writable share is on a file system that controls the kernel");
+	}
+	return -EINVAL;
+}
+
+static int take_mount(struct pbox_mount *mount, const struct pbox_mount_config *config,
+		      struct netlink_ext_ack *extack)
+{
+	size_t len = strlen(config->path);
+	struct file *file;
+
+	if (config->path[0] != '/') {
+		NL_SET_ERR_MSG(extack, "the path of a mount is not absolute");
+		return -EINVAL;
+	}
+	while (len && config->path[len - 1] == '/')
+		len--;
+	mount->path = kstrndup(config->path, len, GFP_KERNEL_ACCOUNT);
+	if (!mount->path)
+		return -ENOMEM;
+
+	file = fget_raw(config->fd);
+	if (!file) {
+		NL_SET_ERR_MSG(extack, "the descriptor of a mount is not open");
+		return -EBADF;
+	}
+	mount->class = config->class;
+	mount->root = file->f_path;
+	path_get(&mount->root);
+	fput(file);
+
+	if (mount->root.dentry != mount->root.mnt->mnt_root) {
+		NL_SET_ERR_MSG(extack, "the descriptor of a mount is not of its root");
+		return -EINVAL;
+	}
+	return check_type(mount, extack);
+}
+
+static int take_mounts(struct pbox_files *files, const struct pbox_mount_config *configs,
+		       struct netlink_ext_ack *extack)
+{
+	bool has_root = false;
+	unsigned int i;
+	int err;
+
+	for (i = 0; i < files->nr_mounts; i++) {
+		struct pbox_mount *mount = &files->mounts[i];
+
+		err = take_mount(mount, &configs[i], extack);
+		if (err)
+			return err;
+		if (!mount->path[0] && mount->class == PBOX_FILE_REDIRECTED)
+			has_root = true;
+	}
+
+	if (!has_root) {
+		NL_SET_ERR_MSG(extack, "the sandbox needs an overlay at /");
+		return -EINVAL;
+	}
+	return 0;
+}
+
+struct pbox_files *pbox_files_create(const struct pbox_mount_config *mounts, unsigned int count,
+				     struct netlink_ext_ack *extack)
+{
+	struct pbox_files *files = kzalloc(struct_size(files, mounts, count), GFP_KERNEL_ACCOUNT);
+	int err;
+
+	if (!files)
+		return ERR_PTR(-ENOMEM);
+	err = pbox_reported_init(&files->reported);
+	if (err) {
+		kfree(files);
+		return ERR_PTR(err);
+	}
+
+	files->nr_mounts = count;
+	err = take_mounts(files, mounts, extack);
+	if (err) {
+		pbox_files_free(files);
+		return ERR_PTR(err);
+	}
+	return files;
+}
+
+void pbox_files_free(struct pbox_files *files)
+{
+	unsigned int i;
+
+	if (!files)
+		return;
+
+	for (i = 0; i < files->nr_mounts; i++) {
+		path_put(&files->mounts[i].root);
+		kfree(files->mounts[i].path);
+	}
+	pbox_reported_free(&files->reported);
+	kfree(files);
+}
+
+int __init pbox_file_init(void)
+{
+	return pbox_enforce_init() ?: pbox_changes_init();
+}

@@ -1,0 +1,162 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Naming a change as its sandbox sees it, and reporting each path once. */
+#include <linux/random.h>
+#include <linux/rhashtable.h>
+
+#include "../event.h"
+#include "../limits.h"
+#include "../sandbox.h"
+#include "internal.h"
+
+struct reported_path {
+	struct rhash_head node;
+	u64 hash;
+};
+
+static const struct rhashtable_params reported_params = {
+	.head_offset = offsetof(struct reported_path, node),
+	.key_offset = offsetof(struct reported_path, hash),
+	.key_len = sizeof(u64),
+};
+
+int pbox_reported_init(struct pbox_reported *reported)
+{
+	get_random_bytes(&reported->key, sizeof(reported->key));
+	return rhashtable_init(&reported->table, &reported_params);
+}
+
+static void free_reported_path(void *entry, void *unused)
+{
+	kfree(entry);
+}
+
+void pbox_reported_free(struct pbox_reported *reported)
+{
+	rhashtable_free_and_destroy(&reported->table, free_reported_path, NULL);
+}
+
+/* A path that cannot be remembered is new each time: repeated, never hidden. */
+static bool first_change(struct pbox_reported *reported, const char *path, bool truncated)
+{
+	u64 hash = siphash(path, strlen(path) + truncated, &reported->key);
+	struct reported_path *entry;
+	int err;
+
+	if (rhashtable_lookup_fast(&reported->table, &hash, reported_params))
+		return false;
+	if (atomic_read(&reported->table.nelems) >= PBOX_PATHS_MAX)
+		return true;
+
+	entry = kmalloc(sizeof(*entry), GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+	if (!entry)
+		return true;
+	entry->hash = hash;
+	err = rhashtable_lookup_insert_fast(&reported->table, &entry->node, reported_params);
+	if (err)
+		kfree(entry);
+	return err != -EEXIST;
+}
+
+/* Takes the path of @root off the front of @name, or returns NULL. */
+static const char *below(struct dentry *root, const char *name, char *scratch)
+{
+	const char *prefix;
+	size_t len;
+
+	if (IS_ROOT(root))
+		return strcmp(name, "/") ? name : "";
+
+	prefix = dentry_path_raw(root, scratch, PATH_MAX);
+	if (IS_ERR(prefix))
+		return NULL;
+	len = str_has_prefix(name, prefix);
+	return len && (!name[len] || name[len] == '/') ? name + len : NULL;
+}
+
+/*
+ * The name comes from the file system's own tree and not from the task's view,
+ * which chroot() and bind mounts could disguise.
+ */
+static int name_change(struct pbox_change *change, struct dentry *dentry)
+{
+	char *buf = __getname(), *path = __getname();
+	const char *name;
+	int err = -ENOMEM;
+
+	if (!buf || !path)
+		goto out;
+	err = 0;
+
+	name = dentry_path_raw(dentry, buf, PATH_MAX);
+	name = IS_ERR(name) ? NULL : below(change->mount->root.dentry, name, path);
+	if (name && snprintf(path, PATH_MAX, "%s%s", change->mount->path, name) < PATH_MAX)
+		swap(change->path, path);
+out:
+	if (path)
+		__putname(path);
+	if (buf)
+		__putname(buf);
+	return err;
+}
+
+int pbox_change_begin(struct pbox_sandbox *sb, struct pbox_change *change, struct dentry *dentry,
+		      enum pbox_file_op op)
+{
+	*change = (struct pbox_change){ .op = op };
+
+	/* A file that has lost its name, or never had one, changes no path. */
+	if ((op == PBOX_OP_WRITE || op == PBOX_OP_ATTR) && d_unlinked(dentry))
+		return 0;
+
+	change->mount = pbox_mount_of(sb->files, dentry);
+	if (!change->mount || change->mount->class == PBOX_FILE_SCRATCH)
+		return 0;
+	return name_change(change, dentry);
+}
+
+static void report(struct pbox_sandbox *sb, const struct pbox_change *change)
+{
+	enum pbox_file_class class = change->mount->class;
+	const char *path = change->path ?: change->mount->path;
+	struct sk_buff *skb;
+
+	if (class == PBOX_FILE_SCRATCH) {
+		pbox_count(sb, PBOX_COUNTER_FILES_SCRATCH, 1);
+		return;
+	}
+
+	if (!*path)
+		path = "/";
+	if (!first_change(&sb->files->reported, path, !change->path))
+		return;
+	pbox_count(sb, class == PBOX_FILE_REDIRECTED ? PBOX_COUNTER_FILES_REDIRECTED :
+						       PBOX_COUNTER_FILES_PASSTHROUGH, 1);
+
+	skb = pbox_event_new(sb, PBOX_EVENT_FILE,
+			     nla_total_size(strlen(path) + 1) + 4 * nla_total_size(sizeof(u32)),
+			     GFP_KERNEL);
+	if (skb)
+		pbox_event_send(sb, skb,
+				nla_put_string(skb, PBOX_A_PATH, path) ||
+				nla_put_u32(skb, PBOX_A_PID, task_tgid_nr(current)) ||
+				nla_put_u8(skb, PBOX_A_FILE_CLASS, class) ||
+				nla_put_u8(skb, PBOX_A_FILE_OP, change->op) ||
+				(!change->path && nla_put_flag(skb, PBOX_A_TRUNCATED)));
+}
+
+int pbox_change_end(struct pbox_sandbox *sb, struct pbox_change *change, int err)
+{
+	if (!err && change->mount)
+		report(sb, change);
+	if (change->path)
+		__putname(change->path);
+	return err;
+}
+
+void pbox_changed(struct pbox_sandbox *sb, struct dentry *dentry, enum pbox_file_op op)
+{
+	struct pbox_change change;
+
+	if (pbox_change_end(sb, &change, pbox_change_begin(sb, &change, dentry, op)))
+		pbox_event_lost(sb);
+}

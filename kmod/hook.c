@@ -1,0 +1,213 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The hook table, over ftrace.  No other file knows of ftrace. */
+#include <linux/ftrace.h>
+#include <linux/hash.h>
+#include <linux/kprobes.h>
+#include <linux/slab.h>
+
+#include "hook.h"
+#include "limits.h"
+#include "sandbox.h"
+
+#define SLOT_BITS	9
+#define NR_SLOTS	BIT(SLOT_BITS)
+
+static_assert(PBOX_HOOKS_MAX < NR_SLOTS);
+
+/* By fentry site, with open addressing.  Written at load alone. */
+static struct pbox_hook *slots[NR_SLOTS] __read_mostly;
+static unsigned int nr_hooks;
+
+static __always_inline struct pbox_hook **slot_for(unsigned long site)
+{
+	unsigned int i = hash_long(site, SLOT_BITS);
+
+	while (slots[i] && slots[i]->site != site)
+		i = (i + 1) % NR_SLOTS;
+	return &slots[i];
+}
+
+/*
+ * Runs in place of a refused call.  What the callback passes on goes in a
+ * register that the function does not read, so that another tracer of the same
+ * function still sees its true arguments.
+ */
+static long refuse(long di, long si, long dx, long cx, long r8, long err)
+{
+	return err;
+}
+
+static const u8 argument_offsets[] = {
+	offsetof(struct pt_regs, di), offsetof(struct pt_regs, si), offsetof(struct pt_regs, dx),
+	offsetof(struct pt_regs, cx), offsetof(struct pt_regs, r8), offsetof(struct pt_regs, r9),
+};
+
+static __always_inline void run_hook(const struct pbox_hook *hook, struct pbox_sandbox *sb,
+				     struct pt_regs *regs)
+{
+	int result;
+
+	if (hook->after_exec && !pbox_sandbox_entered(sb, current))
+		return;
+
+	result = hook->check ? hook->check(sb, regs) : PBOX_DIVERT;
+	if (result < 0) {
+		regs->r9 = result;
+		regs->ip = (unsigned long)refuse;
+	} else if (result == PBOX_DIVERT && pbox_sandbox_tryget(sb)) {
+		/* The reference pins the module while the wrapper sleeps. */
+		*(struct pbox_sandbox **)((void *)regs + argument_offsets[hook->nargs]) = sb;
+		regs->ip = (unsigned long)hook->wrapper;
+	}
+}
+
+/* The accessors differ even within a stable series; the x86-64 layout does not. */
+static __always_inline struct pt_regs *saved_regs(struct ftrace_regs *fregs)
+{
+	return (struct pt_regs *)fregs;
+}
+
+static notrace void on_task_call(unsigned long site, unsigned long caller,
+				 struct ftrace_ops *ops, struct ftrace_regs *fregs)
+{
+	struct pbox_sandbox *sb;
+
+	preempt_disable_notrace();
+	sb = pbox_sandbox_of(current);
+	if (sb && in_task())
+		run_hook(*slot_for(site), sb, saved_regs(fregs));
+	preempt_enable_notrace();
+}
+
+static notrace void on_any_call(unsigned long site, unsigned long caller,
+				struct ftrace_ops *ops, struct ftrace_regs *fregs)
+{
+	preempt_disable_notrace();
+	(*slot_for(site))->notify(saved_regs(fregs));
+	preempt_enable_notrace();
+}
+
+/* PERMANENT: kernel.ftrace_enabled cannot turn these off. */
+static struct ftrace_ops task_ops = {
+	.func = on_task_call,
+	.flags = FTRACE_OPS_FL_IPMODIFY | FTRACE_OPS_FL_PERMANENT,
+};
+
+static struct ftrace_ops notify_ops = {
+	.func = on_any_call,
+	.flags = FTRACE_OPS_FL_PERMANENT,
+};
+
+void pbox_hook_leave(struct pbox_sandbox **sb)
+{
+	pbox_sandbox_put(*sb);
+}
+
+static int add_hook(struct pbox_hook *hook, struct kprobe *probe)
+{
+	struct pbox_hook **slot;
+
+	if (!kprobe_ftrace(probe))
+		return -ENOENT;
+
+	hook->site = (unsigned long)probe->addr;
+	if (hook->bind)
+		hook->bind((void *)probe->addr + MCOUNT_INSN_SIZE);
+	if (!hook->check && !hook->wrapper && !hook->notify)
+		return 0;
+
+	slot = slot_for(hook->site);
+	if (*slot)
+		return -EEXIST;
+	if (nr_hooks == PBOX_HOOKS_MAX)
+		return -ENOSPC;
+	*slot = hook;
+	nr_hooks++;
+	return 0;
+}
+
+/*
+ * A disabled kprobe finds a function's fentry site by its name.  The probes are
+ * removed together, as each removal waits for a grace period.
+ */
+int pbox_hooks_add(struct pbox_hook *hooks, unsigned int count)
+{
+	struct kprobe *probes = kcalloc(count, sizeof(*probes), GFP_KERNEL);
+	struct kprobe **placed = kcalloc(count, sizeof(*placed), GFP_KERNEL);
+	int err = probes && placed ? 0 : -ENOMEM;
+	unsigned int i, nr_placed = 0;
+
+	for (i = 0; i < count && !err; i++) {
+		probes[i].symbol_name = hooks[i].name;
+		probes[i].flags = KPROBE_FLAG_DISABLED;
+		err = register_kprobe(&probes[i]);
+		if (!err) {
+			placed[nr_placed++] = &probes[i];
+			err = add_hook(&hooks[i], &probes[i]);
+		}
+		if (err)
+			pr_err("cannot hook %s in this kernel: %pe\n", hooks[i].name, ERR_PTR(err));
+	}
+
+	unregister_kprobes(placed, nr_placed);
+	kfree(placed);
+	kfree(probes);
+	return err;
+}
+
+static bool belongs_to(const struct pbox_hook *hook, const struct ftrace_ops *ops)
+{
+	return hook && ops == (hook->notify ? &notify_ops : &task_ops);
+}
+
+static int attach(struct ftrace_ops *ops)
+{
+	unsigned int i, count = 0;
+	int err;
+
+	for (i = 0; i < NR_SLOTS; i++) {
+		if (!belongs_to(slots[i], ops))
+			continue;
+		err = ftrace_set_filter_ip(ops, slots[i]->site, 0, 0);
+		if (err) {
+			pr_err("cannot hook %s in this kernel: %pe\n", slots[i]->name, ERR_PTR(err));
+			return err;
+		}
+		count++;
+	}
+
+	/* With an empty filter, ftrace would call it for every function. */
+	if (!count)
+		return 0;
+
+	err = register_ftrace_function(ops);
+	if (err)
+		pr_err("cannot attach the hooks: %pe; is ftrace off, or a live patch loaded?\n",
+		       ERR_PTR(err));
+	return err;
+}
+
+static void detach(struct ftrace_ops *ops)
+{
+	if (ops->flags & FTRACE_OPS_FL_ENABLED)
+		unregister_ftrace_function(ops);
+	ftrace_free_filter(ops);
+}
+
+int pbox_hooks_attach(void)
+{
+	int err = attach(&notify_ops) ?: attach(&task_ops);
+
+	if (err)
+		pbox_hooks_detach();
+	return err;
+}
+
+void pbox_hooks_detach(void)
+{
+	detach(&task_ops);
+	detach(&notify_ops);
+
+	/* A task may still be on its way out of a wrapper, with no reference. */
+	synchronize_rcu_tasks();
+}

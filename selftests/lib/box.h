@@ -35,6 +35,7 @@ int box_prepare(struct box *box);
 int box_register(struct box *box);
 /* Both. */
 int box_start(struct box *box);
+int box_wait_empty(const struct box *box);
 /* Kills what is inside, deletes the sandbox and removes all that was made. */
 int box_destroy(struct box *box);
 

@@ -1,0 +1,87 @@
+# SPDX-License-Identifier: GPL-2.0
+#
+#   make [KDIR=/lib/modules/RELEASE/build]   pbox.ko and the programs
+#   make install, make uninstall             the programs, and the module by DKMS
+#   make selftests                           the kselftest suite, in build/selftests
+
+VERSION := $(shell sed -n 's/^PACKAGE_VERSION="\(.*\)"/\1/p' dkms.conf)
+PREFIX ?= /usr/local
+DKMS_SOURCE := /usr/src/pbox-$(VERSION)
+
+# The running kernel's headers or, on a machine that only builds, the newest.
+KDIR ?= $(firstword $(wildcard /lib/modules/$(shell uname -r)/build) \
+	$(shell ls -dvr /lib/modules/6.1.*/build /lib/modules/6.12.*/build 2>/dev/null))
+RELEASE = $(shell sed -n 's/.*UTS_RELEASE "\(.*\)"/\1/p' $(KDIR)/include/generated/utsrelease.h)
+
+MODULE_SOURCES := Kbuild dkms.conf kmod uapi
+LINUX := build/linux
+LINUX_TARBALL := /usr/src/linux-source-6.12.tar.xz
+KSELFTEST := $(abspath $(LINUX))/tools/testing/selftests
+
+MAKEFLAGS += --no-print-directory
+
+all: pbox.ko tools
+
+pbox.ko: module
+	cp build/$(RELEASE)/pbox.ko $@
+
+# Each kernel has a tree of links of its own, so that builds for several coexist.
+module:
+	@test -e "$(KDIR)/include/generated/utsrelease.h" || { \
+		echo "no kernel headers in '$(KDIR)': install linux-headers-$$(uname -r), or set KDIR" >&2; \
+		exit 1; }
+	@mkdir -p build/$(RELEASE)
+	@find build/$(RELEASE) -type l -delete
+	@cp -rs $(abspath $(MODULE_SOURCES)) build/$(RELEASE)/
+	@find build/$(RELEASE) -type l \( -name '*.o' -o -name '.*.cmd' \) -delete
+	$(MAKE) -C $(KDIR) M=$(abspath build/$(RELEASE)) modules
+
+tools:
+	$(MAKE) -C tools
+
+# The kernel's own test harness and checkers.
+$(LINUX)/.unpacked:
+	@test -e $(LINUX_TARBALL) || { echo "no $(LINUX_TARBALL): install linux-source-6.12" >&2; exit 1; }
+	mkdir -p $(@D)
+	tar -xf $(LINUX_TARBALL) -C $(@D) --strip-components=1 --wildcards \
+		--no-wildcards-match-slash '*/scripts' '*/tools/testing/selftests/kselftest*' \
+		'*/tools/testing/selftests/lib.mk' '*/tools/testing/selftests/run_kselftest.sh'
+	touch $@
+
+linux: $(LINUX)/.unpacked
+
+SELFTESTS_MAKE = $(MAKE) -C selftests KSELFTEST=$(KSELFTEST) PBOX_TREE=$(CURDIR) \
+	OUTPUT=$(abspath build/selftests.obj)
+
+# Laid out as the kernel's "make kselftest-install" does it.
+selftests: linux
+	@mkdir -p build/selftests.obj build/selftests
+	+$(SELFTESTS_MAKE) INSTALL_PATH=$(abspath build/selftests/pbox) install
+	@cp -r $(KSELFTEST)/kselftest $(KSELFTEST)/run_kselftest.sh build/selftests/
+	+@$(SELFTESTS_MAKE) -s COLLECTION=pbox emit_tests | sort >build/selftests/kselftest-list.txt
+
+# Nothing here loads the module.  With DESTDIR, DKMS is left to the package.
+install: tools
+	@test -n "$(DESTDIR)" || test "$$(id -u)" = 0 || { echo "make install needs root" >&2; exit 1; }
+	@test -n "$(DESTDIR)" || command -v dkms >/dev/null || { echo "install dkms first" >&2; exit 1; }
+	install -D -t $(DESTDIR)$(PREFIX)/bin tools/pbctl/pbctl tools/pbox/pbox
+	$(if $(DESTDIR),,$(DKMS_REMOVE))
+	rm -rf $(DESTDIR)$(DKMS_SOURCE)
+	mkdir -p $(DESTDIR)$(DKMS_SOURCE)
+	tar -c --exclude='*.o' --exclude='.*.cmd' $(MODULE_SOURCES) | \
+		tar -x --no-same-owner -C $(DESTDIR)$(DKMS_SOURCE)
+	$(if $(DESTDIR),,dkms install pbox/$(VERSION) -k $(or $(KERNEL),$(shell uname -r)))
+
+DKMS_REMOVE = if [ -n "$$(dkms status pbox/$(VERSION))" ]; then dkms remove pbox/$(VERSION) --all; fi
+
+# State, keys and evidence stay.
+uninstall:
+	$(if $(DESTDIR),,$(DKMS_REMOVE))
+	rm -rf $(DESTDIR)$(DKMS_SOURCE)
+	rm -f $(DESTDIR)$(PREFIX)/bin/pbctl $(DESTDIR)$(PREFIX)/bin/pbox
+
+clean:
+	$(MAKE) -C tools clean
+	rm -rf build pbox.ko
+
+.PHONY: all module tools linux selftests install uninstall clean

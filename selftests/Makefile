@@ -1,0 +1,46 @@
+# SPDX-License-Identifier: GPL-2.0
+# Copied to tools/testing/selftests/pbox of a kernel tree, this needs only
+# PBOX_TREE, the pbox checkout.
+
+KSELFTEST ?= ..
+PBOX_TREE ?= ..
+OUTPUT ?= $(CURDIR)
+
+CFLAGS += -O2 -g -std=gnu11 -Wall $(if $(WERROR),-Werror) \
+	-I$(KSELFTEST) -iquote lib -iquote $(PBOX_TREE)/tools/lib
+LDLIBS += -lmnl -pthread
+
+TEST_GEN_PROGS := $(patsubst %.c,%,$(wildcard *_test.c))
+TEST_PROGS := $(wildcard *_test.sh)
+TEST_FILES := lib
+
+# A fragment may add rules and TEST_GEN_FILES, and list in CUSTOM_PROGRAMS the
+# sources that it builds itself.  Programs are installed beside the tests.
+.DEFAULT_GOAL := all
+include $(wildcard programs/*.mk)
+PROGRAMS := $(patsubst programs/%.c,%,$(filter-out $(CUSTOM_PROGRAMS),$(wildcard programs/*.c)))
+TEST_GEN_FILES += $(PROGRAMS)
+
+OVERRIDE_TARGETS := 1
+include $(KSELFTEST)/lib.mk
+
+SUPPORT := $(patsubst lib/%.c,$(OUTPUT)/lib-%.o,$(wildcard lib/*.c)) \
+	$(patsubst $(PBOX_TREE)/tools/lib/%.c,$(OUTPUT)/tools-%.o,$(wildcard $(PBOX_TREE)/tools/lib/*.c))
+HEADERS := $(wildcard lib/*.h programs/*.h $(PBOX_TREE)/tools/lib/*.h $(PBOX_TREE)/uapi/*.h)
+EXTRA_CLEAN += $(SUPPORT) $(OUTPUT)/support.a
+
+$(OUTPUT)/lib-%.o: lib/%.c $(HEADERS)
+	$(CC) $(CFLAGS) -c -o $@ $<
+
+$(OUTPUT)/tools-%.o: $(PBOX_TREE)/tools/lib/%.c $(HEADERS)
+	$(CC) $(CFLAGS) -c -o $@ $<
+
+$(OUTPUT)/support.a: $(SUPPORT)
+	$(RM) $@
+	$(AR) qcs $@ $^
+
+$(TEST_GEN_PROGS): $(OUTPUT)/%: %.c $(OUTPUT)/support.a
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
+
+$(addprefix $(OUTPUT)/,$(PROGRAMS)): $(OUTPUT)/%: programs/%.c $(HEADERS)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $< -pthread

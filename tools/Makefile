@@ -25,6 +25,7 @@ TEST_SUPPORT := $(filter-out %_test.o,$(call objects,tests/*.c))
 all: pbctl/pbctl pbox/pbox
 lib: $(O)/libpb.a
 tests: $(TESTS)
+objects: $(LIB) $(PBCTL) $(PBOX) $(TEST_SUPPORT) $(TESTS:=.o)
 
 $(O)/%.o: %.c Makefile ../dkms.conf
 	@mkdir -p $(@D)
@@ -54,4 +55,4 @@ clean:
 
 -include $(patsubst %.o,%.d,$(LIB) $(PBCTL) $(PBOX) $(TEST_SUPPORT) $(TESTS:=.o))
 
-.PHONY: all lib tests print-flags clean
+.PHONY: all lib tests objects print-flags clean

@@ -25,7 +25,7 @@ struct pb_client {
 	pb_event_fn on_event;
 	void *event_arg;
 	bool lost;		/* pb_client_dispatch() has yet to report a loss */
-	bool congested;		/* the kernel drops all until the queue has been empty */
+	bool congested;		/* it has overflowed, and not been empty since */
 	_Alignas(struct nlmsghdr) char in[PBOX_MESSAGE_MAX];
 	_Alignas(struct nlmsghdr) char out[REQUEST_SIZE];
 };
@@ -105,6 +105,8 @@ static int receive(struct pb_client *client, struct exchange *ex)
 		client->congested = false;
 		return 0;
 	}
+	if (len < 0 && errno == ESHUTDOWN)
+		return pb_fail(ex->err, ESHUTDOWN, "the pbox module was unloaded");
 	if (len < 0 && errno != ENOBUFS)
 		return pb_fail_errno(ex->err, "cannot read from the module");
 	if (len < 0) {

@@ -60,7 +60,7 @@ static int take_event(const struct pb_event *event, void *arg)
 	return report(feed, &event->hold, event);
 }
 
-/* To the end, since the kernel gives a socket that overflowed nothing until it is empty. */
+/* To the end, so that no event is older than the next dump. */
 static int drain(struct feed *feed)
 {
 	int ret;
@@ -83,7 +83,7 @@ static int synchronise(struct feed *feed)
 	for (size_t i = 0; i < feed->count; i++)
 		feed->entries[i].stale = true;
 	ret = pb_hold_each(feed->call->client, feed->call->args[0], take_hold, feed, feed->err);
-	/* The sandbox has ended, which check_source() will find. */
+	/* The sandbox has ended, which check_sandbox() will find. */
 	if (ret == -ENOENT && feed->call->args[0])
 		ret = 0;
 	if (!ret)
@@ -98,19 +98,15 @@ static int synchronise(struct feed *feed)
 	return ret;
 }
 
-/* No event tells of the end of a sandbox, or of the module. */
-static int check_source(struct feed *feed)
+/* No event tells of the end of a sandbox. */
+static int check_sandbox(struct feed *feed)
 {
 	const char *name = feed->call->args[0];
 	struct pb_status status;
 	int ret;
 
-	if (!name) {
-		ret = pb_listen(feed->listener, NULL, EVENTS, feed->err);
-		if (ret == -ENOENT)
-			return pb_fail(feed->err, ENOENT, "the pbox module was unloaded");
-		return ret == -ENOBUFS ? 0 : ret;
-	}
+	if (!name)
+		return 0;
 	ret = pb_sandbox_get(feed->call->client, name, &status, feed->err);
 	if (ret != -ENOENT && (ret || status.id == feed->call->sandbox_id))
 		return ret;
@@ -128,7 +124,7 @@ int feed_wait(struct feed *feed, struct pollfd *other)
 	if (ready < 0)
 		return pb_fail_errno(feed->err, "cannot wait for events");
 	other->revents = fds[1].revents;
-	ret = ready ? 0 : check_source(feed);
+	ret = ready ? 0 : check_sandbox(feed);
 	if (!ret)
 		ret = drain(feed);
 	return !ret && feed->lost && !feed->ended ? synchronise(feed) : ret;

@@ -96,7 +96,7 @@ void json_hex(const char *key, const void *data, size_t len);
 void json_hold(const struct pb_hold *hold);
 /* A line under HOLD_HEADING. */
 #define HOLD_HEADING \
-	"ID     SANDBOX          KIND    PROTO DESTINATION            LENGTH PID     PROGRAM"
+	"ID           SANDBOX          KIND    PROTO DESTINATION            LENGTH PID     PROGRAM"
 void print_hold_row(const struct pb_hold *hold);
 /* A hold and its payload; with @brief, only what fits on a screen. */
 void print_hold(FILE *out, const struct pb_hold *hold, const void *payload, bool brief);

@@ -60,7 +60,7 @@ void print_hold_row(const struct pb_hold *hold)
 {
 	char dest[PB_DEST_SIZE];
 
-	printf("%-6" PRIu64 " %-16s %-7s %-5s %-22s %-6u %-7u ", hold->id, hold->sandbox,
+	printf("%-12" PRIu64 " %-16s %-7s %-5s %-22s %-6u %-7u ", hold->id, hold->sandbox,
 	       pb_hold_kind_name(hold->kind), pb_proto_name(hold->dest.proto),
 	       pb_format_dest(&hold->dest, dest), hold->length, hold->pid);
 	print_line(stdout, "", hold->exe, strlen(hold->exe));

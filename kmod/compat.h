@@ -15,11 +15,23 @@
 #define pbox_genl_ops		genl_ops
 #define pbox_dump_attrs(cb)	(genl_dumpit_info(cb)->attrs)
 
+/* The head of a proto_ops' accept(), and a call from it to another's. */
+#define PBOX_ACCEPT(name, listener, sock) \
+	name(struct socket *listener, struct socket *sock, int flags, bool kern)
+#define pbox_call_accept(ops, listener, sock)	((ops)->accept(listener, sock, flags, kern))
+
+/* splice() and sendfile() reach a socket by an operation that no LSM hook sees. */
+#define PBOX_HAS_SENDPAGE
+
 #else
 
 #define pbox_idmap		mnt_idmap
 #define pbox_genl_ops		genl_split_ops
 #define pbox_dump_attrs(cb)	(genl_info_dump(cb)->attrs)
+
+#define PBOX_ACCEPT(name, listener, sock) \
+	name(struct socket *listener, struct socket *sock, struct proto_accept_arg *arg)
+#define pbox_call_accept(ops, listener, sock)	((ops)->accept(listener, sock, arg))
 
 /* ftruncate() has an LSM hook of its own, and ACLs are not set as attributes. */
 #define PBOX_HAS_FILE_TRUNCATE

@@ -10,4 +10,15 @@
 /* Changed paths that a sandbox remembers.  Later ones are reported at each change. */
 #define PBOX_PATHS_MAX		262144
 
+/* For each sandbox: holds that wait or are being sent, and their payloads. */
+#define PBOX_HOLDS_MAX		16384
+#define PBOX_HOLD_BYTES_MAX	(64 << 20)
+#define PBOX_RULES_MAX		1024
+/* Ended connections whose last ACKs and resets the backstop lets by. */
+#define PBOX_ENDINGS_MAX	4096
+/* Verdicts of flow scope on one socket. */
+#define PBOX_FLOW_VERDICTS_MAX	256
+/* Bytes of control messages on a held datagram. */
+#define PBOX_CONTROL_MAX	256
+
 #endif /* _PBOX_LIMITS_H */

@@ -1,29 +1,83 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A sandbox's network settings. */
+/* The life of a sandbox's network, and of this part of the module. */
 #include <linux/slab.h>
 
-#include "../netlink.h"
-#include "../sandbox.h"
+#include "backstop.h"
+#include "flow.h"
+#include "socket.h"
 
-struct pbox_net {
-	struct pbox_net_config config;
-};
+struct workqueue_struct *pbox_net_wq;
 
 struct pbox_net *pbox_net_create(struct pbox_sandbox *sb, const struct pbox_net_config *config)
 {
-	return kmemdup(config, sizeof(*config), GFP_KERNEL) ?: ERR_PTR(-ENOMEM);
+	struct pbox_net *net = kzalloc(sizeof(*net), GFP_KERNEL);
+	int err;
+
+	if (!net)
+		return ERR_PTR(-ENOMEM);
+	net->sb = sb;
+	net->config = *config;
+	mutex_init(&net->lock);
+	pbox_rules_init(&net->rules);
+	pbox_holds_create(net);
+	INIT_LIST_HEAD(&net->flows);
+	err = pbox_backstop_start(net);
+	if (err) {
+		pbox_net_free(net);
+		return ERR_PTR(err);
+	}
+	return net;
 }
 
-void pbox_net_stop(struct pbox_net *net) { }
-void pbox_net_release(struct pbox_net *net) { }
-void pbox_net_free(struct pbox_net *net) { kfree(net); }
-const struct pbox_net_config *pbox_net_config(const struct pbox_net *net) { return &net->config; }
-int pbox_net_init(void) { return 0; }
-void pbox_net_exit(void) { }
-int pbox_nl_hold_get(struct sk_buff *skb, struct genl_info *info) { return -EOPNOTSUPP; }
-int pbox_nl_hold_dump(struct sk_buff *skb, struct netlink_callback *cb) { return -EOPNOTSUPP; }
-int pbox_nl_hold_read(struct sk_buff *skb, struct genl_info *info) { return -EOPNOTSUPP; }
-int pbox_nl_verdict(struct sk_buff *skb, struct genl_info *info) { return -EOPNOTSUPP; }
-int pbox_nl_rule_add(struct sk_buff *skb, struct genl_info *info) { return -EOPNOTSUPP; }
-int pbox_nl_rule_del(struct sk_buff *skb, struct genl_info *info) { return -EOPNOTSUPP; }
-int pbox_nl_rule_dump(struct sk_buff *skb, struct netlink_callback *cb) { return -EOPNOTSUPP; }
+void pbox_net_stop(struct pbox_net *net)
+{
+	mutex_lock(&net->lock);
+	WRITE_ONCE(net->stopped, true);
+	pbox_holds_cancel(net);
+	pbox_flows_review(net);
+	mutex_unlock(&net->lock);
+	cancel_delayed_work_sync(&net->expiry);
+}
+
+void pbox_net_release(struct pbox_net *net)
+{
+	/* In this order, so that no connection is left to send once nothing drops its packets. */
+	pbox_flows_release(net);
+	pbox_backstop_end(net);
+}
+
+void pbox_net_free(struct pbox_net *net)
+{
+	if (!net)
+		return;
+	pbox_backstop_free(net);
+	pbox_rules_clear(&net->rules);
+	kfree(net);
+}
+
+const struct pbox_net_config *pbox_net_config(const struct pbox_net *net)
+{
+	return &net->config;
+}
+
+int __init pbox_net_init(void)
+{
+	int err;
+
+	err = pbox_holds_init() ?: pbox_sockets_init();
+	if (err)
+		return err;
+	pbox_net_wq = alloc_workqueue("pbox_net", 0, 0);
+	if (!pbox_net_wq)
+		return -ENOMEM;
+	err = pbox_flows_init();
+	if (err)
+		destroy_workqueue(pbox_net_wq);
+	return err;
+}
+
+void pbox_net_exit(void)
+{
+	destroy_workqueue(pbox_net_wq);
+	pbox_flows_exit();
+}

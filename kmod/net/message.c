@@ -1,0 +1,123 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Holds and rules as netlink attributes and events. */
+#include <linux/slab.h>
+#include <net/netlink.h>
+
+#include "message.h"
+
+static int put_u64(struct sk_buff *skb, enum pbox_attr type, u64 value)
+{
+	return nla_put_u64_64bit(skb, type, value, PBOX_A_PAD);
+}
+
+static int put_dest(struct sk_buff *skb, const struct pbox_dest *dest)
+{
+	return nla_put_u8(skb, PBOX_A_PROTO, dest->proto) ?:
+	       nla_put_in6_addr(skb, PBOX_A_ADDR, &dest->addr) ?:
+	       nla_put_u16(skb, PBOX_A_PORT, dest->port);
+}
+
+static int put_origin(struct sk_buff *skb, const struct pbox_origin *origin)
+{
+	return nla_put_u32(skb, PBOX_A_PID, origin->pid) ?:
+	       nla_put_string(skb, PBOX_A_EXE, origin->exe);
+}
+
+int pbox_put_hold(struct sk_buff *skb, const struct pbox_hold *hold)
+{
+	return put_u64(skb, PBOX_A_HOLD_ID, hold->id) ?:
+	       nla_put_u8(skb, PBOX_A_HOLD_KIND, hold->kind) ?:
+	       put_dest(skb, &hold->dest) ?:
+	       nla_put_u32(skb, PBOX_A_LENGTH, hold->length) ?:
+	       put_origin(skb, &hold->origin) ?:
+	       put_u64(skb, PBOX_A_TIME, hold->time) ?:
+	       put_u64(skb, PBOX_A_DEADLINE, hold->time + hold->net->config.hold_timeout);
+}
+
+int pbox_put_rule(struct sk_buff *skb, const struct pbox_rule *rule)
+{
+	return put_u64(skb, PBOX_A_RULE_ID, rule->id) ?:
+	       nla_put_u8(skb, PBOX_A_ACTION, rule->action) ?:
+	       put_dest(skb, &rule->dest) ?:
+	       nla_put_u8(skb, PBOX_A_PREFIX, rule->dest.prefix);
+}
+
+static void report_chunk(const struct pbox_hold *hold, u32 offset)
+{
+	struct pbox_sandbox *sb = hold->net->sb;
+	u32 size = pbox_chunk_size(hold, offset);
+	struct sk_buff *skb;
+	int err;
+
+	skb = pbox_event_new(sb, PBOX_EVENT_PAYLOAD, PBOX_RECORD_SIZE + size, GFP_KERNEL);
+	if (!skb)
+		return;
+	err = put_u64(skb, PBOX_A_HOLD_ID, hold->id) ?:
+	      nla_put_u32(skb, PBOX_A_OFFSET, offset) ?:
+	      nla_put(skb, PBOX_A_DATA, size, hold->payload + offset);
+	pbox_event_send(sb, skb, err);
+}
+
+void pbox_report_held(const struct pbox_hold *hold)
+{
+	struct pbox_sandbox *sb = hold->net->sb;
+	struct sk_buff *skb;
+	u32 offset;
+
+	skb = pbox_event_new(sb, PBOX_EVENT_HELD, pbox_record_size(&hold->origin), GFP_KERNEL);
+	if (skb)
+		pbox_event_send(sb, skb, pbox_put_hold(skb, hold));
+	for (offset = 0; offset < hold->length; offset += PBOX_CHUNK_MAX)
+		report_chunk(hold, offset);
+}
+
+void pbox_report_settled(const struct pbox_hold *hold, const struct pbox_decision *decision)
+{
+	struct pbox_sandbox *sb = hold->net->sb;
+	struct sk_buff *skb;
+	int err;
+
+	skb = pbox_event_new(sb, PBOX_EVENT_SETTLED, pbox_record_size(&hold->origin), GFP_KERNEL);
+	if (!skb)
+		return;
+	err = pbox_put_hold(skb, hold) ?:
+	      nla_put_u8(skb, PBOX_A_OUTCOME, decision->outcome) ?:
+	      nla_put_u8(skb, PBOX_A_SCOPE, decision->scope);
+	if (!err && decision->rule_id)
+		err = put_u64(skb, PBOX_A_RULE_ID, decision->rule_id);
+	if (!err && decision->by)
+		err = pbox_put_operator(skb, decision->by);
+	pbox_event_send(sb, skb, err);
+}
+
+void pbox_report_rule(struct pbox_net *net, enum pbox_cmd event, const struct pbox_rule *rule,
+		      const struct pbox_operator *by)
+{
+	struct sk_buff *skb = pbox_event_new(net->sb, event, PBOX_RECORD_SIZE, GFP_KERNEL);
+
+	if (!skb)
+		return;
+	pbox_event_send(net->sb, skb, pbox_put_rule(skb, rule) ?: pbox_put_operator(skb, by));
+}
+
+int pbox_report_ruled(struct pbox_net *net, u64 rule_id, enum pbox_action action,
+		      const struct pbox_dest *dest)
+{
+	struct pbox_origin origin;
+	struct sk_buff *skb;
+	int err;
+
+	err = pbox_event_throttle(net->sb) ?: pbox_origin_current(&origin);
+	if (err)
+		return err;
+	skb = pbox_event_new(net->sb, PBOX_EVENT_RULED, pbox_record_size(&origin), GFP_KERNEL);
+	if (skb) {
+		err = put_u64(skb, PBOX_A_RULE_ID, rule_id) ?:
+		      nla_put_u8(skb, PBOX_A_ACTION, action) ?:
+		      put_dest(skb, dest) ?:
+		      put_origin(skb, &origin);
+		pbox_event_send(net->sb, skb, err);
+	}
+	kfree(origin.exe);
+	return 0;
+}

@@ -1,0 +1,60 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/**
+ * DOC: A sandbox's network
+ *
+ * Lock order: the registry's lock, a flow's mutex, the queue lock, a flow's
+ * spinlock.  No socket is locked and no user memory is touched under the queue
+ * lock, so a sandbox cannot make a verdict wait.
+ */
+#ifndef _PBOX_NET_STATE_H
+#define _PBOX_NET_STATE_H
+
+#include <linux/mutex.h>
+#include <linux/workqueue.h>
+
+#include "../sandbox.h"
+#include "rule.h"
+
+struct pbox_backstop;
+
+/**
+ * struct pbox_net - rules, holds and flows; owned by the sandbox
+ * @sb: the sandbox
+ * @config: its settings
+ * @backstop: its packet filter
+ * @lock: the queue lock; guards changes to what follows, and to the state of holds
+ * @stopped: nothing leaves any more
+ * @generation: changes after anything that may decide a send differently
+ * @rules: the standing verdicts
+ * @last_rule_id: the newest rule's id
+ * @holds: those that wait, oldest first, which is the order of their deadlines
+ * @expiry: runs no later than the first deadline
+ * @flows: its sockets, and the closed ones that still have something to send
+ * @nr_holds: holds in memory, whether they wait or are being sent; no lock
+ * @nr_bytes: their payloads; no lock
+ */
+struct pbox_net {
+	struct pbox_sandbox *sb;
+	struct pbox_net_config config;
+	struct pbox_backstop *backstop;
+	struct mutex lock;	/* see above */
+	bool stopped;
+	unsigned long generation;
+	struct pbox_rules rules;
+	u64 last_rule_id;
+	struct list_head holds;
+	struct delayed_work expiry;
+	struct list_head flows;
+	atomic_t nr_holds;
+	atomic_t nr_bytes;
+};
+
+extern struct workqueue_struct *pbox_net_wq;
+
+/* Whether nothing at all may leave.  Any context. */
+static inline bool pbox_net_silent(const struct pbox_net *net)
+{
+	return net->config.mode == PBOX_NET_OFF || READ_ONCE(net->stopped);
+}
+
+#endif /* _PBOX_NET_STATE_H */

@@ -26,8 +26,8 @@ struct pb_client {
 	void *event_arg;
 	bool lost;		/* pb_client_dispatch() has yet to report a loss */
 	bool congested;		/* it has overflowed, and not been empty since */
-	_Alignas(struct nlmsghdr) char in[PBOX_MESSAGE_MAX];
-	_Alignas(struct nlmsghdr) char out[REQUEST_SIZE];
+	char in[PBOX_MESSAGE_MAX] __attribute__((aligned(8)));
+	char out[REQUEST_SIZE] __attribute__((aligned(8)));
 };
 
 /* The progress of one request or, with no sequence number, of one dispatch. */

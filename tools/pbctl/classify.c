@@ -79,8 +79,9 @@ static int open_mount(int root, const struct mount_entry *entry, int *fd, struct
 	    statx(found, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE | STATX_MNT_ID, &st))
 		return pb_fail_errno(err, "cannot open its mount %s", entry->point);
 	if (st.stx_mnt_id == entry->id && !S_ISCHR(st.stx_mode) && !S_ISBLK(st.stx_mode)) {
-		*fd = found;
-		found = -1;
+		*fd = fcntl(found, F_DUPFD_CLOEXEC, 0);
+		if (*fd < 0)
+			return pb_fail_errno(err, "cannot keep its mount %s open", entry->point);
 	}
 	return 0;
 }

@@ -86,8 +86,8 @@ static int check_tasks(const char *folder, const char *cgroup, struct pb_error *
 
 static int check_subtree(char *folder, const char *cgroup, struct pb_error *err)
 {
-	char *tops[] = { folder, NULL };
-	FTS *walk = fts_open(tops, FTS_PHYSICAL | FTS_NOCHDIR | FTS_NOSTAT, NULL);
+	FTS *walk = fts_open((char *[]){ folder, NULL }, FTS_PHYSICAL | FTS_NOCHDIR | FTS_NOSTAT,
+			     NULL);| FTS_NOCHDIR | FTS_NOSTAT, NULL);
 	const FTSENT *entry;
 	int ret = 0;
 

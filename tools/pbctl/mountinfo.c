@@ -7,7 +7,7 @@
 /* The next field of a line, with its \ooo escapes undone; "" after the last. */
 static const char *next_field(char **rest)
 {
-	char *field = strsep(rest, " \n"), *to = field;
+	char *field = strsep(rest, "\n "), *to = field;
 
 	if (!field)
 		return "";

@@ -12,7 +12,7 @@
 #include "text.h"
 
 #define ROUNDS		5000
-#define BYTES(literal)	literal, sizeof(literal) - 1
+#define BYTES(literal)	.bytes = (literal), .len = sizeof(literal) - 1
 
 static char *render(void (*put)(FILE *, const void *, size_t), const void *data, size_t len)
 {

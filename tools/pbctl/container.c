@@ -87,7 +87,7 @@ static int check_tasks(const char *folder, const char *cgroup, struct pb_error *
 static int check_subtree(char *folder, const char *cgroup, struct pb_error *err)
 {
 	FTS *walk = fts_open((char *[]){ folder, NULL }, FTS_PHYSICAL | FTS_NOCHDIR | FTS_NOSTAT,
-			     NULL);| FTS_NOCHDIR | FTS_NOSTAT, NULL);
+			     NULL);
 	const FTSENT *entry;
 	int ret = 0;
 

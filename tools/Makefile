@@ -4,7 +4,7 @@
 O ?= ../build/tools
 VERSION := $(shell sed -n 's/^PACKAGE_VERSION="\(.*\)"/\1/p' ../dkms.conf)
 
-PBOX_PACKAGES := libmnl jansson libcrypto libevent_core libcyaml libnl-route-3.0
+PBOX_PACKAGES := libmnl jansson libcrypto libevent_core yaml-0.1
 
 CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2
 WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wshadow -Wformat=2 -Wstrict-prototypes \

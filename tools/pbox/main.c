@@ -4,12 +4,16 @@
 #include <string.h>
 
 #include "cmd/cmd.h"
-
-#define EXIT_SUPERVISOR	125
+#include "session/exit.h"
 
 static const struct command *const commands[] = {
+	&cmd_run,
+	&cmd_ls,
+	&cmd_diff,
+	&cmd_rm,
 	&cmd_verify,
 	&cmd_key,
+	&cmd_doctor,
 	NULL
 };
 

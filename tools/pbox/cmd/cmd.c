@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "cmd/cmd.h"
+#include "session/config.h"
 
 #define HELP_COLUMN	28
 
@@ -10,6 +11,12 @@ static bool nth_option(const struct command *cmd, unsigned int n, struct cmd_opt
 	for (const struct cmd_option *own = cmd->options; own && own->name; own++) {
 		if (!n--) {
 			*option = *own;
+			return true;
+		}
+	}
+	for (const struct setting *it = settings; cmd->runs_program && it->name; it++) {
+		if (!n--) {
+			*option = (struct cmd_option){ it->name, it->value, it->help };
 			return true;
 		}
 	}
@@ -136,7 +143,7 @@ const char *cmd_value(const struct cmd_args *args, const char *name)
 
 int cmd_put_json(json_t *object, struct pb_error *err)
 {
-	__autofree char *line = object ? json_dumps(object, JSON_COMPACT | JSON_ENSURE_ASCII) : NULL;
+	__autofree char *line = json_dumps(object, JSON_COMPACT | JSON_ENSURE_ASCII);
 
 	json_decref(object);
 	if (!line)

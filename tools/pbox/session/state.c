@@ -1,7 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <fcntl.h>
+#include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
 
+#include "session/alloc.h"
+#include "session/fs.h"
 #include "session/state.h"
 
 static int state_root(char **root, struct pb_error *err)
@@ -17,7 +21,7 @@ static int state_root(char **root, struct pb_error *err)
 		cwd = getcwd(NULL, 0);
 		ret = cwd ? asprintf(root, "%s/%s", cwd, chosen) : -1;
 	} else if (!geteuid()) {
-		ret = asprintf(root, "/var/lib/pbox");
+		ret = asprintf(root, STATE_DEFAULT);
 	} else if (xdg && *xdg == '/') {
 		ret = asprintf(root, "%s/pbox", xdg);
 	} else if (home && *home == '/') {
@@ -68,4 +72,71 @@ int state_make(const char *part, char **path, struct pb_error *err)
 
 	*path = realpath(wanted, NULL);
 	return *path ? 0 : pb_fail_errno(err, "cannot use the state folder %s", wanted);
+}
+
+/* It tells a file from a later one of the same name.  NULL if there is none. */
+static char *identity(const char *path)
+{
+	struct statx st = {};
+
+	if (statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, STATX_INO | STATX_BTIME, &st))
+		return NULL;
+	return xasprintf("%llx-%llx.%x", st.stx_ino, st.stx_btime.tv_sec, st.stx_btime.tv_nsec);
+}
+
+int state_hide(const char *path, struct pb_error *err)
+{
+	__autofree char *folder = NULL, *link = NULL, *name = identity(path);
+	int ret;
+
+	if (!name)
+		return pb_fail_errno(err, "cannot find %s", path);
+	ret = state_make(STATE_HIDDEN, &folder, err);
+	if (ret)
+		return ret;
+	link = path_join(folder, name);
+	unlink(link);
+	if (symlink(path, link) && errno != EEXIST)
+		return pb_fail_errno(err, "cannot make %s", link);
+	return 0;
+}
+
+static void add_secret(char ***paths, size_t *count, char *path)
+{
+	*paths = xgrow(*paths, *count + 1, sizeof(**paths));
+	(*paths)[(*count)++] = path;
+}
+
+int state_secrets(char ***paths, struct pb_error *err)
+{
+	__autofree char *folder = NULL;
+	__autoclosedir DIR *listing = NULL;
+	struct dirent *entry;
+	size_t count = 0;
+	char *root;
+
+	*paths = xnew(char *);
+	if (state_make(NULL, &root, err))
+		return -err->code;
+	add_secret(paths, &count, root);
+	if (strcmp(root, STATE_DEFAULT) && !access(STATE_DEFAULT, F_OK))
+		add_secret(paths, &count, xstrdup(STATE_DEFAULT));
+
+	folder = path_join(root, STATE_HIDDEN);
+	listing = opendir(folder);
+	if (!listing)
+		return errno == ENOENT ? 0 : pb_fail_errno(err, "cannot list %s", folder);
+	while ((entry = next_entry(listing))) {
+		__autofree char *name = NULL;
+		char path[PATH_MAX] = "";
+
+		if (readlinkat(dirfd(listing), entry->d_name, path, sizeof(path) - 1) < 0)
+			continue;
+		name = identity(path);
+		if (name && !strcmp(name, entry->d_name))
+			add_secret(paths, &count, xstrdup(path));
+		else if (name || errno == ENOENT || errno == ENOTDIR)
+			unlinkat(dirfd(listing), entry->d_name, 0);
+	}
+	return errno ? pb_fail_errno(err, "cannot list %s", folder) : 0;
 }

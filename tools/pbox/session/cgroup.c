@@ -1,0 +1,138 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/magic.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+
+#include "session/alloc.h"
+#include "session/cgroup.h"
+#include "session/fs.h"
+#include "session/loop.h"
+#include "telemetry/resource.h"
+
+#define EMPTY_LIMIT	(60 * NSEC_PER_SEC)
+#define EMPTY_POLL_US	10000
+
+static bool has_word(const char *list, const char *word)
+{
+	for (size_t len; *list; list += len + !!list[len]) {
+		len = strcspn(list, " \n");
+		if (len == strlen(word) && !strncmp(list, word, len))
+			return true;
+	}
+	return false;
+}
+
+int cgroup_check(struct pb_error *err)
+{
+	static const char *const needed[] = { "cpu", "memory", "pids" };
+	__autofree char *list = read_file(AT_FDCWD, CGROUP_ROOT "/cgroup.controllers", 4096);
+	struct statfs fs;
+
+	if (!list || statfs(CGROUP_ROOT, &fs) || fs.f_type != CGROUP2_SUPER_MAGIC)
+		return pb_fail(err, EOPNOTSUPP, "%s is not cgroup v2; boot with %s", CGROUP_ROOT,
+			       "systemd.unified_cgroup_hierarchy=1");
+	for (size_t i = 0; i < ARRAY_SIZE(needed); i++) {
+		if (!has_word(list, needed[i]))
+			return pb_fail(err, EOPNOTSUPP, "cgroup v2 has no %s controller; %s",
+				       needed[i], "boot with cgroup_no_v1=all");
+	}
+	return 0;
+}
+
+static int set_limit(int cgroup, const char *file, uint64_t value, struct pb_error *err)
+{
+	__autofree char *text = xasprintf("%" PRIu64, value);
+
+	if (write_file(cgroup, file, text))
+		return pb_fail_errno(err, "cannot set the cgroup's %s to %s", file, text);
+	return 0;
+}
+
+static int set_limits(int cgroup, const struct config *config, struct pb_error *err)
+{
+	int ret = set_limit(cgroup, "memory.max", config->memory, err) ?:
+		  set_limit(cgroup, "pids.max", config->pids, err);
+
+	/* A kernel that cannot swap has no such file. */
+	if (!ret && !faccessat(cgroup, "memory.swap.max", F_OK, 0))
+		ret = set_limit(cgroup, "memory.swap.max", 0, err);
+	/* CONFIG_CPU_PERIOD_US is the period that a new cgroup has. */
+	if (!ret && config->cpu_quota)
+		ret = set_limit(cgroup, "cpu.max", config->cpu_quota, err);
+	return ret;
+}
+
+int cgroup_create(const char *id, const struct config *config, struct pb_error *err)
+{
+	__autofree char *path = xasprintf(CGROUP_ROOT "/" CGROUP_PREFIX "%s", id);
+	const char *control = CGROUP_ROOT "/cgroup.subtree_control";
+	int cgroup, ret;
+
+	if (write_file(AT_FDCWD, control, "+cpu +memory +pids +io") &&
+	    write_file(AT_FDCWD, control, "+cpu +memory +pids"))
+		return pb_fail_errno(err, "cannot enable the controllers in %s", control);
+	cgroup = mkdir(path, 0755) ?: open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (cgroup < 0)
+		return pb_fail_errno(err, "cannot make the cgroup %s", path);
+	ret = set_limits(cgroup, config, err);
+	if (ret)
+		close(cgroup);
+	return ret ?: cgroup;
+}
+
+int cgroup_kill(int cgroup, const char *child)
+{
+	__autofree char *path = path_join(child, "cgroup.kill");
+
+	return write_file(cgroup, path, "1");
+}
+
+bool cgroup_populated(int cgroup, const char *child)
+{
+	__autofree char *path = path_join(child, "cgroup.events");
+	uint64_t populated;
+
+	return cgroup_figure(cgroup, path, "populated", &populated) && populated;
+}
+
+bool cgroup_kill_children(int cgroup)
+{
+	__autoclosedir DIR *listing = open_listing(cgroup, ".");
+	struct dirent *entry;
+	bool left = false;
+
+	while (listing && (entry = next_entry(listing))) {
+		if (entry->d_type == DT_DIR && cgroup_populated(cgroup, entry->d_name)) {
+			cgroup_kill(cgroup, entry->d_name);
+			left = true;
+		}
+	}
+	return left;
+}
+
+int cgroup_remove(const char *id, struct pb_error *err)
+{
+	__autofree char *path = xasprintf(CGROUP_ROOT "/" CGROUP_PREFIX "%s", id);
+	__autoclosedir DIR *listing = opendir(path);
+	uint64_t deadline = now_monotonic() + EMPTY_LIMIT;
+	struct dirent *entry;
+
+	if (!listing)
+		return errno == ENOENT ? 0 : pb_fail_errno(err, "cannot open the cgroup %s", path);
+	while (cgroup_populated(dirfd(listing), ".") && time_left(deadline)) {
+		if (cgroup_kill(dirfd(listing), "."))
+			break;
+		usleep(EMPTY_POLL_US);
+	}
+	/* Nothing inside can make a cgroup, so there is one level. */
+	while ((entry = next_entry(listing))) {
+		if (entry->d_type == DT_DIR)
+			unlinkat(dirfd(listing), entry->d_name, AT_REMOVEDIR);
+	}
+	if (rmdir(path) && errno != ENOENT)
+		return pb_fail_errno(err, "cannot remove the cgroup %s", path);
+	return 0;
+}

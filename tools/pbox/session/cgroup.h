@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A session's cgroup: CGROUP_ROOT/pbox-ID, with a child for each command. */
+#ifndef PBOX_CGROUP_H
+#define PBOX_CGROUP_H
+
+#include "session/config.h"
+
+#define CGROUP_ROOT	"/sys/fs/cgroup"
+#define CGROUP_PREFIX	"pbox-"
+
+int cgroup_check(struct pb_error *err);
+/* Makes it with its limits, and returns its folder. */
+int cgroup_create(const char *id, const struct config *config, struct pb_error *err);
+/* Kills whatever is in it, waits, and removes it.  One that is not there is no failure. */
+int cgroup_remove(const char *id, struct pb_error *err);
+
+/* These take the folder, and a child's name or ".". */
+int cgroup_kill(int cgroup, const char *child);
+bool cgroup_populated(int cgroup, const char *child);
+/* Kills every command and its descendants, and says whether any are yet to end. */
+bool cgroup_kill_children(int cgroup);
+
+#endif /* PBOX_CGROUP_H */

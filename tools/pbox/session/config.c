@@ -1,0 +1,112 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <string.h>
+
+#include "session/alloc.h"
+#include "session/config.h"
+
+#define MEMORY_DEFAULT	(4ULL << 30)
+#define PIDS_DEFAULT	4096
+#define HOUR		(3600 * NSEC_PER_SEC)
+#define DAY		(24 * HOUR)
+#define MORNING		(10 * HOUR)
+
+const struct setting *setting_find(const char *name)
+{
+	for (const struct setting *setting = settings; setting->name; setting++) {
+		if (!strcmp(setting->name, name))
+			return setting;
+	}
+	return NULL;
+}
+
+void config_init(struct config *config)
+{
+	*config = (struct config) {
+		.tier = 1,
+		.net = PBOX_NET_HOLD,
+		.hold_timeout = PBOX_HOLD_TIMEOUT_DEFAULT_NS,
+		.clock_resolution = PBOX_RESOLUTION_DEFAULT_NS,
+		.memory = MEMORY_DEFAULT,
+		.pids = PIDS_DEFAULT,
+	};
+}
+
+void config_free(struct config *config)
+{
+	for (unsigned int i = 0; i < config->nr_shares; i++) {
+		free(config->shares[i].host);
+		free(config->shares[i].path);
+	}
+	free(config->shares);
+	free(config->rules);
+	free(config->name);
+	free(config->key);
+	free(config->evidence);
+	free(config->exec.user);
+	free(config->exec.cwd);
+	strings_free(config->exec.env);
+}
+
+int config_set(struct config *config, const struct setting *setting, const char *text,
+	       struct pb_error *err)
+{
+	if (!*text)
+		return pb_fail_usage(err, "it has no value; give %s", setting->value);
+	if (setting->flags & SETTING_ISOLATION)
+		config->isolation = setting->name;
+	return setting->set(config, text, err);
+}
+
+static int by_path(const void *a, const void *b)
+{
+	return strcmp(((const struct share *)a)->path, ((const struct share *)b)->path);
+}
+
+int config_finish(struct config *config, uint64_t now, struct pb_error *err)
+{
+	if (!config->tier && config->isolation)
+		return pb_fail_usage(err, "Tier 0 isolates nothing; drop --%s, or give --tier 1",
+				     config->isolation);
+	if (config->clock_kind == CLOCK_START_DEFAULT && config->net == PBOX_NET_HOLD) {
+		config->clock_kind = CLOCK_START_HOST;
+	} else if (config->clock_kind == CLOCK_START_DEFAULT) {
+		config->clock_kind = CLOCK_START_FIXED;
+		config->clock_start = (now + DAY - MORNING) / DAY * DAY + MORNING;
+	}
+	/* A share is mounted after any that it lies in. */
+	if (config->nr_shares)
+		qsort(config->shares, config->nr_shares, sizeof(*config->shares), by_path);
+	return 0;
+}
+
+json_t *config_to_json(const struct config *config)
+{
+	json_t *values = json_object();
+
+	for (const struct setting *setting = settings; setting->name; setting++) {
+		if (setting->get && (config->tier || !(setting->flags & SETTING_ISOLATION)))
+			xjson_set(values, setting->name, setting->get(config));
+	}
+	return values;
+}
+
+void env_put(char ***env, unsigned int *count, const char *pair)
+{
+	size_t len = strcspn(pair, "=") + 1;
+	unsigned int i = 0;
+
+	while (i < *count && strncmp((*env)[i], pair, len))
+		i++;
+	if (i == *count)
+		*env = xgrow(*env, ++*count, sizeof(**env));
+	else
+		free((*env)[i]);
+	(*env)[i] = xstrdup(pair);
+}
+
+void strings_free(char **list)
+{
+	for (char **text = list; text && *text; text++)
+		free(*text);
+	free(list);
+}

@@ -1,0 +1,111 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A session's settings.  One table drives the flags, the YAML keys and config.json. */
+#ifndef PBOX_CONFIG_H
+#define PBOX_CONFIG_H
+
+#include <jansson.h>
+
+#include "client.h"
+
+#define CONFIG_FORMAT		1
+#define CONFIG_SHARES_MAX	64
+#define CONFIG_RULES_MAX	1024
+#define CONFIG_ENV_MAX		1024
+#define CONFIG_FILE_MAX		(256 << 10)
+
+#define CONFIG_CPU_PERIOD_US	100000
+
+struct share {
+	char *host;		/* absolute, with no symlink */
+	char *path;
+	bool writable;
+};
+
+struct rule {
+	enum pbox_action action;
+	struct pb_dest dest;
+	bool from_file;
+};
+
+struct exec_config {
+	char *user;		/* NULL for the tier's default, as is @cwd */
+	char *cwd;
+	char **env;		/* NAME=VALUE, each name once; NULL if there is none */
+	unsigned int nr_env;
+	uint64_t timeout;	/* ns; 0 for none */
+};
+
+enum clock_start {
+	CLOCK_START_DEFAULT,
+	CLOCK_START_HOST,
+	CLOCK_START_FIXED,
+};
+
+struct config {
+	char *name;
+	unsigned int tier;
+	struct share *shares;
+	unsigned int nr_shares;
+	enum pbox_net_mode net;
+	struct rule *rules;
+	unsigned int nr_rules;
+	uint64_t hold_timeout;
+	uint64_t clock_resolution;
+	enum clock_start clock_kind;
+	uint64_t clock_start;
+	uint64_t memory;
+	uint64_t pids;
+	uint64_t cpu_quota;	/* us in each CONFIG_CPU_PERIOD_US; 0 for no limit */
+	char *key;
+	char *evidence;
+	struct exec_config exec;
+
+	/* The last isolation setting that was given, which Tier 0 refuses. */
+	const char *isolation;
+	/* While a file is read, the folder that its relative paths start from. */
+	const char *file_folder;
+};
+
+#define SETTING_LIST		1	/* it may be given many times */
+#define SETTING_PAIRS		2	/* a file may give it as a mapping */
+#define SETTING_ISOLATION	4	/* it means nothing at Tier 0 */
+
+/**
+ * struct setting - a flag, and the YAML key of the same name
+ * @name: without dashes
+ * @value: what --help calls its value, or NULL if it takes none
+ * @help: one line; NULL, as are the functions, if it is not built
+ * @flags: SETTING_*
+ * @set: takes one value
+ * @get: the value in force, as @set would take it
+ */
+struct setting {
+	const char *name;
+	const char *value;
+	const char *help;
+	unsigned int flags;
+	int (*set)(struct config *config, const char *text, struct pb_error *err);
+	json_t *(*get)(const struct config *config);
+};
+
+/* Ended by an empty row. */
+extern const struct setting settings[];
+
+const struct setting *setting_find(const char *name);
+
+void config_init(struct config *config);
+void config_free(struct config *config);
+/* A later value replaces an earlier one; in a list, the one for the same name, path or address. */
+int config_set(struct config *config, const struct setting *setting, const char *text,
+	       struct pb_error *err);
+/* Read the file before setting the flags, so that they win. */
+int config_read(struct config *config, const char *path, struct pb_error *err);
+/* Checks the settings against each other, and fills the defaults that depend on them. */
+int config_finish(struct config *config, uint64_t now, struct pb_error *err);
+json_t *config_to_json(const struct config *config);
+
+/* Adds NAME=VALUE to a NULL-terminated list, in the place of any other NAME. */
+void env_put(char ***env, unsigned int *count, const char *pair);
+void strings_free(char **list);
+
+#endif /* PBOX_CONFIG_H */

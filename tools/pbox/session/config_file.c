@@ -1,0 +1,175 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Settings from a YAML file.  Scalars are taken as text, so "off" is a word and no boolean. */
+#include <fcntl.h>
+#include <libgen.h>
+#include <string.h>
+#include <yaml.h>
+
+#include "session/alloc.h"
+#include "session/config.h"
+#include "session/fs.h"
+
+struct reader {
+	struct config *config;
+	yaml_document_t doc;
+	size_t line;		/* of the node last fetched, from 1 */
+	struct pb_error *err;
+};
+
+static yaml_node_t *fetch(struct reader *reader, int index)
+{
+	yaml_node_t *node = must(yaml_document_get_node(&reader->doc, index));
+
+	reader->line = node->start_mark.line + 1;
+	return node;
+}
+
+/* A null is "".  NULL means that the node is no scalar, or holds a NUL. */
+static const char *scalar(const yaml_node_t *node)
+{
+	const char *text;
+
+	if (node->type != YAML_SCALAR_NODE)
+		return NULL;
+	text = (const char *)node->data.scalar.value;
+	if (strlen(text) != node->data.scalar.length)
+		return NULL;
+	if (node->data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
+	    (!strcmp(text, "~") || !strcasecmp(text, "null")))
+		return "";
+	return text;
+}
+
+static int set_scalar(struct reader *reader, const struct setting *setting,
+		      const yaml_node_t *node)
+{
+	const char *text = scalar(node);
+
+	if (!text)
+		return pb_fail_usage(reader->err, "give one %s here, in quotes if need be",
+				     setting->value);
+	return config_set(reader->config, setting, text, reader->err);
+}
+
+static int set_pairs(struct reader *reader, const struct setting *setting, const yaml_node_t *node)
+{
+	const yaml_node_pair_t *pair = node->data.mapping.pairs.start;
+	int ret = 0;
+
+	for (; !ret && pair < node->data.mapping.pairs.top; pair++) {
+		const char *value = scalar(fetch(reader, pair->value));
+		const char *name = scalar(fetch(reader, pair->key));
+		__autofree char *text = NULL;
+
+		if (!name || !value || strchr(name, '='))
+			return pb_fail_usage(reader->err, "give NAME: VALUE here");
+		text = xasprintf("%s=%s", name, value);
+		ret = config_set(reader->config, setting, text, reader->err);
+	}
+	return ret;
+}
+
+static int set_value(struct reader *reader, const struct setting *setting, const yaml_node_t *node)
+{
+	const char *text = scalar(node);
+	int ret = 0;
+
+	if (node->type == YAML_MAPPING_NODE && (setting->flags & SETTING_PAIRS))
+		return set_pairs(reader, setting, node);
+	if (!(setting->flags & SETTING_LIST))
+		return set_scalar(reader, setting, node);
+	if (node->type != YAML_SEQUENCE_NODE)
+		return text && !*text ? 0 : set_scalar(reader, setting, node);
+	for (const yaml_node_item_t *item = node->data.sequence.items.start;
+	     !ret && item < node->data.sequence.items.top; item++)
+		ret = set_scalar(reader, setting, fetch(reader, *item));
+	return ret;
+}
+
+static int read_settings(struct reader *reader)
+{
+	__autojson json_t *seen = must(json_object());
+	const yaml_node_t *root = yaml_document_get_root_node(&reader->doc);
+	struct pb_error *err = reader->err;
+
+	if (!root || (scalar(root) && !*scalar(root)))
+		return 0;
+	reader->line = root->start_mark.line + 1;
+	if (root->type != YAML_MAPPING_NODE)
+		return pb_fail_usage(err, "give lines of KEY: VALUE, as in 'memory: 1G'");
+
+	for (const yaml_node_pair_t *pair = root->data.mapping.pairs.start;
+	     pair < root->data.mapping.pairs.top; pair++) {
+		const char *key = scalar(fetch(reader, pair->key)) ?: "";
+		const struct setting *setting = setting_find(key);
+
+		if (!setting)
+			return pb_fail_usage(err, "unknown key '%s'; see 'pbox run --help'", key);
+		if (!setting->set)
+			return pb_fail_usage(err, "'%s' is not built yet; leave it out", key);
+		if (json_object_get(seen, key))
+			return pb_fail_usage(err, "'%s' is given twice; keep one", key);
+		xjson_set(seen, key, json_true());
+		if (set_value(reader, setting, fetch(reader, pair->value)))
+			return pb_context(err, "%s", key);
+	}
+	return 0;
+}
+
+static int fail_syntax(struct reader *reader, const yaml_parser_t *parser, const char *text)
+{
+	reader->line = parser->problem_mark.line + 1;
+	if (parser->error == YAML_READER_ERROR) {
+		for (size_t i = 0; i < parser->problem_offset; i++)
+			reader->line += text[i] == '\n';
+	}
+	return pb_fail_usage(reader->err, "not valid YAML: %s", parser->problem ?: "out of memory");
+}
+
+static int read_documents(struct reader *reader, yaml_parser_t *parser, const char *text)
+{
+	const yaml_node_t *root;
+	int ret;
+
+	if (!yaml_parser_load(parser, &reader->doc))
+		return fail_syntax(reader, parser, text);
+	ret = read_settings(reader);
+	yaml_document_delete(&reader->doc);
+
+	for (bool more = true; more && !ret;) {
+		if (!yaml_parser_load(parser, &reader->doc))
+			return fail_syntax(reader, parser, text);
+		root = yaml_document_get_root_node(&reader->doc);
+		more = root;
+		if (root && (!scalar(root) || *scalar(root))) {
+			reader->line = root->start_mark.line + 1;
+			ret = pb_fail_usage(reader->err, "a second document; keep to one");
+		}
+		yaml_document_delete(&reader->doc);
+	}
+	return ret;
+}
+
+int config_read(struct config *config, const char *path, struct pb_error *err)
+{
+	__autoclose int fd = open(path, O_RDONLY | O_CLOEXEC);
+	__autofree char *folder = xstrdup(path), *text = NULL;
+	struct reader reader = { .config = config, .err = err };
+	yaml_parser_t parser;
+	size_t len = 0;
+	int ret;
+
+	if (fd >= 0)
+		text = read_all(fd, CONFIG_FILE_MAX, &len);
+	if (!text)
+		return pb_fail_errno(err, "cannot read the configuration %s", path);
+
+	must(yaml_parser_initialize(&parser) ? &parser : NULL);
+	yaml_parser_set_input_string(&parser, (unsigned char *)text, len);
+	/* A pipe, such as /dev/stdin, lies in no folder. */
+	config->file_folder = lseek(fd, 0, SEEK_CUR) < 0 ? "" : dirname(folder);
+	ret = read_documents(&reader, &parser, text);
+	config->file_folder = NULL;
+	yaml_parser_delete(&parser);
+	return ret ? pb_context(err, "%s: line %zu", path, reader.line) : 0;
+}

@@ -1,0 +1,185 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Ending a Tier 1 sandbox, and saying what held. */
+#include <fcntl.h>
+#include <inttypes.h>
+
+#include "session/alloc.h"
+#include "session/cgroup.h"
+#include "session/container.h"
+#include "session/fs.h"
+#include "session/layers.h"
+#include "telemetry/resource.h"
+#include "units.h"
+
+#define POLL_STEP	(10 * MSEC)
+#define EMPTY_LIMIT	(120 * NSEC_PER_SEC)
+/* Approved bytes are given up on when a peer has taken none of them for this long. */
+#define STALL_LIMIT	(10 * NSEC_PER_SEC)
+#define NET_DEV_MAX	(1 << 20)
+
+static bool cut_short(const struct session *session, uint64_t deadline)
+{
+	return session->loop->signals || session->failed || !time_left(deadline);
+}
+
+static uint64_t count_holds(struct container *box)
+{
+	struct pb_status status;
+	struct pb_error err;
+
+	if (!pb_sandbox_get(box->client, box->session->config->name, &status, &err))
+		return status.counters[PBOX_COUNTER_HOLDS_WAITING];
+	session_fail(box->session, &err);
+	return 0;
+}
+
+static bool await_verdicts(struct container *box, uint64_t deadline)
+{
+	struct session *session = box->session;
+
+	for (bool said = false; count_holds(box); said = true) {
+		if (cut_short(session, deadline))
+			return false;
+		if (!said)
+			session_say(session, "the command has ended; waiting for its held sends");
+		loop_wait(session->loop, 10 * POLL_STEP);
+	}
+	return true;
+}
+
+static bool await_delivery(struct container *box, uint64_t deadline)
+{
+	struct session *session = box->session;
+	uint64_t least = UINT64_MAX, stalled = 0, unsent;
+
+	while ((unsent = network_unsent(&box->network, box->init.pid))) {
+		if (unsent < least) {
+			least = unsent;
+			stalled = now_monotonic() + STALL_LIMIT;
+		}
+		if (cut_short(session, deadline) || !time_left(stalled)) {
+			session_note(session, "undelivered",
+				     json_pack("{sI}", "bytes", (json_int_t)unsent));
+			return !time_left(stalled);
+		}
+		loop_wait(session->loop, POLL_STEP);
+	}
+	return true;
+}
+
+/* With the senders gone, the only holds left are those that nobody sleeps on. */
+static bool container_settle(struct session *session, uint64_t deadline)
+{
+	uint64_t limit = now_monotonic() + EMPTY_LIMIT;
+	struct container *box = session->box;
+
+	while (cgroup_kill_children(box->cgroup) && time_left(limit))
+		loop_wait(session->loop, POLL_STEP);
+	return await_verdicts(box, deadline) &&
+	       (!box->monitor.let_out || await_delivery(box, deadline));
+}
+
+/* The loop runs meanwhile: a task cannot end while its event waits to be read. */
+static int end_tasks(struct container *box, struct pb_error *err)
+{
+	uint64_t limit = now_monotonic() + EMPTY_LIMIT;
+
+	while (box->init.running || cgroup_populated(box->cgroup, ".")) {
+		if (cgroup_kill(box->cgroup, "."))
+			return pb_fail_errno(err, "cannot kill the sandbox's processes");
+		if (!time_left(limit))
+			return pb_fail(err, EBUSY, "the sandbox's processes do not end");
+		loop_wait(box->session->loop, box->init.running ? 10 * POLL_STEP : POLL_STEP);
+	}
+	return 0;
+}
+
+static int unregister(struct container *box, struct pb_status *status, struct pb_error *err)
+{
+	box->registered = false;
+	event_drop(&box->on_events);
+	return pb_sandbox_del(box->client, box->session->config->name, status, err);
+}
+
+static void set_guarantees(struct container *box, uint64_t lost)
+{
+	const struct config *config = box->session->config;
+	struct guarantees *all = &box->session->guarantees;
+	char step[PB_UNIT_SIZE];
+	bool writable = false;
+
+	for (unsigned int i = 0; i < config->nr_shares; i++)
+		writable |= config->shares[i].writable;
+	guarantee_set(all, GUARANTEE_FILES, true, "the module kept changes to the overlay%s",
+		      writable ? " and the writable shares" : "");
+	guarantee_set(all, GUARANTEE_CLOCK, true, "the module gave a jittered clock in steps of %s",
+		      pb_format_duration(config->clock_resolution, step));
+	guarantee_set(all, GUARANTEE_SENDS, true, "the module %s",
+		      config->net == PBOX_NET_OFF ? "refused every external send" :
+						    "let nothing out without a verdict or a rule");
+	guarantee_set(all, GUARANTEE_SUT_INSIDE, true, "every command ran in the sandbox");
+	if (lost)
+		guarantee_set(all, GUARANTEE_NO_LOST_EVENTS, false, "%" PRIu64 " were lost", lost);
+	else
+		guarantee_set(all, GUARANTEE_NO_LOST_EVENTS, true, "the module counted none lost");
+}
+
+static int container_stop(struct session *session, struct pb_error *err)
+{
+	struct container *box = session->box;
+	__autofree char *path = xasprintf("/proc/%d/net/dev", box->init.pid), *devices = NULL;
+	struct pb_status status;
+	int ret;
+
+	if (box->init.running)
+		devices = read_file(AT_FDCWD, path, NET_DEV_MAX);
+	ret = end_tasks(box, err) ?: unregister(box, &status, err);
+	if (ret)
+		return ret;
+	network_stop(&box->network, session->loop);
+	set_guarantees(box, monitor_finish(&box->monitor, &status));
+	session->resource = resource_from_cgroup(box->cgroup, &session->resource_measured);
+	resource_add_network(session->resource, devices, NETWORK_LINK);
+	return 0;
+}
+
+static void container_release(struct session *session)
+{
+	struct container *box = session->box;
+	struct pb_error ignored;
+
+	if (box->cgroup >= 0)
+		end_tasks(box, &ignored);
+	if (box->registered)
+		unregister(box, NULL, &ignored);
+	network_stop(&box->network, session->loop);
+	pb_client_close(box->client);
+	loop_unwatch(&box->init);
+	close_fd(&box->root);
+	if (box->cgroup >= 0) {
+		close_fd(&box->cgroup);
+		cgroup_remove(session->record.id, &ignored);
+		runtime_forget(session->record.id, &ignored);
+	}
+	if (box->stage >= 0)
+		layers_unmount(box->stage);
+	close_fd(&box->stage);
+	monitor_free(&box->monitor);
+	runtime_free(&box->runtime);
+	layout_free(&box->layout);
+	free(box->init_program);
+	free(box->slirp_program);
+	free(box);
+}
+
+const struct tier tier_container = {
+	.check = container_check,
+	.start = container_start,
+	.prepare = container_prepare,
+	.launch = container_launch,
+	.signal = container_signal,
+	.forget = container_forget,
+	.settle = container_settle,
+	.stop = container_stop,
+	.release = container_release,
+};

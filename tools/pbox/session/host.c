@@ -1,0 +1,36 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <libgen.h>
+#include <string.h>
+
+#include "session/fs.h"
+#include "session/host.h"
+#include "session/layers.h"
+#include "session/state.h"
+
+int host_check_root(struct pb_error *err)
+{
+	if (geteuid())
+		return pb_fail(err, EPERM, "Tier 1 needs root; use sudo, or --tier 0 to record only");
+	return 0;
+}
+
+int host_find_program(const char *name, char **path, struct pb_error *err)
+{
+	*path = find_program(name);
+	if (!*path)
+		return pb_fail(err, ENOENT, "%s is not installed; run 'apt install %s'", name, name);
+	return 0;
+}
+
+int host_check_state(struct pb_error *err)
+{
+	__autofree char *path = NULL;
+	int ret = state_path(STATE_SESSIONS, &path, err);
+	char *folder = path;
+
+	if (ret)
+		return ret;
+	while (access(folder, F_OK) && strcmp(folder, "/"))
+		folder = dirname(folder);
+	return layers_check(folder, err);
+}

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * At Tier 0, the parent of a command and of all its orphans.  It stands in for
+ * a cgroup: it can kill the whole tree, and its usage is the tree's.
+ */
+#ifndef PBOX_KEEPER_H
+#define PBOX_KEEPER_H
+
+#include "session/exec.h"
+
+enum keeper_step {
+	KEEPER_RAN,
+	KEEPER_SET_UP,
+	KEEPER_CHDIR,
+	KEEPER_EXEC,
+};
+
+struct keeper_report {
+	enum keeper_step step;
+	int value;		/* the wait status if it ran, else the step's errno */
+};
+
+/*
+ * For a new child.  It writes one report to @link when the command ends, and
+ * reads signal numbers from it, a byte each.  When @link closes it kills the
+ * tree and exits.
+ */
+_Noreturn void keeper_main(const struct exec *exec, const int stdio[3], int link);
+
+#endif /* PBOX_KEEPER_H */

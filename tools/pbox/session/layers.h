@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Mounting a layout.  Every mount is made in a mount namespace of the caller's
+ * own, so none reaches the host or outlives the process.
+ */
+#ifndef PBOX_LAYERS_H
+#define PBOX_LAYERS_H
+
+#include "session/layout.h"
+
+/* In a session's folder.  The first has the upper layers; a tmpfs covers the second. */
+#define LAYERS_FOLDER	"layers"
+#define LAYERS_STAGE	"stage"
+/* In the stage. */
+#define LAYERS_ROOT	"root"
+
+/* Refuses a folder whose file system cannot hold an upper layer. */
+int layers_check(const char *folder, struct pb_error *err);
+
+/* Leaves the host's mount namespace, and returns the stage. */
+int layers_enter(const char *session_folder, struct pb_error *err);
+/* Puts the sandbox's files at LAYERS_ROOT. */
+int layers_mount(const struct layout *layout, const char *session_folder, int stage,
+		 struct pb_error *err);
+void layers_unmount(int stage);
+
+/* For an overlay layer: the folder of its changes, and a read-only view of what they cover. */
+int layer_open_upper(size_t index, const char *session_folder, struct pb_error *err);
+int layer_open_base(const struct layout *layout, size_t index, int stage, struct pb_error *err);
+
+#endif /* PBOX_LAYERS_H */

@@ -1,0 +1,69 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * What a sandbox's files are made of.  A layer shows one mount's worth of the
+ * host at a path inside, and its mask hides names and adds pbox's own set-up.
+ * The mask lies below the upper layer, so none of it counts as a change.
+ */
+#ifndef PBOX_LAYOUT_H
+#define PBOX_LAYOUT_H
+
+#include <jansson.h>
+#include <sys/types.h>
+
+#include "error.h"
+
+#define LAYOUT_FORMAT		1
+#define LAYOUT_FILE		"layout.json"
+/* With the sandbox's scratch mounts, within PBOX_MOUNTS_MAX. */
+#define LAYOUT_LAYERS_MAX	240
+
+enum mask_kind {
+	MASK_HIDDEN,
+	MASK_FOLDER,
+	MASK_FILE,
+	MASK_LINK,
+};
+
+struct mask {
+	enum mask_kind kind;
+	char *path;		/* within the layer */
+	mode_t mode;
+	char *text;		/* a file's contents or a link's target */
+};
+
+enum layer_kind {
+	LAYER_OVERLAY,
+	LAYER_WRITABLE,		/* the host's folder itself */
+	LAYER_FILE,		/* a file that is a mount of its own; read-only */
+};
+
+struct layer {
+	enum layer_kind kind;
+	char *path;
+	char *source;		/* NULL for the root, which is its mask alone */
+	struct mask *masks;
+	size_t nr_masks;
+};
+
+/* The root is first, and a layer comes before those below it. */
+struct layout {
+	struct layer *layers;
+	size_t count;
+};
+
+void layout_init(struct layout *layout);
+void layout_free(struct layout *layout);
+
+/* Each of these covers whatever the layout had at or below @path, a path inside. */
+void layout_add(struct layout *layout, enum layer_kind kind, const char *path, const char *source);
+void layout_mask(struct layout *layout, enum mask_kind kind, const char *path, mode_t mode,
+		 const char *text);
+
+/* The layer that @path lies in. */
+struct layer *layout_owner(const struct layout *layout, const char *path);
+bool layout_hides(const struct layout *layout, const char *path);
+
+int layout_save(const struct layout *layout, int dir, struct pb_error *err);
+int layout_load(struct layout *layout, int dir, struct pb_error *err);
+
+#endif /* PBOX_LAYOUT_H */

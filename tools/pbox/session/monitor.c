@@ -1,0 +1,275 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <inttypes.h>
+#include <string.h>
+
+#include "names.h"
+#include "session/alloc.h"
+#include "session/monitor.h"
+
+struct arriving_hold {
+	struct arriving_hold *next;
+	uint64_t id;
+	json_t *fields;
+	uint32_t length, received;
+	char payload[];
+};
+
+static json_t *with_dest(json_t *fields, const struct pb_dest *dest)
+{
+	char addr[PB_DEST_SIZE];
+
+	xjson_set(fields, "proto", json_string(pb_proto_name(dest->proto)));
+	xjson_set(fields, "addr", json_string(pb_format_addr(dest, addr)));
+	xjson_set(fields, "port", json_integer(dest->port));
+	return fields;
+}
+
+static json_t *with_operator(json_t *fields, const struct pb_operator *by)
+{
+	json_t *who;
+
+	if (!by->known)
+		return fields;
+	who = json_pack("{sI sI}", "pid", (json_int_t)by->pid, "uid", (json_int_t)by->uid);
+	if (by->has_loginuid)
+		xjson_set(who, "loginuid", json_integer(by->loginuid));
+	xjson_set(fields, "by", evidence_with_string(who, "comm", by->comm));
+	return fields;
+}
+
+static json_t *fields_of(const struct pb_event *event)
+{
+	json_t *fields = json_pack("{so}", "at", evidence_time(event->time));
+
+	if (event->pid)
+		xjson_set(fields, "pid", json_integer(event->pid));
+	if (event->truncated)
+		xjson_set(fields, "truncated", json_true());
+	return fields;
+}
+
+static void note_exec(struct monitor *monitor, const struct pb_event *event)
+{
+	__autofree char **argv = must(calloc(event->data_len + 1, sizeof(*argv)));
+	__autofree char *words = must(calloc(1, event->data_len + 1));
+	json_t *fields = fields_of(event);
+
+	if (event->data_len)
+		memcpy(words, event->data, event->data_len);
+	for (size_t at = 0, count = 0; at < event->data_len; at += strlen(words + at) + 1)
+		argv[count++] = words + at;
+
+	xjson_set(fields, "ppid", json_integer(event->ppid));
+	xjson_set(fields, "uid", json_integer(event->uid));
+	xjson_set(fields, "euid", json_integer(event->euid));
+	fields = evidence_with_string(fields, "exe", event->exe);
+	fields = evidence_with_string(fields, "path", event->path);
+	session_note(monitor->session, "exec", evidence_with_strings(fields, "argv", argv));
+}
+
+static void note_file(struct monitor *monitor, const struct pb_event *event)
+{
+	json_t *fields;
+
+	/* In an overlay, a hidden name is the sandbox's to use; in a writable share it is pbox's. */
+	if (event->file_class == PBOX_FILE_PASSTHROUGH && layout_hides(monitor->layout, event->path))
+		return;
+	fields = fields_of(event);
+	xjson_set(fields, "class", json_string(pb_file_class_name(event->file_class)));
+	xjson_set(fields, "op", json_string(pb_file_op_name(event->file_op)));
+	session_note(monitor->session, "file", evidence_with_string(fields, "path", event->path));
+}
+
+static struct arriving_hold **find_arriving(struct monitor *monitor, uint64_t id)
+{
+	struct arriving_hold **link = &monitor->arriving;
+
+	while (*link && (*link)->id != id)
+		link = &(*link)->next;
+	return link;
+}
+
+static void note_hold(struct monitor *monitor, struct arriving_hold **link)
+{
+	struct arriving_hold *hold = *link;
+	json_t *fields = hold->fields;
+	char hash[SHA256_HEX_SIZE];
+	struct pb_error err;
+
+	*link = hold->next;
+	if (hold->received < hold->length) {
+		xjson_set(fields, "truncated", json_true());
+		monitor->gaps++;
+	}
+	if (hold->received <= MONITOR_PAYLOAD_INLINE_MAX)
+		fields = evidence_with_bytes(fields, "payload", hold->payload, hold->received);
+	else if (evidence_put_blob(monitor->session->evidence, hold->payload, hold->received, hash,
+				   &err))
+		session_fail(monitor->session, &err);
+	else
+		xjson_set(fields, "payload_blob", json_string(hash));
+	session_note(monitor->session, "hold", fields);
+	free(hold);
+}
+
+static void announce(struct monitor *monitor, const struct pb_hold *hold)
+{
+	__autofree char *what = hold->kind == PBOX_HOLD_CONNECT ? xstrdup("connect") :
+				xasprintf("send %u bytes", hold->length);
+	char dest[PB_DEST_SIZE];
+
+	session_say(monitor->session, "hold %" PRIu64 ": %s wants to %s to %s (%s)", hold->id,
+		    hold->exe, what, pb_format_dest(&hold->dest, dest),
+		    pb_proto_name(hold->dest.proto));
+	if (monitor->session->config->hold_timeout)
+		session_say(monitor->session,
+			    "  answer with 'pbctl approve %" PRIu64 "' or 'pbctl reject %" PRIu64 "'",
+			    hold->id, hold->id);
+}
+
+static void on_held(struct monitor *monitor, const struct pb_event *event)
+{
+	const struct pb_hold *held = &event->hold;
+	struct arriving_hold *hold = must(calloc(1, sizeof(*hold) + held->length));
+	json_t *fields = with_dest(fields_of(event), &held->dest);
+
+	xjson_set(fields, "id", json_integer((json_int_t)held->id));
+	xjson_set(fields, "kind", json_string(pb_hold_kind_name(held->kind)));
+	xjson_set(fields, "length", json_integer(held->length));
+	xjson_set(fields, "pid", json_integer(held->pid));
+	xjson_set(fields, "deadline", evidence_time(held->deadline));
+	hold->fields = evidence_with_string(fields, "exe", held->exe);
+	hold->id = held->id;
+	hold->length = held->length;
+	hold->next = monitor->arriving;
+	monitor->arriving = hold;
+	if (!hold->length)
+		note_hold(monitor, &monitor->arriving);
+	announce(monitor, held);
+}
+
+static void on_payload(struct monitor *monitor, const struct pb_event *event)
+{
+	struct arriving_hold **link = find_arriving(monitor, event->hold.id), *hold = *link;
+
+	if (!hold || event->offset != hold->received ||
+	    event->data_len > hold->length - hold->received) {
+		monitor->gaps++;
+		return;
+	}
+	memcpy(hold->payload + hold->received, event->data, event->data_len);
+	hold->received += event->data_len;
+	if (hold->received == hold->length)
+		note_hold(monitor, link);
+}
+
+static void on_settled(struct monitor *monitor, const struct pb_event *event)
+{
+	struct arriving_hold **link = find_arriving(monitor, event->hold.id);
+	json_t *fields = with_dest(fields_of(event), &event->hold.dest);
+
+	if (*link)
+		note_hold(monitor, link);
+	monitor->let_out |= event->outcome == PBOX_OUTCOME_APPROVED;
+
+	xjson_set(fields, "id", json_integer((json_int_t)event->hold.id));
+	xjson_set(fields, "outcome", json_string(pb_outcome_name(event->outcome)));
+	xjson_set(fields, "scope", json_string(pb_scope_name(event->scope)));
+	if (event->rule.id)
+		xjson_set(fields, "rule", json_integer((json_int_t)event->rule.id));
+	session_note(monitor->session, "verdict", with_operator(fields, &event->by));
+	session_say(monitor->session, "hold %" PRIu64 ": %s", event->hold.id,
+		    pb_outcome_name(event->outcome));
+}
+
+static json_t *rule_fields(const struct pb_event *event)
+{
+	json_t *fields = fields_of(event);
+
+	xjson_set(fields, "rule", json_integer((json_int_t)event->rule.id));
+	xjson_set(fields, "action", json_string(pb_action_name(event->rule.action)));
+	return fields;
+}
+
+static void note_flow(struct monitor *monitor, const struct pb_event *event)
+{
+	json_t *fields = with_dest(rule_fields(event), &event->rule.dest);
+
+	monitor->let_out |= event->rule.action == PBOX_ACTION_ALLOW;
+	session_note(monitor->session, "flow", evidence_with_string(fields, "exe", event->exe));
+}
+
+static void note_rule(struct monitor *monitor, const struct pb_event *event, const char *change)
+{
+	json_t *fields = with_operator(rule_fields(event), &event->by);
+	char dest[PB_DEST_SIZE];
+
+	xjson_set(fields, "change", json_string(change));
+	xjson_set(fields, "dest", json_string(pb_format_dest(&event->rule.dest, dest)));
+	xjson_set(fields, "proto", json_string(pb_proto_name(event->rule.dest.proto)));
+	session_note(monitor->session, "rule", fields);
+}
+
+int monitor_event(const struct pb_event *event, void *arg)
+{
+	struct monitor *monitor = arg;
+
+	switch (event->type) {
+	case PBOX_EVENT_EXEC:
+		if (monitor->init && event->pid == (uint32_t)monitor->init)
+			monitor->init = 0;
+		else
+			note_exec(monitor, event);
+		break;
+	case PBOX_EVENT_FILE:
+		note_file(monitor, event);
+		break;
+	case PBOX_EVENT_HELD:
+		on_held(monitor, event);
+		break;
+	case PBOX_EVENT_PAYLOAD:
+		on_payload(monitor, event);
+		break;
+	case PBOX_EVENT_SETTLED:
+		on_settled(monitor, event);
+		break;
+	case PBOX_EVENT_RULED:
+		note_flow(monitor, event);
+		break;
+	case PBOX_EVENT_RULE_ADDED:
+		note_rule(monitor, event, "added");
+		break;
+	case PBOX_EVENT_RULE_REMOVED:
+		note_rule(monitor, event, "removed");
+		break;
+	default:
+		/* A newer module's event is one that this record lacks. */
+		monitor->gaps++;
+		break;
+	}
+	return 0;
+}
+
+uint64_t monitor_finish(struct monitor *monitor, const struct pb_status *status)
+{
+	json_t *counters = json_object();
+	uint64_t lost;
+
+	while (monitor->arriving)
+		note_hold(monitor, &monitor->arriving);
+	lost = status->counters[PBOX_COUNTER_EVENTS_LOST] ?: monitor->gaps;
+	if (lost)
+		session_note(monitor->session, "lost", json_pack("{sI}", "count", (json_int_t)lost));
+	for (unsigned int i = PBOX_COUNTER_PAD + 1; i < __PBOX_COUNTER_COUNT; i++)
+		xjson_set(counters, pb_counter_name(i), json_integer((json_int_t)status->counters[i]));
+	session_note(monitor->session, "counters", counters);
+	return lost;
+}
+
+void monitor_free(struct monitor *monitor)
+{
+	for (struct arriving_hold *hold; (hold = monitor->arriving); free(hold)) {
+		monitor->arriving = hold->next;
+		json_decref(hold->fields);
+	}
+}

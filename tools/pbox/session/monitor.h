@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The module's events, turned into the evidence's.  Documentation/events.rst lists them. */
+#ifndef PBOX_MONITOR_H
+#define PBOX_MONITOR_H
+
+#include "session/layout.h"
+#include "session/session.h"
+
+/* A longer payload is a blob. */
+#define MONITOR_PAYLOAD_INLINE_MAX	16384
+
+struct arriving_hold;
+
+/**
+ * struct monitor - the listener of one sandbox
+ * @session: where events go
+ * @layout: says which paths are hidden
+ * @init: PID 1, until its exec, which is set-up, has been passed over
+ * @arriving: holds whose payloads are not yet whole
+ * @let_out: something was approved, or allowed by a rule
+ * @gaps: how often events were seen to be missing
+ */
+struct monitor {
+	struct session *session;
+	const struct layout *layout;
+	pid_t init;
+	struct arriving_hold *arriving;
+	bool let_out;
+	uint64_t gaps;
+};
+
+/* A pb_event_fn, with the monitor as its argument. */
+int monitor_event(const struct pb_event *event, void *arg);
+/* Records the sandbox's last status, and returns how many events were lost at least. */
+uint64_t monitor_finish(struct monitor *monitor, const struct pb_status *status);
+void monitor_free(struct monitor *monitor);
+
+#endif /* PBOX_MONITOR_H */

@@ -1,0 +1,110 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "session/alloc.h"
+#include "session/cgroup.h"
+#include "session/layers.h"
+#include "session/oci.h"
+#include "session/plan.h"
+
+#define LIST(...)	string_list((const char *const[]){ __VA_ARGS__, NULL })
+#define SCRATCH_SIZE	"size=64m"
+
+const char *const oci_scratch_mounts[] = {
+	"/proc", "/dev", "/dev/pts", "/dev/shm", "/dev/mqueue", NULL
+};
+
+static json_t *string_list(const char *const *strings)
+{
+	json_t *list = must(json_array());
+
+	for (; strings && *strings; strings++) {
+		if (json_array_append_new(list, json_string(*strings))) {
+			json_decref(list);
+			return NULL;
+		}
+	}
+	return list;
+}
+
+/* A container's usual ones, less NET_RAW and MKNOD.  Others get them only through setuid. */
+static json_t *capabilities(uid_t uid)
+{
+	json_t *all = LIST("CAP_AUDIT_WRITE", "CAP_CHOWN", "CAP_DAC_OVERRIDE", "CAP_FOWNER",
+			   "CAP_FSETID", "CAP_KILL", "CAP_NET_BIND_SERVICE", "CAP_SETFCAP",
+			   "CAP_SETGID", "CAP_SETPCAP", "CAP_SETUID", "CAP_SYS_CHROOT");
+
+	if (uid)
+		return json_pack("{so}", "bounding", all);
+	return json_pack("{sO sO so}", "bounding", all, "permitted", all, "effective", all);
+}
+
+json_t *oci_process(char *const *argv, char *const *env, const char *cwd, const struct user *user)
+{
+	json_t *groups = json_array();
+
+	for (unsigned int i = 0; i < user->nr_groups; i++)
+		xjson_append(groups, json_integer(user->groups[i]));
+	/* A core dump would be a change that nobody asked for. */
+	return json_pack("{so so ss s{sI sI so} so sb s[{ss si si}]}",
+			 "args", string_list((const char *const *)argv),
+			 "env", string_list((const char *const *)env), "cwd", cwd,
+			 "user", "uid", (json_int_t)user->uid, "gid", (json_int_t)user->gid,
+			 "additionalGids", groups,
+			 "capabilities", capabilities(user->uid), "noNewPrivileges", false,
+			 "rlimits", "type", "RLIMIT_CORE", "soft", 0, "hard", 0);
+}
+
+static json_t *mount_of(const char *path, const char *type, const char *source, json_t *options)
+{
+	return json_pack("{ss ss ss so}", "destination", path, "type", type, "source", source,
+			 "options", options);
+}
+
+static json_t *mounts(const char *init)
+{
+	return json_pack("[oooooooo]",
+			 mount_of("/proc", "proc", "proc", LIST("nosuid", "noexec", "nodev")),
+			 mount_of("/dev", "tmpfs", "tmpfs",
+				  LIST("nosuid", "mode=755", SCRATCH_SIZE)),
+			 mount_of("/dev/pts", "devpts", "devpts",
+				  LIST("nosuid", "noexec", "newinstance", "ptmxmode=0666",
+				       "mode=0620", "gid=5")),
+			 mount_of("/dev/shm", "tmpfs", "shm",
+				  LIST("nosuid", "nodev", "mode=1777", SCRATCH_SIZE)),
+			 mount_of("/dev/mqueue", "mqueue", "mqueue",
+				  LIST("nosuid", "noexec", "nodev")),
+			 mount_of("/sys", "sysfs", "sysfs", LIST("nosuid", "noexec", "nodev", "ro")),
+			 mount_of("/sys/fs/cgroup", "cgroup", "cgroup",
+				  LIST("nosuid", "noexec", "nodev", "ro")),
+			 mount_of(OCI_INIT_PATH, "bind", init,
+				  LIST("bind", "nosuid", "nodev", "ro")));
+}
+
+static json_t *linux_section(const char *id)
+{
+	/* Some of these would tell the host's time, or count finely enough to serve as a clock. */
+	json_t *masked = LIST("/proc/acpi", "/proc/asound", "/proc/driver", "/proc/interrupts",
+			      "/proc/kcore", "/proc/keys", "/proc/latency_stats", "/proc/schedstat",
+			      "/proc/scsi", "/proc/timer_list", "/sys/class/rtc/rtc0",
+			      "/sys/devices/virtual/powercap", "/sys/firmware");
+
+	return json_pack("{ss+ s[{ss}{ss}{ss}{ss}{ss}{ss}] ss so so so}",
+			 "cgroupsPath", "/" CGROUP_PREFIX, id,
+			 "namespaces", "type", "pid", "type", "mount", "type", "network",
+			 "type", "ipc", "type", "uts", "type", "cgroup",
+			 "rootfsPropagation", "private", "maskedPaths", masked,
+			 "readonlyPaths", LIST("/proc/bus", "/proc/fs", "/proc/irq", "/proc/sys",
+					       "/proc/sysrq-trigger"),
+			 "seccomp", seccomp_profile());
+}
+
+json_t *oci_container(const char *id, const char *init)
+{
+	char name[] = OCI_INIT_PATH, pause_only[] = "-P", home[] = "HOME=/";
+	char *argv[] = { name, pause_only, NULL }, *env[] = { home, NULL };
+	const struct user root = {};
+
+	return json_pack("{ss s{ss} ss so so so}", "ociVersion", "1.0.2",
+			 "root", "path", LAYERS_ROOT, "hostname", SANDBOX_HOSTNAME,
+			 "process", oci_process(argv, env, "/", &root), "mounts", mounts(init),
+			 "linux", linux_section(id));
+}

@@ -1,0 +1,251 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <stdarg.h>
+#include <string.h>
+#include <sys/random.h>
+
+#include "session/alloc.h"
+#include "session/fs.h"
+#include "session/session.h"
+#include "session/state.h"
+#include "telemetry/hardware.h"
+#include "telemetry/resource.h"
+#include "text.h"
+#include "units.h"
+
+#define EVENTS_FORMAT		1
+#define NOTICE_BACKLOG_MAX	(256 << 10)
+
+void session_fail(struct session *session, const struct pb_error *err)
+{
+	if (!session->failed)
+		session->failure = *err;
+	session->failed = true;
+}
+
+static void flush_events(evutil_socket_t fd, short what, void *arg)
+{
+	struct session *session = arg;
+	struct pb_error err;
+
+	if (evidence_flush(session->evidence, &err))
+		session_fail(session, &err);
+}
+
+void session_note(struct session *session, const char *type, json_t *fields)
+{
+	struct pb_error err;
+
+	if (evidence_append(session->evidence, type, fields, &err))
+		session_fail(session, &err);
+	else
+		event_active(session->flush, 0, 0);
+}
+
+void session_say(struct session *session, const char *fmt, ...)
+{
+	__autofree char *text = NULL, *line = NULL;
+	size_t len = 0;
+	va_list ap;
+	FILE *out;
+
+	if (!session->notices || sink_backlog(session->notices) > NOTICE_BACKLOG_MAX)
+		return;
+	va_start(ap, fmt);
+	if (vasprintf(&text, fmt, ap) < 0)
+		text = NULL;
+	va_end(ap);
+	must(text);
+
+	out = must(open_memstream(&line, &len));
+	fputs("pbox: ", out);
+	pb_put_escaped(out, text, strlen(text));
+	fputc('\n', out);
+	fclose(out);
+	sink_write(session->notices, line, len);
+}
+
+static int open_key(struct session *session, struct pb_error *err)
+{
+	__autofree char *folder = NULL;
+
+	if (session->config->key)
+		return key_open(session->config->key, &session->key, err);
+	return state_make(STATE_KEYS, &folder, err) ?: key_open_default(folder, &session->key, err);
+}
+
+static int claim_name(struct session *session, struct pb_error *err)
+{
+	struct record *record = &session->record;
+	struct config *config = session->config;
+	__autofree char *folder = NULL;
+	char time[PB_UNIT_SIZE];
+	uint32_t digits[3];
+
+	if (getrandom(digits, sizeof(digits), 0) != sizeof(digits))
+		return pb_fail_errno(err, "cannot name the session");
+	if (!config->name)
+		config->name = xasprintf("s%08x", digits[0]);
+	record->name = xstrdup(config->name);
+	record->id = xasprintf("%s-%08x%08x", config->name, digits[1], digits[2]);
+	record->tier = (int)config->tier;
+	record->created = xstrdup(pb_format_time(now_real(), time));
+	record->pid = getpid();
+
+	if (!config->evidence && state_make(STATE_EVIDENCE, &folder, err))
+		return -err->code;
+	record->evidence = folder ? path_join(folder, record->id) : xstrdup(config->evidence);
+	return record_claim(record, err);
+}
+
+static int open_evidence(struct session *session, struct pb_error *err)
+{
+	struct record *record = &session->record;
+	int ret = evidence_create(record->evidence, &session->evidence, err);
+	char *resolved;
+
+	if (ret)
+		return ret;
+	resolved = realpath(record->evidence, NULL);
+	if (!resolved)
+		return pb_fail_errno(err, "cannot use %s", record->evidence);
+	free(record->evidence);
+	record->evidence = resolved;
+	session_note(session, "start",
+		     json_pack("{si ss ss si}", "format", EVENTS_FORMAT, "name", record->name,
+			       "id", record->id, "tier", record->tier));
+	return 0;
+}
+
+static int hide_from_later_sessions(struct session *session, struct pb_error *err)
+{
+	int ret = 0;
+
+	if (session->config->evidence)
+		ret = state_hide(session->record.evidence, err);
+	if (!ret && session->config->key && key_path(session->key))
+		ret = state_hide(key_path(session->key), err);
+	return ret;
+}
+
+static int describe(struct session *session, struct pb_error *err)
+{
+	json_t *doc = json_pack("{si ss sO so}", "format", CONFIG_FORMAT,
+				"supervisor", "pbox " PBOX_VERSION, "tools", session->tools,
+				"settings", config_to_json(session->config));
+
+	return evidence_write(session->evidence, "config.json", doc, err);
+}
+
+int session_start(struct loop *loop, struct config *config, struct sink *notices,
+		  struct session **started, struct pb_error *err)
+{
+	struct session *session = xnew(struct session);
+	int ret;
+
+	session->loop = loop;
+	session->config = config;
+	session->notices = notices;
+	session->tier = config->tier ? &tier_container : &tier_host;
+	session->record.dir = -1;
+	session->flush = must(event_new(loop->base, -1, 0, flush_events, session));
+	session->tools = must(json_object());
+	session->started = now_monotonic();
+
+	ret = session->tier->check(session, err) ?:
+	      open_key(session, err) ?:
+	      claim_name(session, err) ?:
+	      open_evidence(session, err) ?:
+	      session->tier->start(session, err) ?:
+	      hide_from_later_sessions(session, err) ?:
+	      describe(session, err);
+	if (!ret && session->failed) {
+		*err = session->failure;
+		ret = -err->code;
+	}
+	if (ret)
+		session_discard(session);
+	*started = ret ? NULL : session;
+	return ret;
+}
+
+static void deny_unbuilt_guarantees(struct guarantees *all)
+{
+	guarantee_set(all, GUARANTEE_GUARD, false, "probing and tampering were not watched for");
+	guarantee_set(all, GUARANTEE_USER_NAMESPACE, false, "users were the host's own");
+	guarantee_set(all, GUARANTEE_RECORDING_PROXY, false, "no proxy was used");
+	guarantee_set(all, GUARANTEE_HARNESS_INSIDE, false, "no Harness was declared");
+	guarantee_set(all, GUARANTEE_TOOL_SUB_SANDBOX, false, "no tool had a sandbox of its own");
+	guarantee_set(all, GUARANTEE_KVM, false, "no virtual machine was used");
+	guarantee_set(all, GUARANTEE_EXCLUSIVE_CORES, false, "no cores were set aside");
+}
+
+static int seal(struct session *session, struct pb_error *err)
+{
+	struct evidence *evidence = session->evidence;
+	int64_t now = (int64_t)(now_real() / NSEC_PER_SEC);
+	struct evidence_session summary = {
+		.id = session->record.id,
+		.tier = session->config->tier,
+		.logical = !session->failed,
+		.resource = session->resource_measured,
+		.measured_unix = now,
+		.valid_through_unix = now,
+		.guarantees = &session->guarantees,
+	};
+
+	deny_unbuilt_guarantees(&session->guarantees);
+	resource_finish(session->resource, now_monotonic() - session->started);
+	return evidence_write(evidence, "resource.json", json_incref(session->resource), err) ?:
+	       evidence_write(evidence, "physical.json", physical_describe(), err) ?:
+	       evidence_write(evidence, "hardware.json", hardware_describe("/"), err) ?:
+	       evidence_seal(evidence, &summary, session->key, err);
+}
+
+int session_stop(struct session *session, const char *reason, struct pb_error *err)
+{
+	int ret = session->tier->stop(session, err);
+	json_t *fields;
+
+	if (ret)
+		return ret;
+	fields = json_pack("{ss}", "reason", session->failed ? "failed" : reason);
+	if (session->failed)
+		fields = evidence_with_string(fields, "error", session->failure.text);
+	session_note(session, "stop", fields);
+	event_del(session->flush);
+
+	ret = seal(session, err);
+	if (ret)
+		return ret;
+	session->record.sealed = true;
+	return record_save(&session->record, err);
+}
+
+static void session_end(struct session *session, bool discard)
+{
+	struct pb_error ignored;
+
+	session->tier->release(session);
+	event_drop(&session->flush);
+	if (discard)
+		evidence_discard(session->evidence);
+	else
+		evidence_close(session->evidence);
+	if (discard && session->record.dir >= 0)
+		record_remove(&session->record, &ignored);
+	record_close(&session->record);
+	key_close(session->key);
+	json_decref(session->tools);
+	json_decref(session->resource);
+	free(session);
+}
+
+void session_free(struct session *session)
+{
+	session_end(session, false);
+}
+
+void session_discard(struct session *session)
+{
+	session_end(session, true);
+}

@@ -1,0 +1,436 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The table of settings, and how each is read and written. */
+#include <math.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "evidence/evidence.h"
+#include "names.h"
+#include "session/alloc.h"
+#include "session/config.h"
+#include "session/fs.h"
+#include "units.h"
+
+#define MEMORY_MIN	(8ULL << 20)
+#define MEMORY_MAX	(1ULL << 50)
+#define PIDS_MIN	4
+#define PIDS_MAX	4194304
+#define CPUS_MIN	0.01
+#define CPUS_MAX	8192
+#define TIMEOUT_MAX	(3650ULL * 86400 * NSEC_PER_SEC)
+
+static int replace(char **field, char *value)
+{
+	free(*field);
+	*field = value;
+	return 0;
+}
+
+static char *host_path(const struct config *config, const char *path)
+{
+	return path_join(*path == '/' ? "" : config->file_folder ?: "", path);
+}
+
+static json_t *text_or_null(const char *text)
+{
+	return text ? evidence_text(text, strlen(text)) : json_null();
+}
+
+static int set_duration(uint64_t *field, const char *text, uint64_t min, uint64_t max,
+			struct pb_error *err)
+{
+	char low[PB_UNIT_SIZE], high[PB_UNIT_SIZE];
+	int ret = pb_parse_duration(text, field, err);
+
+	if (!ret && (*field < min || *field > max))
+		return pb_fail_usage(err, "'%s' is out of range; give %s to %s", text,
+				     pb_format_duration(min, low), pb_format_duration(max, high));
+	return ret;
+}
+
+static json_t *get_duration(uint64_t ns)
+{
+	char text[PB_UNIT_SIZE];
+
+	return json_string(pb_format_duration(ns, text));
+}
+
+static int set_name(struct config *config, const char *text, struct pb_error *err)
+{
+	return pb_check_name(text, err) ?: replace(&config->name, xstrdup(text));
+}
+
+static json_t *get_name(const struct config *config)
+{
+	return text_or_null(config->name);
+}
+
+static int set_tier(struct config *config, const char *text, struct pb_error *err)
+{
+	if (!strcmp(text, "2") || !strcmp(text, "3"))
+		return pb_fail_usage(err, "Tier %s is not built yet; give 0 or 1", text);
+	if (strcmp(text, "0") && strcmp(text, "1"))
+		return pb_fail_usage(err, "'%s' is not a tier; give 0 or 1", text);
+	config->tier = *text - '0';
+	return 0;
+}
+
+static json_t *get_tier(const struct config *config)
+{
+	return json_integer(config->tier);
+}
+
+static int check_share(const struct share *share, const char *given, struct pb_error *err)
+{
+	static const char *const reserved[] = { "/proc", "/sys", "/dev" };
+	struct stat st;
+
+	if (!share->host || stat(share->host, &st))
+		return pb_fail(err, errno, "cannot share %s: %m; name a folder of the host", given);
+	if (!S_ISDIR(st.st_mode))
+		return pb_fail(err, ENOTDIR, "%s is not a folder; share the one it is in", given);
+	if (!share->path || !strcmp(share->path, "/"))
+		return pb_fail_usage(err, "PATH must lie below / and have no '..'");
+	for (size_t i = 0; i < ARRAY_SIZE(reserved); i++) {
+		if (path_below(share->path, reserved[i]))
+			return pb_fail_usage(err, "%s is the sandbox's own; choose another PATH",
+					     reserved[i]);
+	}
+	return 0;
+}
+
+static int set_share(struct config *config, const char *text, struct pb_error *err)
+{
+	__autofree char *copy = xstrdup(text), *host = NULL;
+	char *colon = strrchr(copy, ':');
+	struct share share = {};
+	unsigned int i;
+	int ret;
+
+	if (colon && !strcmp(colon, ":rw")) {
+		share.writable = true;
+		*colon = '\0';
+		colon = strrchr(copy, ':');
+	}
+	if (!colon || colon == copy || colon[1] != '/')
+		return pb_fail_usage(err, "'%s' is not HOST:PATH[:rw] with an absolute PATH", text);
+	*colon = '\0';
+	host = host_path(config, copy);
+	share.path = path_clean(colon + 1);
+	share.host = realpath(host, NULL);
+	ret = check_share(&share, host, err);
+
+	for (i = 0; !ret && i < config->nr_shares; i++) {
+		if (!strcmp(config->shares[i].path, share.path ?: ""))
+			break;
+	}
+	if (!ret && i == CONFIG_SHARES_MAX)
+		ret = pb_fail_usage(err, "more than %d shares", CONFIG_SHARES_MAX);
+	if (ret) {
+		free(share.host);
+		free(share.path);
+		return ret;
+	}
+	if (i == config->nr_shares)
+		config->shares = xgrow(config->shares, config->nr_shares++, sizeof(share));
+	free(config->shares[i].host);
+	free(config->shares[i].path);
+	config->shares[i] = share;
+	return 0;
+}
+
+static json_t *get_share(const struct config *config)
+{
+	json_t *list = json_array();
+
+	for (unsigned int i = 0; i < config->nr_shares; i++) {
+		const struct share *share = &config->shares[i];
+		__autofree char *text = xasprintf("%s:%s%s", share->host, share->path,
+						  share->writable ? ":rw" : "");
+
+		xjson_append(list, text_or_null(text));
+	}
+	return list;
+}
+
+static int set_net(struct config *config, const char *text, struct pb_error *err)
+{
+	if (!strcmp(text, "record"))
+		return pb_fail_usage(err, "'record' is not built yet; give off or hold");
+	if (strcmp(text, "off") && strcmp(text, "hold"))
+		return pb_fail_usage(err, "'%s' is not a network mode; give off or hold", text);
+	config->net = strcmp(text, "off") ? PBOX_NET_HOLD : PBOX_NET_OFF;
+	return 0;
+}
+
+static json_t *get_net(const struct config *config)
+{
+	return json_string(pb_net_mode_name(config->net));
+}
+
+static bool same_dest(const struct pb_dest *a, const struct pb_dest *b)
+{
+	return IN6_ARE_ADDR_EQUAL(&a->addr, &b->addr) && a->prefix == b->prefix &&
+	       a->proto == b->proto && a->port == b->port;
+}
+
+static int set_rule(struct config *config, enum pbox_action action, const char *text,
+		    struct pb_error *err)
+{
+	struct rule rule = { .action = action, .from_file = config->file_folder };
+	int ret = pb_parse_dest(text, &rule.dest, err);
+	unsigned int kept = 0;
+
+	if (ret)
+		return ret;
+	for (unsigned int i = 0; i < config->nr_rules; i++) {
+		const struct rule *old = &config->rules[i];
+
+		if (!same_dest(&old->dest, &rule.dest) ||
+		    (old->action != action && old->from_file == rule.from_file))
+			config->rules[kept++] = *old;
+	}
+	if (kept == CONFIG_RULES_MAX)
+		return pb_fail_usage(err, "more than %d rules", CONFIG_RULES_MAX);
+	config->rules = xgrow(config->rules, kept, sizeof(rule));
+	config->rules[kept] = rule;
+	config->nr_rules = kept + 1;
+	return 0;
+}
+
+static json_t *get_rules(const struct config *config, enum pbox_action action)
+{
+	json_t *list = json_array();
+	char text[PB_DEST_SIZE];
+
+	for (unsigned int i = 0; i < config->nr_rules; i++) {
+		const struct rule *rule = &config->rules[i];
+
+		if (rule->action == action)
+			xjson_append(list, json_string(pb_format_dest(&rule->dest, text)));
+	}
+	return list;
+}
+
+static int set_allow(struct config *config, const char *text, struct pb_error *err)
+{
+	return set_rule(config, PBOX_ACTION_ALLOW, text, err);
+}
+
+static json_t *get_allow(const struct config *config)
+{
+	return get_rules(config, PBOX_ACTION_ALLOW);
+}
+
+static int set_deny(struct config *config, const char *text, struct pb_error *err)
+{
+	return set_rule(config, PBOX_ACTION_DENY, text, err);
+}
+
+static json_t *get_deny(const struct config *config)
+{
+	return get_rules(config, PBOX_ACTION_DENY);
+}
+
+static int set_hold_timeout(struct config *config, const char *text, struct pb_error *err)
+{
+	return set_duration(&config->hold_timeout, text, 0, PBOX_HOLD_TIMEOUT_MAX_NS, err);
+}
+
+static json_t *get_hold_timeout(const struct config *config)
+{
+	return get_duration(config->hold_timeout);
+}
+
+static int set_resolution(struct config *config, const char *text, struct pb_error *err)
+{
+	return set_duration(&config->clock_resolution, text, PBOX_RESOLUTION_MIN_NS,
+			    PBOX_RESOLUTION_MAX_NS, err);
+}
+
+static json_t *get_resolution(const struct config *config)
+{
+	return get_duration(config->clock_resolution);
+}
+
+static int set_clock_start(struct config *config, const char *text, struct pb_error *err)
+{
+	int ret;
+
+	config->clock_kind = strcmp(text, "host") ? CLOCK_START_FIXED : CLOCK_START_HOST;
+	if (config->clock_kind == CLOCK_START_HOST)
+		return 0;
+	ret = pb_parse_time(text, &config->clock_start, err);
+	if (!ret && config->clock_start > PBOX_CLOCK_START_MAX_NS)
+		return pb_fail_usage(err, "'%s' is too late; give a time before 2200", text);
+	return ret;
+}
+
+static json_t *get_clock_start(const struct config *config)
+{
+	return config->clock_kind == CLOCK_START_FIXED ? evidence_time(config->clock_start) :
+							 json_string("host");
+}
+
+static int set_memory(struct config *config, const char *text, struct pb_error *err)
+{
+	int ret = pb_parse_size(text, &config->memory, err);
+
+	if (!ret && (config->memory < MEMORY_MIN || config->memory > MEMORY_MAX))
+		return pb_fail_usage(err, "'%s' is out of range; give 8M to 1024T", text);
+	return ret;
+}
+
+static json_t *get_memory(const struct config *config)
+{
+	return json_integer((json_int_t)config->memory);
+}
+
+static int set_pids(struct config *config, const char *text, struct pb_error *err)
+{
+	int ret = pb_parse_u64(text, &config->pids, err);
+
+	if (!ret && (config->pids < PIDS_MIN || config->pids > PIDS_MAX))
+		return pb_fail_usage(err, "'%s' is out of range; give %d to %d", text, PIDS_MIN,
+				     PIDS_MAX);
+	return ret;
+}
+
+static json_t *get_pids(const struct config *config)
+{
+	return json_integer((json_int_t)config->pids);
+}
+
+static int set_cpus(struct config *config, const char *text, struct pb_error *err)
+{
+	char *end;
+	double cpus = strtod(text, &end);
+
+	if (*end || text[strspn(text, "0123456789.")] || cpus < CPUS_MIN || cpus > CPUS_MAX)
+		return pb_fail_usage(err, "'%s' is not a number of CPUs; give %g to %d, as in 1.5",
+				     text, CPUS_MIN, CPUS_MAX);
+	config->cpu_quota = llround(cpus * CONFIG_CPU_PERIOD_US);
+	return 0;
+}
+
+static json_t *get_cpus(const struct config *config)
+{
+	if (!config->cpu_quota)
+		return json_null();
+	return json_sprintf("%.9g", (double)config->cpu_quota / CONFIG_CPU_PERIOD_US);
+}
+
+static int set_key(struct config *config, const char *text, struct pb_error *err)
+{
+	if (!strncmp(text, "pkcs11:", 7) || !strncmp(text, "tpm:", 4))
+		return pb_fail_usage(err, "'%.*s:' keys are not built yet; give a PEM file",
+				     (int)strcspn(text, ":"), text);
+	return replace(&config->key, host_path(config, text));
+}
+
+static json_t *get_key(const struct config *config)
+{
+	return text_or_null(config->key);
+}
+
+static int set_evidence(struct config *config, const char *text, struct pb_error *err)
+{
+	return replace(&config->evidence, host_path(config, text));
+}
+
+static json_t *get_evidence(const struct config *config)
+{
+	return text_or_null(config->evidence);
+}
+
+static int set_user(struct config *config, const char *text, struct pb_error *err)
+{
+	return replace(&config->exec.user, xstrdup(text));
+}
+
+static json_t *get_user(const struct config *config)
+{
+	return text_or_null(config->exec.user);
+}
+
+static int set_cwd(struct config *config, const char *text, struct pb_error *err)
+{
+	return replace(&config->exec.cwd, xstrdup(text));
+}
+
+static json_t *get_cwd(const struct config *config)
+{
+	return text_or_null(config->exec.cwd);
+}
+
+static int set_env(struct config *config, const char *text, struct pb_error *err)
+{
+	if (*text == '=' || !strchr(text, '='))
+		return pb_fail_usage(err, "'%s' is not NAME=VALUE", text);
+	env_put(&config->exec.env, &config->exec.nr_env, text);
+	if (config->exec.nr_env > CONFIG_ENV_MAX)
+		return pb_fail_usage(err, "more than %d variables", CONFIG_ENV_MAX);
+	return 0;
+}
+
+static json_t *get_env(const struct config *config)
+{
+	json_t *list = json_array();
+
+	for (unsigned int i = 0; i < config->exec.nr_env; i++)
+		xjson_append(list, text_or_null(config->exec.env[i]));
+	return list;
+}
+
+static int set_timeout(struct config *config, const char *text, struct pb_error *err)
+{
+	return set_duration(&config->exec.timeout, text, 0, TIMEOUT_MAX, err);
+}
+
+static json_t *get_timeout(const struct config *config)
+{
+	return get_duration(config->exec.timeout);
+}
+
+const struct setting settings[] = {
+	{ "name", "NAME", "the session's name (default: generated)", 0, set_name, get_name },
+	{ "tier", "0|1", "0 only records; 1 isolates too (default)", 0, set_tier, get_tier },
+	{ "share", "HOST:PATH[:rw]", "show a host folder; only rw lets writes reach it",
+	  SETTING_LIST | SETTING_ISOLATION, set_share, get_share },
+	{ "net", "off|hold", "no network, or one with sends held (default)",
+	  SETTING_ISOLATION, set_net, get_net },
+	{ "allow", "DEST", "let sends to ADDR[/BITS][:PORT] go unasked",
+	  SETTING_LIST | SETTING_ISOLATION, set_allow, get_allow },
+	{ "deny", "DEST", "fail them unasked",
+	  SETTING_LIST | SETTING_ISOLATION, set_deny, get_deny },
+	{ "hold-timeout", "T", "reject a hold unanswered for T (default: 5m)",
+	  SETTING_ISOLATION, set_hold_timeout, get_hold_timeout },
+	{ "clock-resolution", "T", "the clock's mean step, 100us to 1s (default: 1ms)",
+	  SETTING_ISOLATION, set_resolution, get_resolution },
+	{ "clock-start", "TIME|host", "RFC 3339 (default: host; with --net off, 10:00 UTC)",
+	  SETTING_ISOLATION, set_clock_start, get_clock_start },
+	{ "memory", "SIZE", "the most memory, with no swap (default: 4G)",
+	  SETTING_ISOLATION, set_memory, get_memory },
+	{ "pids", "N", "the most processes and threads (default: 4096)",
+	  SETTING_ISOLATION, set_pids, get_pids },
+	{ "cpus", "N", "the most CPU time, in CPUs (default: no limit)",
+	  SETTING_ISOLATION, set_cpus, get_cpus },
+	{ "key", "FILE", "the signing key (default: made on first use)", 0, set_key, get_key },
+	{ "evidence", "DIR", "a new or empty folder (default: in the state folder)", 0,
+	  set_evidence, get_evidence },
+	{ "user", "USER[:GROUP]", "who runs the command, by name or number", 0,
+	  set_user, get_user },
+	{ "cwd", "DIR", "where it starts (default: /; at Tier 0, here)", 0, set_cwd, get_cwd },
+	{ "env", "NAME=VALUE", "set a variable; the host's are not passed on",
+	  SETTING_LIST | SETTING_PAIRS, set_env, get_env },
+	{ "timeout", "T", "kill it after T, and exit 124 (default: never)", 0,
+	  set_timeout, get_timeout },
+
+	{ .name = "label" }, { .name = "level" }, { .name = "image" }, { .name = "pause-on-hold" },
+	{ .name = "secret" }, { .name = "upstream-ca" }, { .name = "network" }, { .name = "alias" },
+	{ .name = "disk" }, { .name = "shm-size" }, { .name = "gpu" }, { .name = "cap-add" },
+	{ .name = "runtime" }, { .name = "harness" }, { .name = "sut" }, { .name = "weights" },
+	{ .name = "claim" }, { .name = "valid-for" }, { .name = "pue" }, { .name = "tty" },
+	{ .name = "role" }, { .name = "status-fd" },
+	{}
+};

@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* How a sandbox starts and stops: all that differs between tiers. */
+#ifndef PBOX_TIER_H
+#define PBOX_TIER_H
+
+#include <stdint.h>
+
+#include "error.h"
+
+struct exec;
+struct session;
+
+/**
+ * struct tier - one way to run commands
+ * @check: Refuses a host that cannot do it, before anything is made.
+ * @start: Makes the sandbox, as session->box.
+ * @prepare: Fills the exec's user and working folder, or refuses them.
+ * @launch: Starts the command on these streams.  Later, from the loop, it calls
+ *	exec_started() if the command did, and exec_ended() in any case.
+ * @signal: Signals the command's process group; with SIGKILL, its whole tree.
+ * @forget: Frees exec->process.  What the command left running lives on.
+ * @settle: Ends the commands' processes, and waits for what they sent.  That is
+ *	cut short, and the result false, by a monotonic deadline or a signal.
+ * @stop: Ends everything, and fills the session's resource figures and guarantees.
+ * @release: Undoes as much of @check and @start as was done.
+ */
+struct tier {
+	int (*check)(struct session *session, struct pb_error *err);
+	int (*start)(struct session *session, struct pb_error *err);
+	int (*prepare)(struct exec *exec, struct pb_error *err);
+	int (*launch)(struct exec *exec, const int stdio[3], struct pb_error *err);
+	void (*signal)(struct exec *exec, int number);
+	void (*forget)(struct exec *exec);
+	bool (*settle)(struct session *session, uint64_t deadline);
+	int (*stop)(struct session *session, struct pb_error *err);
+	void (*release)(struct session *session);
+};
+
+extern const struct tier tier_host, tier_container;
+
+#endif /* PBOX_TIER_H */

@@ -14,6 +14,7 @@
 #define pbox_idmap		user_namespace
 #define pbox_genl_ops		genl_ops
 #define pbox_dump_attrs(cb)	(genl_dumpit_info(cb)->attrs)
+#define PBOX_TIMERFD_READ	timerfd_read
 
 /* The head of a proto_ops' accept(), and a call from it to another's. */
 #define PBOX_ACCEPT(name, listener, sock) \
@@ -28,6 +29,7 @@
 #define pbox_idmap		mnt_idmap
 #define pbox_genl_ops		genl_split_ops
 #define pbox_dump_attrs(cb)	(genl_info_dump(cb)->attrs)
+#define PBOX_TIMERFD_READ	timerfd_read_iter
 
 #define PBOX_ACCEPT(name, listener, sock) \
 	name(struct socket *listener, struct socket *sock, struct proto_accept_arg *arg)

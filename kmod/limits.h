@@ -21,4 +21,7 @@
 /* Bytes of control messages on a held datagram. */
 #define PBOX_CONTROL_MAX	256
 
+/* File times in the span that its clock skipped that a sandbox reads back exactly. */
+#define PBOX_FILE_TIMES_MAX	65536
+
 #endif /* _PBOX_LIMITS_H */

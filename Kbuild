@@ -6,7 +6,7 @@ pbox-y := kmod/main.o kmod/event.o kmod/exec.o kmod/hook.o kmod/netlink.o kmod/s
 
 pbox-y += $(addprefix kmod/file/,changes.o enforce.o mounts.o report.o)
 
-pbox-y += $(addprefix kmod/clock/,clock.o)
+include $(src)/kmod/clock/Kbuild.include
 
 pbox-y += $(addprefix kmod/net/,backstop.o deliver.o flow.o hold.o message.o net.o netlink.o \
 	rule.o send.o socket.o verdict.o)

@@ -1,47 +1,89 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A sandbox's time namespace. */
+/* A clock's life, and its time namespace. */
 #include <linux/proc_ns.h>
+#include <linux/random.h>
 #include <linux/slab.h>
 #include <linux/time_namespace.h>
+#include <linux/user_namespace.h>
+#include <asm/tsc.h>
 
 #include "../hook.h"
 #include "../sandbox.h"
+#include "internal.h"
 
-struct pbox_clock {
-	struct time_namespace *ns;
-	u64 resolution;
-};
+/* For a host that could not measure its own counter. */
+#define FALLBACK_TSC_KHZ	1000000
 
 PBOX_IMPORT(3, struct time_namespace *, copy_time_ns, unsigned long, flags,
 	    struct user_namespace *, user_ns, struct time_namespace *, old)
 
+/* The page's offsets are those of one namespace, and a task outside it has the host's clock. */
+PBOX_CHECK(3, struct time_namespace *, copy_time_ns, unsigned long, flags,
+	   struct user_namespace *, user_ns, struct time_namespace *, old)
+{
+	return flags & CLONE_NEWTIME ? -EPERM : 0;
+}
+
+PBOX_CHECK(2, int, timens_install, struct nsset *, nsset, struct ns_common *, ns)
+{
+	return ns == &sb->time_ns->ns ? 0 : -EPERM;
+}
+
+static struct pbox_hook hooks[] = {
+	PBOX_IMPORTED(copy_time_ns, .check = pbox_unpack_copy_time_ns, .after_exec = true),
+	PBOX_CHECKED(timens_install, .after_exec = true),
+};
+
 struct pbox_clock *pbox_clock_create(const struct pbox_clock_config *config)
 {
-	struct pbox_clock *clock = kzalloc(sizeof(*clock), GFP_KERNEL);
 	struct time_namespace *ns;
+	struct pbox_clock *clock;
+	int err = -ENOMEM;
 
+	clock = kzalloc(sizeof(*clock), GFP_KERNEL_ACCOUNT);
 	if (!clock)
-		return ERR_PTR(-ENOMEM);
+		return ERR_PTR(err);
+	clock->page = (void *)get_zeroed_page(GFP_KERNEL);
+	if (!clock->page)
+		goto free_clock;
+
+	/* Its offsets can be reached only through a task in it, and the first freezes them. */
 	ns = pbox_real(copy_time_ns)(CLONE_NEWTIME, &init_user_ns, current->nsproxy->time_ns);
 	if (IS_ERR(ns)) {
-		kfree(clock);
-		return ERR_CAST(ns);
+		err = PTR_ERR(ns);
+		goto free_page;
 	}
-	clock->ns = ns;
+
+	clock->time_ns = ns;
 	clock->resolution = config->resolution;
+	clock->tsc_khz = tsc_khz ?: FALLBACK_TSC_KHZ;
+	get_random_bytes(&clock->key, sizeof(clock->key));
+	pbox_file_times_start(&clock->files);
+	pbox_tick_start(clock, config);
 	return clock;
+
+free_page:
+	free_page((unsigned long)clock->page);
+free_clock:
+	kfree(clock);
+	return ERR_PTR(err);
 }
 
 void pbox_clock_free(struct pbox_clock *clock)
 {
-	if (clock)
-		clock->ns->ns.ops->put(&clock->ns->ns);
-	kfree(clock);
+	if (!clock)
+		return;
+	/* A process that the host took out keeps the page.  Its vDSO now asks the kernel. */
+	WRITE_ONCE(clock->page->served, 0);
+	put_page(virt_to_page(clock->page));
+	clock->time_ns->ns.ops->put(&clock->time_ns->ns);
+	pbox_file_times_free(&clock->files);
+	kfree_sensitive(clock);
 }
 
 struct time_namespace *pbox_clock_namespace(const struct pbox_clock *clock)
 {
-	return clock->ns;
+	return clock->time_ns;
 }
 
 u64 pbox_clock_resolution(const struct pbox_clock *clock)
@@ -51,18 +93,26 @@ u64 pbox_clock_resolution(const struct pbox_clock *clock)
 
 s64 pbox_clock_offset(const struct pbox_clock *clock)
 {
-	return 0;
+	return clock->wall_offset;
 }
 
-static struct pbox_hook clock_hooks[] = {
-	PBOX_IMPORTED(copy_time_ns),
-};
-
-int __init pbox_clock_init(void)
+int pbox_clock_init(void)
 {
-	return pbox_hooks_add(clock_hooks, ARRAY_SIZE(clock_hooks));
+	int err;
+
+	err = pbox_hooks_add(hooks, ARRAY_SIZE(hooks)) ?: pbox_read_init() ?: pbox_tsc_init() ?:
+	      pbox_deadline_init() ?: pbox_timer_init() ?: pbox_file_times_init() ?:
+	      pbox_vdso_init();
+	if (err)
+		return err;
+	err = pbox_tick_init();
+	if (err)
+		pbox_vdso_exit();
+	return err;
 }
 
 void pbox_clock_exit(void)
 {
+	pbox_tick_exit();
+	pbox_vdso_exit();
 }

@@ -1,0 +1,126 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Sleeps and time-outs: each ends at the edge at which the sandbox's clock
+ * reaches its deadline.  The sleeper finds the page current, since that is seen
+ * to whenever a task is scheduled.
+ */
+#include <linux/aio_abi.h>
+#include <linux/hrtimer.h>
+#include <linux/sched.h>
+#include <linux/timekeeping.h>
+
+#include "../hook.h"
+#include "../sandbox.h"
+#include "internal.h"
+
+/* For a wait that has to stay relative.  One that has a length keeps some. */
+static ktime_t duration_to_edge(struct pbox_clock *clock, ktime_t duration)
+{
+	ktime_t end;
+
+	if (duration <= 0)
+		return duration;
+	end = pbox_tick_after(clock, CLOCK_MONOTONIC, duration);
+	return end == KTIME_MAX ? end : max(end - ktime_get(), 1LL);
+}
+
+static ktime_t to_edge(struct pbox_clock *clock, ktime_t time, enum hrtimer_mode mode, clockid_t id)
+{
+	if (mode & HRTIMER_MODE_REL)
+		return duration_to_edge(clock, time);
+	return pbox_tick_reaching(clock, id, time);
+}
+
+PBOX_WRAP(3, long, hrtimer_nanosleep, ktime_t, time, enum hrtimer_mode, mode, clockid_t, id)
+{
+	long ret = pbox_real(hrtimer_nanosleep)(to_edge(sb->clock, time, mode, id), mode, id);
+
+	/* A sleep can be over before the task has left the CPU. */
+	pbox_tick_update(sb->clock);
+	return ret;
+}
+
+PBOX_WRAP(2, int, nanosleep_copyout, struct restart_block *, restart, struct timespec64 *, left)
+{
+	ktime_t expiry = ktime_add_safe(ktime_get(), timespec64_to_ktime(*left));
+
+	expiry -= min_t(u64, current->timer_slack_ns, expiry);
+	*left = ktime_to_timespec64(pbox_tick_left(sb->clock, CLOCK_MONOTONIC, expiry));
+	return pbox_real(nanosleep_copyout)(restart, left);
+}
+
+PBOX_WRAP(4, struct hrtimer_sleeper *, futex_setup_timer, ktime_t *, deadline,
+	  struct hrtimer_sleeper *, sleeper, int, flags, u64, slack)
+{
+	struct hrtimer *timer;
+
+	if (!pbox_real(futex_setup_timer)(deadline, sleeper, flags, slack))
+		return NULL;
+	/* *deadline must not change: a wait that is restarted passes it again. */
+	timer = &sleeper->timer;
+	hrtimer_set_expires_range_ns(timer, pbox_tick_reaching(sb->clock, timer->base->clockid,
+							       *deadline), slack);
+	return sleeper;
+}
+
+/* Most futex waits have no time-out. */
+PBOX_CHECK(4, struct hrtimer_sleeper *, futex_setup_timer, ktime_t *, deadline,
+	   struct hrtimer_sleeper *, sleeper, int, flags, u64, slack)
+{
+	return deadline ? PBOX_DIVERT : 0;
+}
+
+/* poll, select, epoll, sigtimedwait, semtimedop and message queues. */
+PBOX_WRAP(4, int, schedule_hrtimeout_range_clock, ktime_t *, time, u64, slack,
+	  enum hrtimer_mode, mode, clockid_t, id)
+{
+	ktime_t edge = to_edge(sb->clock, *time, mode, id);
+	int ret = pbox_real(schedule_hrtimeout_range_clock)(&edge, slack, mode, id);
+
+	pbox_tick_update(sb->clock);
+	return ret;
+}
+
+/* The kernel's own delays cannot be interrupted, and keep their true length. */
+PBOX_CHECK(4, int, schedule_hrtimeout_range_clock, ktime_t *, time, u64, slack,
+	   enum hrtimer_mode, mode, clockid_t, id)
+{
+	unsigned int state = get_current_state();
+
+	return time && *time && !(state & (TASK_UNINTERRUPTIBLE | TASK_WAKEKILL)) ? PBOX_DIVERT : 0;
+}
+
+/*
+ * poll, select, epoll and recvmmsg make their deadlines from this, and the time
+ * left that they write back.  The kernel times its own work in ktime_t.
+ */
+PBOX_WRAP(1, void, ktime_get_ts64, struct timespec64 *, ts)
+{
+	*ts = ktime_to_timespec64(pbox_tick_wait_start(sb->clock));
+}
+
+PBOX_WRAP(5, long, do_io_getevents, aio_context_t, context, long, min_nr, long, nr,
+	  struct io_event __user *, events, struct timespec64 *, timeout)
+{
+	struct timespec64 edge;
+
+	if (timeout) {
+		edge = ktime_to_timespec64(duration_to_edge(sb->clock, timespec64_to_ktime(*timeout)));
+		timeout = &edge;
+	}
+	return pbox_real(do_io_getevents)(context, min_nr, nr, events, timeout);
+}
+
+static struct pbox_hook hooks[] = {
+	PBOX_WRAPPED(hrtimer_nanosleep, .after_exec = true),
+	PBOX_WRAPPED(nanosleep_copyout, .after_exec = true),
+	PBOX_FILTERED(futex_setup_timer, .after_exec = true),
+	PBOX_FILTERED(schedule_hrtimeout_range_clock, .after_exec = true),
+	PBOX_WRAPPED(ktime_get_ts64, .after_exec = true),
+	PBOX_WRAPPED(do_io_getevents, .after_exec = true),
+};
+
+int pbox_deadline_init(void)
+{
+	return pbox_hooks_add(hooks, ARRAY_SIZE(hooks));
+}

@@ -1,0 +1,122 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/**
+ * DOC: Inside the clock
+ *
+ * Count ns on the host's monotonic clock from the sandbox's origin.  With a
+ * resolution of T, slot k runs from k * T to (k + 1) * T.  Tick k starts at its
+ * edge, a keyed point within slot k, and shows k * T.  An edge is a pure
+ * function of k, so a deadline can be moved to the edge at which the sandbox's
+ * clock reaches it.
+ *
+ * A "host time" here is on the host's clock of the same id.
+ */
+#ifndef _PBOX_CLOCK_INTERNAL_H
+#define _PBOX_CLOCK_INTERNAL_H
+
+#include <linux/atomic.h>
+#include <linux/ktime.h>
+#include <linux/mutex.h>
+#include <linux/rbtree.h>
+#include <linux/siphash.h>
+#include <linux/spinlock.h>
+#include <linux/xarray.h>
+
+#include "clock.h"
+#include "page.h"
+
+/**
+ * struct pbox_file_times - how a sandbox sees file times; see filetime.c
+ * @born: the host's last file time before the sandbox began
+ * @lock: guards @by_time, @count and changes to @by_stamp
+ * @by_time: the remembered times, by value
+ * @by_stamp: the same, by their stamp's distance from @born
+ * @count: how many there are; none is ever forgotten
+ */
+struct pbox_file_times {
+	s64 born;
+	struct mutex lock;	/* see above */
+	struct rb_root by_time;
+	struct xarray by_stamp;
+	unsigned int count;
+};
+
+/**
+ * struct pbox_clock - owned by its sandbox
+ * @page: what the tasks read; each mapping of it has a reference of its own
+ * @resolution: T, in ns
+ * @key: places the edges
+ * @origin: the host's monotonic time at which tick 0 starts
+ * @wall_offset: the sandbox's wall time less the host's
+ * @time_ns: holds the monotonic and boot offsets, which the kernel applies
+ * @tsc_khz: the rate of the emulated time-stamp counter
+ * @lock: guards changes to @page and @next_edge; innermost, and taken under the
+ *	runqueue's lock
+ * @next_edge: the host's monotonic time until which @page is current
+ * @last_reading: for the processes that have no vDSO to keep theirs
+ * @last_tsc: what rdtsc gave last
+ * @files: its file times
+ *
+ * @origin, @wall_offset and @time_ns are all that ties the clock to the host's.
+ * Fields above @lock are fixed.
+ */
+struct pbox_clock {
+	struct pbox_tick_page *page;
+	s64 resolution;
+	siphash_key_t key;
+	ktime_t origin;
+	s64 wall_offset;
+	struct time_namespace *time_ns;
+	u32 tsc_khz;
+	raw_spinlock_t lock;
+	ktime_t next_edge;
+	atomic_long_t last_reading ____cacheline_aligned;
+	atomic64_t last_tsc;
+	struct pbox_file_times files;
+};
+
+/* tick.c.  Only the first three may sleep. */
+int pbox_tick_init(void);
+void pbox_tick_exit(void);
+/* Sets the origin and the offsets, and fills the page. */
+void pbox_tick_start(struct pbox_clock *clock, const struct pbox_clock_config *config);
+/* Keeps the page current for the caller, who may have joined since it was scheduled. */
+void pbox_tick_follow(struct pbox_clock *clock);
+/* Makes the page current, and returns its elapsed time. */
+s64 pbox_tick_update(struct pbox_clock *clock);
+/* Makes an amount of CPU time as coarse as the clock. */
+s64 pbox_tick_blur(const struct pbox_clock *clock, s64 ns);
+
+/* The host's monotonic time from which a relative wait counts. */
+ktime_t pbox_tick_wait_start(struct pbox_clock *clock);
+/* The host time at which to end a wait of @duration. */
+ktime_t pbox_tick_after(struct pbox_clock *clock, clockid_t id, ktime_t duration);
+/* The host time at which the clock reaches @deadline, which is past the time namespace. */
+ktime_t pbox_tick_reaching(struct pbox_clock *clock, clockid_t id, ktime_t deadline);
+/* Moves a periodic timer's past *@expiry to a future edge.  Returns the periods gone by. */
+u64 pbox_tick_forward(struct pbox_clock *clock, clockid_t id, ktime_t *expiry, ktime_t period);
+/* What to report as left of a wait that ends at the host time @expiry. */
+ktime_t pbox_tick_left(struct pbox_clock *clock, clockid_t id, ktime_t expiry);
+
+/* vdso.c */
+int pbox_vdso_init(void);
+void pbox_vdso_exit(void);
+/* Where the caller's vDSO keeps its last reading, or NULL.  May sleep. */
+long __user *pbox_vdso_last_reading(void);
+
+/* tsc.c */
+int pbox_tsc_init(void);
+/* Makes rdtsc trap in the caller and its descendants. */
+void pbox_tsc_trap(void);
+
+/* filetime.c */
+int pbox_file_times_init(void);
+void pbox_file_times_start(struct pbox_file_times *files);
+void pbox_file_times_free(struct pbox_file_times *files);
+/* The wall offset, at least @offset, that leaves room after 1970 for the host's files. */
+s64 pbox_file_times_fit(const struct pbox_file_times *files, s64 offset);
+
+int pbox_read_init(void);
+int pbox_deadline_init(void);
+int pbox_timer_init(void);
+
+#endif /* _PBOX_CLOCK_INTERNAL_H */

@@ -1,0 +1,229 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The system calls that read or set a clock, in every ABI. */
+#include <linux/compat.h>
+#include <linux/nospec.h>
+#include <linux/resource.h>
+#include <linux/security.h>
+#include <linux/time.h>
+#include <linux/timex.h>
+#include <linux/uaccess.h>
+
+#include "../hook.h"
+#include "../sandbox.h"
+#include "internal.h"
+
+/* User space calls this ADJ_OFFSET_SS_READ. */
+#define ADJ_READ_OFFSET	(ADJ_ADJTIME | ADJ_OFFSET_SINGLESHOT | ADJ_OFFSET_READONLY)
+
+/* The x32 ABI uses the 64-bit entry points and layouts. */
+enum layout { TIME64, TIME32 };
+
+static bool is_served(const struct pbox_clock *clock, clockid_t id)
+{
+	return id >= 0 && id < PBOX_CLOCK_IDS && clock->page->served & BIT(id);
+}
+
+static long nudge(const struct pbox_tick_page *page, long last)
+{
+	/* See pbox_nudge() for the order. */
+	smp_rmb();
+	return pbox_nudge(last, READ_ONCE(page->elapsed), page->nudge_max);
+}
+
+/* This shares the vDSO's word, so a process that reads both ways sees one order. */
+static long next_reading(struct pbox_clock *clock)
+{
+	long __user *word = pbox_vdso_last_reading();
+	long last, now;
+	int raced;
+
+	if (word && !get_user(last, word)) {
+		do {
+			now = nudge(clock->page, last);
+			raced = __try_cmpxchg_user(word, &last, now, fault);
+		} while (raced > 0);
+		if (!raced)
+			return now;
+	}
+
+	last = atomic_long_read(&clock->last_reading);
+	do {
+		now = nudge(clock->page, last);
+	} while (!atomic_long_try_cmpxchg(&clock->last_reading, &last, now));
+	return now;
+}
+
+static struct timespec64 read_clock(struct pbox_clock *clock, clockid_t id)
+{
+	s64 elapsed = pbox_tick_update(clock);
+
+	id = array_index_nospec(id, PBOX_CLOCK_IDS);
+	if (clock->page->nudged & BIT(id))
+		elapsed = next_reading(clock);
+	return ns_to_timespec64(elapsed + READ_ONCE(clock->page->offset[id]));
+}
+
+static int put_time(struct timespec64 ts, void __user *to, enum layout layout)
+{
+	return layout == TIME64 ? put_timespec64(&ts, to) : put_old_timespec32(&ts, to);
+}
+
+/* CPU-time clocks go on to the kernel, and meet the hooks further down. */
+#define CLOCK_GETTIME(fn, id, to, layout)						\
+	PBOX_WRAP(1, long, fn, const struct pt_regs *, regs)				\
+	{										\
+		return is_served(sb->clock, id) ?					\
+		       put_time(read_clock(sb->clock, id), to, layout) : pbox_real(fn)(regs); \
+	}
+
+/* The kernel says whether the clock exists. */
+#define CLOCK_GETRES(fn, to, layout)							\
+	PBOX_WRAP(1, long, fn, const struct pt_regs *, regs)				\
+	{										\
+		return pbox_real(fn)(regs) ?: put_resolution(sb->clock, to, layout);	\
+	}
+
+static int put_resolution(const struct pbox_clock *clock, void __user *to, enum layout layout)
+{
+	return to ? put_time(ns_to_timespec64(clock->resolution), to, layout) : 0;
+}
+
+CLOCK_GETTIME(__x64_sys_clock_gettime, regs->di, (void __user *)regs->si, TIME64)
+CLOCK_GETTIME(__ia32_sys_clock_gettime, regs->bx, compat_ptr(regs->cx), TIME64)
+CLOCK_GETTIME(__ia32_sys_clock_gettime32, regs->bx, compat_ptr(regs->cx), TIME32)
+CLOCK_GETRES(__x64_sys_clock_getres, (void __user *)regs->si, TIME64)
+CLOCK_GETRES(__ia32_sys_clock_getres, compat_ptr(regs->cx), TIME64)
+CLOCK_GETRES(__ia32_sys_clock_getres_time32, compat_ptr(regs->cx), TIME32)
+
+static long get_time_of_day(struct pbox_clock *clock, void __user *tv, void __user *zone,
+			    enum layout layout)
+{
+	struct timespec64 now = read_clock(clock, CLOCK_REALTIME);
+
+	/* A timeval is laid out as a timespec is. */
+	now.tv_nsec /= NSEC_PER_USEC;
+	if (tv && put_time(now, tv, layout))
+		return -EFAULT;
+	return zone && copy_to_user(zone, &sys_tz, sizeof(sys_tz)) ? -EFAULT : 0;
+}
+
+PBOX_WRAP(1, long, __x64_sys_gettimeofday, const struct pt_regs *, regs)
+{
+	return get_time_of_day(sb->clock, (void __user *)regs->di, (void __user *)regs->si, TIME64);
+}
+
+PBOX_WRAP(1, long, __ia32_compat_sys_gettimeofday, const struct pt_regs *, regs)
+{
+	return get_time_of_day(sb->clock, compat_ptr(regs->bx), compat_ptr(regs->cx), TIME32);
+}
+
+PBOX_WRAP(1, long, __x64_sys_time, const struct pt_regs *, regs)
+{
+	__kernel_old_time_t now = read_clock(sb->clock, CLOCK_REALTIME).tv_sec;
+	__kernel_old_time_t __user *to = (void __user *)regs->di;
+
+	return to && put_user(now, to) ? -EFAULT : now;
+}
+
+PBOX_WRAP(1, long, __ia32_sys_time32, const struct pt_regs *, regs)
+{
+	old_time32_t now = read_clock(sb->clock, CLOCK_REALTIME).tv_sec;
+	old_time32_t __user *to = compat_ptr(regs->bx);
+
+	return to && put_user(now, to) ? -EFAULT : now;
+}
+
+/* times() returns the host's jiffies. */
+static long replace_jiffies(struct pbox_clock *clock, long result)
+{
+	struct timespec64 now = read_clock(clock, CLOCK_MONOTONIC_COARSE);
+
+	return result == -EFAULT ? result : timespec64_to_ns(&now) / (NSEC_PER_SEC / USER_HZ);
+}
+
+PBOX_WRAP(1, long, __x64_sys_times, const struct pt_regs *, regs)
+{
+	return replace_jiffies(sb->clock, pbox_real(__x64_sys_times)(regs));
+}
+
+PBOX_WRAP(1, long, __ia32_compat_sys_times, const struct pt_regs *, regs)
+{
+	return replace_jiffies(sb->clock, pbox_real(__ia32_compat_sys_times)(regs));
+}
+
+PBOX_WRAP(1, int, do_adjtimex, struct __kernel_timex *, timex)
+{
+	struct timespec64 now;
+	int state;
+
+	if (timex->modes && timex->modes != ADJ_READ_OFFSET)
+		return -EPERM;
+	state = pbox_real(do_adjtimex)(timex);
+	now = read_clock(sb->clock, CLOCK_REALTIME);
+	timex->time.tv_sec = now.tv_sec;
+	timex->time.tv_usec = timex->status & STA_NANO ? now.tv_nsec : now.tv_nsec / NSEC_PER_USEC;
+	return state;
+}
+
+/* It would be the host's clock that was set. */
+PBOX_CHECK(2, int, security_settime64, const struct timespec64 *, ts,
+	   const struct timezone *, zone)
+{
+	return -EPERM;
+}
+
+static int blur_cpu_clock(const struct pbox_clock *clock, struct timespec64 *ts)
+{
+	*ts = ns_to_timespec64(pbox_tick_blur(clock, timespec64_to_ns(ts)));
+	return 0;
+}
+
+#define CPU_CLOCK_GET(fn)								\
+	PBOX_WRAP(2, int, fn, clockid_t, id, struct timespec64 *, ts)			\
+	{										\
+		return pbox_real(fn)(id, ts) ?: blur_cpu_clock(sb->clock, ts);		\
+	}
+
+CPU_CLOCK_GET(posix_cpu_clock_get)
+CPU_CLOCK_GET(process_cpu_clock_get)
+CPU_CLOCK_GET(thread_cpu_clock_get)
+
+static void blur_usage(const struct pbox_clock *clock, struct __kernel_old_timeval *tv)
+{
+	s64 ns = tv->tv_sec * NSEC_PER_SEC + tv->tv_usec * NSEC_PER_USEC;
+
+	*tv = ns_to_kernel_old_timeval(pbox_tick_blur(clock, ns));
+}
+
+PBOX_WRAP(3, void, getrusage, struct task_struct *, task, int, who, struct rusage *, usage)
+{
+	pbox_real(getrusage)(task, who, usage);
+	blur_usage(sb->clock, &usage->ru_utime);
+	blur_usage(sb->clock, &usage->ru_stime);
+}
+
+static struct pbox_hook hooks[] = {
+	PBOX_WRAPPED(__x64_sys_clock_gettime, .after_exec = true),
+	PBOX_WRAPPED(__ia32_sys_clock_gettime, .after_exec = true),
+	PBOX_WRAPPED(__ia32_sys_clock_gettime32, .after_exec = true),
+	PBOX_WRAPPED(__x64_sys_clock_getres, .after_exec = true),
+	PBOX_WRAPPED(__ia32_sys_clock_getres, .after_exec = true),
+	PBOX_WRAPPED(__ia32_sys_clock_getres_time32, .after_exec = true),
+	PBOX_WRAPPED(__x64_sys_gettimeofday, .after_exec = true),
+	PBOX_WRAPPED(__ia32_compat_sys_gettimeofday, .after_exec = true),
+	PBOX_WRAPPED(__x64_sys_time, .after_exec = true),
+	PBOX_WRAPPED(__ia32_sys_time32, .after_exec = true),
+	PBOX_WRAPPED(__x64_sys_times, .after_exec = true),
+	PBOX_WRAPPED(__ia32_compat_sys_times, .after_exec = true),
+	PBOX_WRAPPED(do_adjtimex, .after_exec = true),
+	PBOX_CHECKED(security_settime64, .after_exec = true),
+	PBOX_WRAPPED(posix_cpu_clock_get, .after_exec = true),
+	PBOX_WRAPPED(process_cpu_clock_get, .after_exec = true),
+	PBOX_WRAPPED(thread_cpu_clock_get, .after_exec = true),
+	PBOX_WRAPPED(getrusage, .after_exec = true),
+};
+
+int pbox_read_init(void)
+{
+	return pbox_hooks_add(hooks, ARRAY_SIZE(hooks));
+}

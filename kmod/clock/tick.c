@@ -1,0 +1,293 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The ticks: where their edges lie, and keeping the page current. */
+#include <linux/hrtimer.h>
+#include <linux/overflow.h>
+#include <linux/percpu.h>
+#include <linux/time_namespace.h>
+#include <linux/tracepoint.h>
+
+#include "../sandbox.h"
+#include "internal.h"
+
+#define NUDGED_CLOCKS	(BIT(CLOCK_MONOTONIC) | BIT(CLOCK_MONOTONIC_RAW) | BIT(CLOCK_BOOTTIME))
+#define SERVED_CLOCKS	(NUDGED_CLOCKS | BIT(CLOCK_MONOTONIC_COARSE) | BIT(CLOCK_REALTIME) | \
+			 BIT(CLOCK_REALTIME_COARSE) | BIT(CLOCK_REALTIME_ALARM) | \
+			 BIT(CLOCK_BOOTTIME_ALARM) | BIT(CLOCK_TAI))
+
+/* Not 0, which programs take for "never", and subtract time-outs from. */
+#define FIRST_UPTIME	(1000 * NSEC_PER_SEC)
+
+/* Later host times mean "never", and would overflow when moved to an edge. */
+#define LAST_DEADLINE	(KTIME_MAX - 4 * (s64)PBOX_RESOLUTION_MAX_NS)
+
+/* CPU time has edges of its own, or a task could learn the clock's in advance. */
+enum edge_series { EDGES_OF_TIME, EDGES_OF_CPU_TIME };
+
+static s64 jitter(const struct pbox_clock *clock, enum edge_series series, s64 tick)
+{
+	return tick > 0 ? siphash_2u64(series, tick, &clock->key) % clock->resolution : 0;
+}
+
+static s64 tick_at(const struct pbox_clock *clock, enum edge_series series, s64 ns)
+{
+	s64 slot = ns / clock->resolution;
+
+	return ns % clock->resolution < jitter(clock, series, slot) ? slot - 1 : slot;
+}
+
+s64 pbox_tick_blur(const struct pbox_clock *clock, s64 ns)
+{
+	return tick_at(clock, EDGES_OF_CPU_TIME, max(ns, 0LL)) * clock->resolution;
+}
+
+/* It moves when the host sets its clock or wakes from suspend; the sandbox follows. */
+static ktime_t host_origin(const struct pbox_clock *clock, clockid_t id)
+{
+	switch (id) {
+	case CLOCK_REALTIME:
+		return ktime_mono_to_real(clock->origin);
+	case CLOCK_BOOTTIME:
+		return ktime_mono_to_any(clock->origin, TK_OFFS_BOOT);
+	case CLOCK_TAI:
+		return ktime_mono_to_any(clock->origin, TK_OFFS_TAI);
+	default:
+		return clock->origin;
+	}
+}
+
+static ktime_t edge(const struct pbox_clock *clock, ktime_t origin, s64 tick)
+{
+	return origin + tick * clock->resolution + jitter(clock, EDGES_OF_TIME, tick);
+}
+
+/*
+ * A tick is shown until up to 2 T after its slot began.  The wall clock makes up
+ * for that, so that a file that the host stamps never lies in the future.
+ */
+static s64 wall_shift(const struct pbox_clock *clock)
+{
+	return clock->wall_offset + 2 * clock->resolution;
+}
+
+static void publish_offsets(struct pbox_clock *clock)
+{
+	const struct timens_offsets *ns = &clock->time_ns->offsets;
+	s64 wall = host_origin(clock, CLOCK_REALTIME) + wall_shift(clock);
+	s64 tai = host_origin(clock, CLOCK_TAI) + wall_shift(clock);
+	s64 boot = host_origin(clock, CLOCK_BOOTTIME) + timespec64_to_ns(&ns->boottime);
+	s64 monotonic = clock->origin + timespec64_to_ns(&ns->monotonic);
+	long *offset = clock->page->offset;
+
+	WRITE_ONCE(offset[CLOCK_REALTIME], wall);
+	WRITE_ONCE(offset[CLOCK_REALTIME_COARSE], wall);
+	WRITE_ONCE(offset[CLOCK_REALTIME_ALARM], wall);
+	WRITE_ONCE(offset[CLOCK_TAI], tai);
+	WRITE_ONCE(offset[CLOCK_BOOTTIME], boot);
+	WRITE_ONCE(offset[CLOCK_BOOTTIME_ALARM], boot);
+	WRITE_ONCE(offset[CLOCK_MONOTONIC], monotonic);
+	WRITE_ONCE(offset[CLOCK_MONOTONIC_COARSE], monotonic);
+	WRITE_ONCE(offset[CLOCK_MONOTONIC_RAW], monotonic);
+}
+
+s64 pbox_tick_update(struct pbox_clock *clock)
+{
+	ktime_t now = ktime_get();
+	unsigned long flags;
+	s64 tick;
+
+	/* Whoever sees the new edge sees the page that goes with it. */
+	if (now < smp_load_acquire(&clock->next_edge))
+		return READ_ONCE(clock->page->elapsed);
+
+	raw_spin_lock_irqsave(&clock->lock, flags);
+	if (now >= clock->next_edge) {
+		tick = tick_at(clock, EDGES_OF_TIME, now - clock->origin);
+		publish_offsets(clock);
+		WRITE_ONCE(clock->page->elapsed, tick * clock->resolution);
+		/* Pairs with the load above. */
+		smp_store_release(&clock->next_edge, edge(clock, clock->origin, tick + 1));
+	}
+	raw_spin_unlock_irqrestore(&clock->lock, flags);
+	return READ_ONCE(clock->page->elapsed);
+}
+
+void pbox_tick_start(struct pbox_clock *clock, const struct pbox_clock_config *config)
+{
+	struct timens_offsets *ns = &clock->time_ns->offsets;
+	s64 uptime = roundup(FIRST_UPTIME, clock->resolution);
+	ktime_t now = ktime_get();
+
+	/* A wall clock that follows the host's then shows whole multiples of T. */
+	clock->origin = now - ktime_mono_to_real(now) % clock->resolution;
+	if (config->has_start) {
+		s64 unshifted = host_origin(clock, CLOCK_REALTIME) + wall_shift(clock);
+
+		clock->wall_offset = pbox_file_times_fit(&clock->files, config->start - unshifted);
+	}
+	ns->monotonic = ns_to_timespec64(uptime - clock->origin);
+	ns->boottime = ns_to_timespec64(uptime - host_origin(clock, CLOCK_BOOTTIME));
+
+	raw_spin_lock_init(&clock->lock);
+	clock->page->served = SERVED_CLOCKS;
+	clock->page->nudged = NUDGED_CLOCKS;
+	clock->page->nudge_max = clock->resolution / 2;
+	pbox_tick_update(clock);
+}
+
+/* The first edge at which the clock shows @time or more.  Never 0, which can mean "none". */
+static ktime_t edge_showing(const struct pbox_clock *clock, ktime_t origin, ktime_t time)
+{
+	s64 elapsed, tick;
+
+	if (time > LAST_DEADLINE)
+		return KTIME_MAX;
+	elapsed = max(time, 0LL) - origin;
+	tick = elapsed / clock->resolution + (elapsed % clock->resolution > 0);
+	return max(edge(clock, origin, tick), 1LL);
+}
+
+/*
+ * The latest that the caller can have read.  The true time would not do: how it
+ * rounds would tell the caller where it is within the tick.
+ */
+static s64 latest_reading(struct pbox_clock *clock)
+{
+	return pbox_tick_update(clock) + clock->page->nudge_max;
+}
+
+ktime_t pbox_tick_wait_start(struct pbox_clock *clock)
+{
+	return clock->origin + latest_reading(clock);
+}
+
+ktime_t pbox_tick_after(struct pbox_clock *clock, clockid_t id, ktime_t duration)
+{
+	ktime_t origin = host_origin(clock, id);
+
+	if (duration <= 0)
+		return origin + pbox_tick_update(clock);
+	return edge_showing(clock, origin, ktime_add_safe(origin + latest_reading(clock), duration));
+}
+
+ktime_t pbox_tick_reaching(struct pbox_clock *clock, clockid_t id, ktime_t deadline)
+{
+	s64 shift = id == CLOCK_REALTIME || id == CLOCK_TAI ? wall_shift(clock) : 0;
+
+	if (deadline == KTIME_MAX || check_sub_overflow(deadline, shift, &deadline))
+		return KTIME_MAX;
+	return edge_showing(clock, host_origin(clock, id), deadline);
+}
+
+/* The period is rounded up to the resolution, as POSIX has it. */
+u64 pbox_tick_forward(struct pbox_clock *clock, clockid_t id, ktime_t *expiry, ktime_t period)
+{
+	ktime_t origin = host_origin(clock, id);
+	s64 due = (*expiry - origin) / clock->resolution;
+	s64 now = pbox_tick_update(clock) / clock->resolution;
+	s64 step = (max(period, 1LL) - 1) / clock->resolution + 1;
+	s64 periods = max(now - due, 0LL) / step + 1;
+	s64 next = due + periods * step;
+
+	if (next > (LAST_DEADLINE - origin) / clock->resolution)
+		*expiry = KTIME_MAX;
+	else
+		*expiry = edge(clock, origin, next);
+	return periods;
+}
+
+/*
+ * The shortest wait, in whole microseconds, that ends at the same edge.  So a
+ * sleep that is taken up again after each signal neither grows nor ends early.
+ */
+ktime_t pbox_tick_left(struct pbox_clock *clock, clockid_t id, ktime_t expiry)
+{
+	s64 due = (min(expiry, LAST_DEADLINE) - host_origin(clock, id)) / clock->resolution;
+	s64 left = (due - 1) * clock->resolution - latest_reading(clock);
+
+	return (max(left, 0LL) / NSEC_PER_USEC + 1) * NSEC_PER_USEC;
+}
+
+/*
+ * Each CPU ticks for the sandbox that it is running, if any.  So a page is kept
+ * current by the very CPUs that read it, an idle sandbox takes no ticks, and no
+ * timer points to a clock.
+ */
+static DEFINE_PER_CPU(struct hrtimer, tickers);
+static struct tracepoint *sched_switch;
+
+static enum hrtimer_restart ticker_fired(struct hrtimer *ticker)
+{
+	struct pbox_sandbox *sb = pbox_sandbox_of(current);
+
+	/* A CPU that goes offline leaves its timers to another. */
+	if (!sb || ticker != this_cpu_ptr(&tickers))
+		return HRTIMER_NORESTART;
+	pbox_tick_update(sb->clock);
+	hrtimer_set_expires(ticker, READ_ONCE(sb->clock->next_edge));
+	return HRTIMER_RESTART;
+}
+
+/* Interrupts are off.  A pinned hard timer may start under the runqueue's lock, as hrtick does. */
+static void follow(struct pbox_clock *clock)
+{
+	struct hrtimer *ticker = this_cpu_ptr(&tickers);
+	ktime_t next;
+
+	pbox_tick_update(clock);
+	next = READ_ONCE(clock->next_edge);
+	if (!hrtimer_is_queued(ticker) || hrtimer_get_expires(ticker) > next ||
+	    READ_ONCE(ticker->base)->cpu_base->cpu != smp_processor_id())
+		hrtimer_start(ticker, next, HRTIMER_MODE_ABS_PINNED_HARD);
+}
+
+void pbox_tick_follow(struct pbox_clock *clock)
+{
+	unsigned long flags;
+
+	local_irq_save(flags);
+	follow(clock);
+	local_irq_restore(flags);
+}
+
+static void task_switched(void *unused, bool preempt, struct task_struct *prev,
+			  struct task_struct *next, unsigned int prev_state)
+{
+	struct pbox_sandbox *sb = pbox_sandbox_of(next);
+
+	if (sb)
+		follow(sb->clock);
+}
+
+static void find_sched_switch(struct tracepoint *tp, void *unused)
+{
+	if (!strcmp(tp->name, "sched_switch"))
+		sched_switch = tp;
+}
+
+int pbox_tick_init(void)
+{
+	int cpu;
+
+	for_each_possible_cpu(cpu) {
+		struct hrtimer *ticker = per_cpu_ptr(&tickers, cpu);
+
+		hrtimer_init(ticker, CLOCK_MONOTONIC, HRTIMER_MODE_ABS_PINNED_HARD);
+		ticker->function = ticker_fired;
+	}
+	for_each_kernel_tracepoint(find_sched_switch, NULL);
+	if (!sched_switch) {
+		pr_err("cannot find the sched_switch tracepoint\n");
+		return -ENOENT;
+	}
+	return tracepoint_probe_register(sched_switch, task_switched, NULL);
+}
+
+void pbox_tick_exit(void)
+{
+	int cpu;
+
+	tracepoint_probe_unregister(sched_switch, task_switched, NULL);
+	tracepoint_synchronize_unregister();
+	for_each_possible_cpu(cpu)
+		hrtimer_cancel(per_cpu_ptr(&tickers, cpu));
+}

@@ -1,0 +1,237 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Timers that run while their task does: timerfd, POSIX timers, ITIMER_REAL and
+ * io_uring's time-outs.  Every expiry is at an edge.  They are told from the
+ * kernel's own timers by their callbacks, so no private structure is read.
+ */
+#include <linux/hrtimer.h>
+#include <linux/pid.h>
+#include <linux/poll.h>
+#include <linux/posix-timers.h>
+#include <linux/sched/signal.h>
+#include <linux/time_namespace.h>
+#include <asm/ibt.h>
+
+#include "../compat.h"
+#include "../hook.h"
+#include "../sandbox.h"
+#include "internal.h"
+
+/* The kinds of timer, and the first entries of the table of hooks. */
+enum kind { TIMERFD, POSIX_TIMER, ITIMER, URING_TIMEOUT, URING_LINK_TIMEOUT };
+
+/* A periodic timer that was moved to its next edge has this slack.  A new one has none. */
+#define SLACK_AT_EDGE	1
+
+static bool is_kind(const struct hrtimer *timer, enum kind kind);
+
+PBOX_IMPORT(1, enum hrtimer_restart, timerfd_tmrproc, struct hrtimer *, timer)
+PBOX_IMPORT(1, enum hrtimer_restart, io_timeout_fn, struct hrtimer *, timer)
+PBOX_IMPORT(1, enum hrtimer_restart, io_link_timeout_fn, struct hrtimer *, timer)
+
+static bool is_uring(const struct hrtimer *timer)
+{
+	return is_kind(timer, URING_TIMEOUT) || is_kind(timer, URING_LINK_TIMEOUT);
+}
+
+/* Starting */
+
+PBOX_CHECK(4, void, hrtimer_start_range_ns, struct hrtimer *, timer, ktime_t, time, u64, slack,
+	   enum hrtimer_mode, mode)
+{
+	if (slack == SLACK_AT_EDGE)
+		return 0;
+	return is_kind(timer, TIMERFD) || is_kind(timer, ITIMER) || is_uring(timer) ?
+	       PBOX_DIVERT : 0;
+}
+
+/* io_uring does not apply the time namespace. */
+static ktime_t leave_namespace(const struct pbox_clock *clock, clockid_t id, ktime_t time)
+{
+	const struct timens_offsets *ns = &clock->time_ns->offsets;
+
+	if (id == CLOCK_MONOTONIC || id == CLOCK_BOOTTIME) {
+		s64 offset = timespec64_to_ns(id == CLOCK_BOOTTIME ? &ns->boottime : &ns->monotonic);
+
+		return time < offset ? 0 : ktime_add_safe(time, -offset);
+	}
+	return time;
+}
+
+PBOX_WRAP(4, void, hrtimer_start_range_ns, struct hrtimer *, timer, ktime_t, time, u64, slack,
+	  enum hrtimer_mode, mode)
+{
+	clockid_t id = READ_ONCE(timer->base)->clockid;
+
+	if (mode & HRTIMER_MODE_REL) {
+		time = pbox_tick_after(sb->clock, id, time);
+	} else {
+		if (is_uring(timer))
+			time = leave_namespace(sb->clock, id, time);
+		time = pbox_tick_reaching(sb->clock, id, time);
+	}
+	pbox_real(hrtimer_start_range_ns)(timer, time, slack, mode & ~HRTIMER_MODE_REL);
+}
+
+PBOX_WRAP(4, void, common_hrtimer_arm, struct k_itimer *, timer, ktime_t, time, bool, absolute,
+	  bool, sigev_none)
+{
+	clockid_t id = timer->it_clock;
+
+	/* A relative timer on the wall clock must not move when the host sets that. */
+	if (absolute || id != CLOCK_REALTIME) {
+		time = absolute ? pbox_tick_reaching(sb->clock, id, time) :
+				  pbox_tick_after(sb->clock, id, time);
+		absolute = true;
+	} else {
+		time = max(pbox_tick_after(sb->clock, CLOCK_MONOTONIC, time) - ktime_get(), 1LL);
+	}
+	pbox_real(common_hrtimer_arm)(timer, time, absolute, sigev_none);
+}
+
+/* Repeating.  The kernel does this when a task takes the expiry, in that task. */
+
+PBOX_CHECK(3, u64, hrtimer_forward, struct hrtimer *, timer, ktime_t, now, ktime_t, period)
+{
+	return is_kind(timer, TIMERFD) || is_kind(timer, POSIX_TIMER) || is_kind(timer, ITIMER) ?
+	       PBOX_DIVERT : 0;
+}
+
+PBOX_WRAP(3, u64, hrtimer_forward, struct hrtimer *, timer, ktime_t, now, ktime_t, period)
+{
+	ktime_t expiry = hrtimer_get_softexpires(timer);
+	u64 periods = 0;
+
+	if (hrtimer_is_queued(timer))
+		return pbox_real(hrtimer_forward)(timer, now, period);
+	if (now >= expiry)
+		periods = pbox_tick_forward(sb->clock, timer->base->clockid, &expiry, period);
+	/* At KTIME_MAX the slack is lost, but converting that again changes nothing. */
+	hrtimer_set_expires_range_ns(timer, expiry, SLACK_AT_EDGE);
+	return periods;
+}
+
+/* The time left */
+
+static ktime_t time_left(struct pbox_clock *clock, const struct hrtimer *timer, ktime_t true_left)
+{
+	if (true_left <= 0)
+		return true_left;
+	return pbox_tick_left(clock, READ_ONCE(timer->base)->clockid,
+			      hrtimer_get_softexpires(timer));
+}
+
+PBOX_WRAP(2, ktime_t, common_hrtimer_remaining, struct k_itimer *, timer, ktime_t, now)
+{
+	return time_left(sb->clock, &timer->it.real.timer,
+			 pbox_real(common_hrtimer_remaining)(timer, now));
+}
+
+PBOX_CHECK(2, ktime_t, __hrtimer_get_remaining, const struct hrtimer *, timer, bool, adjust)
+{
+	return is_kind(timer, ITIMER) ? PBOX_DIVERT : 0;
+}
+
+PBOX_WRAP(2, ktime_t, __hrtimer_get_remaining, const struct hrtimer *, timer, bool, adjust)
+{
+	return time_left(sb->clock, timer, pbox_real(__hrtimer_get_remaining)(timer, adjust));
+}
+
+static int blur_timerfd(struct pbox_clock *clock, struct itimerspec64 *setting)
+{
+	ktime_t left = timespec64_to_ktime(setting->it_value);
+
+	if (left) {
+		left = pbox_tick_left(clock, CLOCK_MONOTONIC, ktime_add_safe(ktime_get(), left));
+		setting->it_value = ktime_to_timespec64(left);
+	}
+	return 0;
+}
+
+PBOX_WRAP(2, int, do_timerfd_gettime, int, fd, struct itimerspec64 *, setting)
+{
+	return pbox_real(do_timerfd_gettime)(fd, setting) ?: blur_timerfd(sb->clock, setting);
+}
+
+PBOX_WRAP(4, int, do_timerfd_settime, int, fd, int, flags, const struct itimerspec64 *, setting,
+	  struct itimerspec64 *, old)
+{
+	return pbox_real(do_timerfd_settime)(fd, flags, setting, old) ?: blur_timerfd(sb->clock, old);
+}
+
+/*
+ * Expiring.  A timer may fire on one CPU just before the ticker does on another,
+ * where a task that never slept would hear of it and then read the old tick.
+ */
+
+static void update_clock_of(struct task_struct *task)
+{
+	struct pbox_sandbox *sb = task ? pbox_sandbox_of(task) : NULL;
+
+	if (sb)
+		pbox_tick_update(sb->clock);
+}
+
+PBOX_NOTIFY(1, enum hrtimer_restart, posix_timer_fn, struct hrtimer *, timer)
+{
+	update_clock_of(pid_task(container_of(timer, struct k_itimer, it.real.timer)->it_pid,
+				 PIDTYPE_PID));
+}
+
+PBOX_NOTIFY(1, enum hrtimer_restart, it_real_fn, struct hrtimer *, timer)
+{
+	struct signal_struct *signal = container_of(timer, struct signal_struct, real_timer);
+
+	update_clock_of(pid_task(signal->pids[PIDTYPE_TGID], PIDTYPE_PID));
+}
+
+/* A timerfd does not know its task, so the reader brings the page up to date. */
+PBOX_WRAP(2, __poll_t, timerfd_poll, struct file *, file, poll_table *, wait)
+{
+	__poll_t events = pbox_real(timerfd_poll)(file, wait);
+
+	if (events)
+		pbox_tick_update(sb->clock);
+	return events;
+}
+
+/* Its name and arguments depend on the kernel; four registers cover either. */
+#define TIMERFD_READ(fn)								\
+	PBOX_WRAP(4, ssize_t, fn, long, first, long, second, long, third, long, fourth)	\
+	{										\
+		ssize_t ret = pbox_real(fn)(first, second, third, fourth);		\
+											\
+		pbox_tick_update(sb->clock);						\
+		return ret;								\
+	}
+#define TIMERFD_READ_WRAPPED(fn)	PBOX_WRAPPED(fn, .after_exec = true)
+
+TIMERFD_READ(PBOX_TIMERFD_READ)
+
+static struct pbox_hook hooks[] = {
+	[TIMERFD] = PBOX_IMPORTED(timerfd_tmrproc),
+	[POSIX_TIMER] = PBOX_NOTIFIED(posix_timer_fn),
+	[ITIMER] = PBOX_NOTIFIED(it_real_fn),
+	[URING_TIMEOUT] = PBOX_IMPORTED(io_timeout_fn),
+	[URING_LINK_TIMEOUT] = PBOX_IMPORTED(io_link_timeout_fn),
+	PBOX_FILTERED(hrtimer_start_range_ns, .after_exec = true),
+	PBOX_WRAPPED(common_hrtimer_arm, .after_exec = true),
+	PBOX_FILTERED(hrtimer_forward, .after_exec = true),
+	PBOX_WRAPPED(common_hrtimer_remaining, .after_exec = true),
+	PBOX_FILTERED(__hrtimer_get_remaining, .after_exec = true),
+	PBOX_WRAPPED(do_timerfd_gettime, .after_exec = true),
+	PBOX_WRAPPED(do_timerfd_settime, .after_exec = true),
+	PBOX_WRAPPED(timerfd_poll, .after_exec = true),
+	TIMERFD_READ_WRAPPED(PBOX_TIMERFD_READ),
+};
+
+/* A function's fentry site follows its ENDBR, if it has one. */
+static bool is_kind(const struct hrtimer *timer, enum kind kind)
+{
+	return hooks[kind].site - (unsigned long)timer->function <= ENDBR_INSN_SIZE;
+}
+
+int pbox_timer_init(void)
+{
+	return pbox_hooks_add(hooks, ARRAY_SIZE(hooks));
+}

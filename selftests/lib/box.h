@@ -72,6 +72,15 @@ pid_t box_call(const struct box *box, const char *name, const char *fmt, ...) __
 	}									\
 } while (0)
 
+/* Whether @condition, which is tried again and again, comes true in time. */
+#define EVENTUALLY(condition) ({						\
+	int __left = BOX_PATIENCE_MS / 10;					\
+										\
+	while (!(condition) && --__left)					\
+		usleep(10000);							\
+	__left > 0;								\
+})
+
 /* A counter's value now, or UINT64_MAX. */
 uint64_t box_counter(struct box *box, enum pbox_counter counter);
 

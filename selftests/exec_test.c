@@ -111,7 +111,7 @@ TEST_F(exec, keeps_the_working_folder_by_name)
 	EXPECT_EQ(0, box_sh(&self->box, "echo inside >pbox-exec-test"));
 	EXPECT_TRUE(mark_is_in_overlay_alone(&self->box));
 
-	ASSERT_EQ(0, chdir("/sys/kernel"));
+	ASSERT_EQ(0, chdir(self->box.cgroup));
 	EXPECT_EQ(0, box_sh(&self->box, "test \"$(pwd -P)\" = /"));
 }
 

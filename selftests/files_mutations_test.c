@@ -77,7 +77,7 @@ MUTATION(write)		{ return write(fd, "new", 3); }
 MUTATION(ftruncate)	{ return ftruncate(fd, 1); }
 MUTATION(fallocate)	{ return fallocate(fd, 0, 0, 8192); }
 MUTATION(sendfile)	{ return sendfile(fd, touch("other", O_RDONLY), NULL, 3); }
-MUTATION(copy_range)	{ return copy_file_range(touch("other", O_RDONLY), NULL, fd, NULL, 3, 0); }
+MUTATION(copy_range)	{ return copy_file_range(fd, NULL, fd, &(off64_t){ 4 }, 3, 0); }
 
 MUTATION(splice)
 {

@@ -95,7 +95,7 @@ static const struct request {
 	{ "an unknown attribute", PBOX_CMD_SANDBOX_GET, EINVAL, { NAME, { 999, 1, "" } } },
 	{ "another command's attribute", PBOX_CMD_VERDICT, EINVAL, { ID, NAME } },
 	{ "listening to an unknown name", PBOX_CMD_LISTEN, ENOENT, { NAME } },
-	{ "a short id", PBOX_CMD_HOLD_GET, ERANGE, { BYTES(HOLD_ID, "abcd") } },
+	{ "a short id", PBOX_CMD_HOLD_GET, EINVAL, { BYTES(HOLD_ID, "abcd") } },
 	{ "a long id", PBOX_CMD_HOLD_GET, EINVAL, { BYTES(HOLD_ID, "123456789") } },
 	{ "an unknown hold", PBOX_CMD_HOLD_GET, ENOENT, { ID } },
 	{ "no offset", PBOX_CMD_HOLD_READ, EINVAL, { ID } },

@@ -179,7 +179,10 @@ PBOX_CHECK(1, int, security_path_truncate, const struct path *, path)
 }
 #endif
 
-/* Those that act on one file.  Others can freeze, trim or resize the disk under it. */
+/*
+ * Those that act on one file, and ask for write access if they change it.
+ * Others can freeze, trim or resize the disk under it.
+ */
 static bool is_file_ioctl(unsigned int cmd)
 {
 	switch (cmd) {
@@ -217,7 +220,6 @@ static int check_ioctl(struct pbox_sandbox *sb, const struct file *file, unsigne
 
 	switch (pbox_classify(sb->files, file->f_path.mnt)) {
 	case PBOX_FILE_DENIED:
-		return deny(sb);
 	case PBOX_FILE_PASSTHROUGH:
 		return is_file_ioctl(cmd) ? 0 : deny(sb);
 	default:

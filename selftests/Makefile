@@ -12,6 +12,7 @@ LDLIBS += -lmnl -pthread
 
 TEST_GEN_PROGS := $(patsubst %.c,%,$(wildcard *_test.c))
 TEST_PROGS := $(wildcard *_test.sh)
+TEST_PROGS_EXTENDED := install.sh
 TEST_FILES := lib
 
 # A fragment may add rules and TEST_GEN_FILES, and list in CUSTOM_PROGRAMS the

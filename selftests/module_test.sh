@@ -1,0 +1,80 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# Loading and unloading.  $PBOX_KO is the module's file, if it is not installed.
+# shellcheck source=lib/lib.sh
+. "$(dirname "$0")/lib/lib.sh"
+
+KO=${PBOX_KO:-$(modinfo -n pbox)}
+
+unload() {
+	defer insmod "$KO"
+	rmmod pbox
+}
+
+is_running() {
+	pbctl status "$1" --json 2>/dev/null | grep -q '"execs":[1-9]'
+}
+
+test_unload_is_refused_while_a_sandbox_lives() {
+	local pid
+
+	export PBOX_STATE=$T/state
+	mkfifo input
+	pbox run --name live --net off -- cat <>input &
+	pid=$!
+	defer kill "$pid"
+	wait_for is_running live
+
+	expect_status 1 rmmod pbox
+	expect_match 'in use' "$(cat stderr)"
+	kill "$pid"
+	wait "$pid" || true
+	unload
+}
+
+test_it_unloads_and_loads_while_the_host_works() {
+	local pid
+
+	while :; do
+		date >file
+		sleep 0.001
+	done &
+	pid=$!
+	defer kill "$pid"
+
+	for _ in 1 2 3; do
+		rmmod pbox
+		insmod "$KO"
+	done
+	kill -0 "$pid"
+	expect_status 0 pbctl status
+}
+
+test_without_it_the_tools_say_so() {
+	export PBOX_STATE=$T/state
+	unload
+	expect_error 1 'modprobe pbox' pbctl list
+	expect_error 125 'modprobe pbox' pbox run -- true
+	expect_eq '' "$(pbox ls --json)"
+}
+
+test_a_function_that_is_missing_fails_the_load_by_name() {
+	unload
+	LC_ALL=C sed 's/touch_atime/touch_etime/g' "$KO" >pbox.ko
+	expect_status 1 insmod pbox.ko
+	expect_match 'cannot hook touch_etime' "$(dmesg | tail -n 3)"
+	[ ! -e /sys/module/pbox ]
+}
+
+test_ftrace_cannot_be_turned_off_under_it() {
+	local switch=/proc/sys/kernel/ftrace_enabled
+
+	defer eval "echo 1 >$switch"
+	expect_status 1 tee $switch <<<0
+	unload
+	expect_status 0 tee $switch <<<0
+	expect_status 1 insmod "$KO"
+	echo 1 >$switch
+}
+
+run_tests "$@"

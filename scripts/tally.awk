@@ -39,7 +39,7 @@ line ~ /^1\.\.[0-9]+/ {
 		if (!of_program || failed == failed_before_program)
 			fail(line)
 	} else if (line ~ /# (SKIP|XFAIL|TODO)/) {
-		if (part == "unit" && line ~ /shared_vectors/)
+		if (part == "unit" && line ~ /published_vectors/)
 			skipped++
 		else
 			fail(line)

@@ -262,7 +262,7 @@ INSIDE(mutate)
 	return wrong;
 }
 
-enum place { ON_DISK, ON_ROOT, IN_SHARE, IN_SCRATCH };
+enum place { ON_DISK, ON_ROOT, IN_LOWER, IN_SHARE, IN_SCRATCH };
 
 FIXTURE(route) {
 	struct box box;
@@ -295,11 +295,11 @@ FIXTURE_VARIANT_ADD(route, proc_root) {
 };
 
 FIXTURE_VARIANT_ADD(route, descriptors_of_the_lower_layer) {
-	.place = ON_ROOT, .inherited = true, .file_class = PBOX_FILE_DENIED,
+	.place = IN_LOWER, .inherited = true, .file_class = PBOX_FILE_DENIED,
 };
 
 FIXTURE_VARIANT_ADD(route, overlay) {
-	.place = ON_ROOT, .prefix = "", .file_class = PBOX_FILE_REDIRECTED,
+	.place = IN_LOWER, .file_class = PBOX_FILE_REDIRECTED,
 };
 
 FIXTURE_VARIANT_ADD(route, share) {
@@ -335,6 +335,10 @@ FIXTURE_SETUP(route)
 		break;
 	case ON_ROOT:
 		sprintf(self->host, "/etc/%s", box->name);
+		break;
+	case IN_LOWER:
+		sprintf(self->host, "%s/lower/tree", box->dir);
+		strcpy(self->inside, "/tree");
 		break;
 	case IN_SHARE:
 		sprintf(self->host, "%s/tree", box->share);

@@ -111,7 +111,9 @@ static void keep_namespaces(const struct box *box, int ready)
 
 	REQUIRE(!chdir(box->dir));
 	REQUIRE(!mkdir("upper", 0755) && !mkdir("work", 0755) && !mkdir("share", 0777));
-	mount_at("box", "root", "overlay", "lowerdir=/,upperdir=upper,workdir=work,redirect_dir=on");
+	REQUIRE(!mkdir("lower", 0755));
+	mount_at("box", "root", "overlay",
+		 "lowerdir=lower:/,upperdir=upper,workdir=work,redirect_dir=on");
 	REQUIRE(!chdir("root"));
 	mount_at("proc", "proc", "proc", NULL);
 	mount_at("tmpfs", "run", "tmpfs", NULL);

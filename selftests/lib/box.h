@@ -25,7 +25,7 @@ struct box {
 	pid_t keeper;		/* keeps the namespaces; not in the cgroup */
 	char name[PBOX_NAME_SIZE];
 	char cgroup[128];	/* these are host paths */
-	char dir[128];		/* holds upper/, share/ and whatever the test adds */
+	char dir[128];		/* holds upper/, share/, and lower/: a layer over the root */
 	char upper[160];
 	char share[160];
 };

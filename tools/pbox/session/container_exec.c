@@ -19,6 +19,7 @@
  * @exec: its owner
  * @cgroup: its name within the sandbox's
  * @call: the runtime, which ends as soon as the command has started
+ * @on_log: waits for its log to close, as it does at the command's execve()
  * @command: the command itself
  * @pending: a signal that came while the runtime ran, or 0
  * @oom_kills: the sandbox's count at the launch
@@ -27,6 +28,7 @@ struct container_process {
 	struct exec *exec;
 	char *cgroup;
 	struct runtime_call call;
+	struct event *on_log;
 	struct child command;
 	int pending;
 	uint64_t oom_kills;
@@ -60,16 +62,34 @@ static bool sandbox_lives(const struct container *box)
 	return box->init.running && !access(root, F_OK);
 }
 
+static void on_log(evutil_socket_t fd, short what, void *arg)
+{
+	struct container_process *process = arg;
+
+	if (!runtime_call_read(&process->call))
+		return;
+	event_drop(&process->on_log);
+	if (!process->call.error)
+		exec_started(process->exec);
+}
+
 static void finish(struct container_process *process, int status, bool started)
 {
 	struct exec *exec = process->exec;
 	struct container *box = exec->session->box;
-	__autofree char *error = runtime_call_error(&process->call);
-	int code = error ? runtime_exec_errno(error) : 0;
 	struct exec_end end = {
 		.status = status,
 		.oom_kills = count_oom_kills(box) - process->oom_kills,
 	};
+	const char *error;
+	int code;
+
+	event_drop(&process->on_log);
+	runtime_call_read(&process->call);
+	error = process->call.error;
+	code = error ? runtime_exec_errno(error) : 0;
+	if (started && !error)
+		exec_started(exec);
 
 	if (code) {
 		exec_cannot_run(exec, code, &end);
@@ -100,8 +120,11 @@ static void on_runtime_end(struct child *runtime)
 	const struct container *box = exec->session->box;
 	pid_t pid = runtime->status ? 0 : runtime_call_pid(&process->call);
 
-	if (pid)
-		exec_started(exec);
+	if (pid) {
+		process->on_log = must(event_new(exec->session->loop->base, process->call.log,
+						 EV_READ | EV_PERSIST, on_log, process));
+		event_add(process->on_log, NULL);
+	}
 	loop_adopt(exec->session->loop, &process->command, pid);
 	if (!pid) {
 		cgroup_kill(box->cgroup, process->cgroup);
@@ -164,6 +187,7 @@ void container_forget(struct exec *exec)
 		kill(process->call.child.pid, SIGKILL);
 		loop_adopt(exec->session->loop, NULL, 0);
 	}
+	event_drop(&process->on_log);
 	runtime_call_free(&process->call);
 	loop_unwatch(&process->command);
 	/* It stays while anything is left in it. */

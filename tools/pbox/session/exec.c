@@ -110,6 +110,11 @@ int exec_start(struct session *session, const struct exec_config *config, char *
 
 void exec_started(struct exec *exec)
 {
+	if (exec->started)
+		return;
+	exec->started = true;
+	for (size_t i = 0; i < ARRAY_SIZE(exec->relays); i++)
+		relay_start(exec->relays[i]);
 	if (!exec->config->timeout)
 		return;
 	exec->deadline = now_monotonic() + exec->config->timeout;

@@ -41,6 +41,7 @@ struct exec_end {
  * @env: its whole environment
  * @process: the tier's own state
  * @relays: its standard streams, until it ends
+ * @started: they flow
  * @timer: its time-out
  * @deadline: when that is, in monotonic time, or FOREVER
  * @timed_out: it came
@@ -59,6 +60,7 @@ struct exec {
 	char **env;
 	void *process;
 	struct relay *relays[3];
+	bool started;
 	struct event *timer;
 	uint64_t deadline;
 	bool timed_out;

@@ -19,6 +19,7 @@ struct relay {
 	struct session *session;
 	unsigned int command;
 	const char *stream;
+	bool started;
 	int pipe;
 	struct event *on_pipe;
 
@@ -225,7 +226,6 @@ int relay_input(struct session *session, unsigned int command, int from, struct 
 	input->on_from = must(event_new(base, input->from, EV_READ, on_input, input));
 	input->on_pipe = must(event_new(base, input->pipe, EV_WRITE, on_pipe_room, input));
 	input->retry = must(evtimer_new(base, resume_input, input));
-	event_add(input->on_from, NULL);
 	return 0;
 }
 
@@ -239,18 +239,25 @@ int relay_output(struct session *session, unsigned int command, const char *stre
 	if (!output)
 		return pb_fail_errno(err, "cannot make a pipe");
 	output->to = to;
-	to->emptied = resume_output;
-	to->arg = output;
 	output->on_pipe = must(event_new(base, output->pipe, EV_READ, on_output, output));
-	event_add(output->on_pipe, NULL);
 	return 0;
+}
+
+void relay_start(struct relay *relay)
+{
+	relay->started = true;
+	if (relay->to) {
+		relay->to->emptied = resume_output;
+		relay->to->arg = relay;
+	}
+	event_add(relay->to ? relay->on_pipe : relay->on_from, NULL);
 }
 
 void relay_close(struct relay *relay)
 {
 	if (!relay)
 		return;
-	if (relay->to)
+	if (relay->to && relay->started)
 		pass_rest(relay);
 	shut(relay);
 	finish_blob(relay);

@@ -18,6 +18,8 @@ int relay_input(struct session *session, unsigned int command, int from, struct 
 		int *end, struct pb_error *err);
 int relay_output(struct session *session, unsigned int command, const char *stream,
 		 struct sink *to, struct relay **relay, int *end, struct pb_error *err);
+/* Nothing passes before this, so a runtime's own complaints are not taken for output. */
+void relay_start(struct relay *relay);
 /* Passes on the output that is in the pipe now, and completes the record.  Takes NULL. */
 void relay_close(struct relay *relay);
 

@@ -8,7 +8,7 @@
 #include "session/state.h"
 
 #define CALL_LIMIT	(120 * NSEC_PER_SEC)
-#define LOG_SIZE_MAX	16384
+#define LOG_SIZE_MAX	65536
 #define WORDS_MAX	24
 
 void runtime_free(struct runtime *runtime)
@@ -46,23 +46,25 @@ static int call_start(struct runtime *runtime, const char *const *words, const i
 	return ret;
 }
 
-char *runtime_call_error(const struct runtime_call *call)
+bool runtime_call_read(struct runtime_call *call)
 {
-	char log[LOG_SIZE_MAX], *rest = log;
-	ssize_t len = read(call->log, log, sizeof(log) - 1);
+	char log[LOG_SIZE_MAX];
+	ssize_t len;
 
-	if (len <= 0)
-		return NULL;
-	log[len] = '\0';
-	for (const char *line; (line = strsep(&rest, "\n"));) {
-		__autojson json_t *entry = json_loads(line, 0, NULL);
-		const char *level, *text;
+	while ((len = read(call->log, log, sizeof(log) - 1)) > 0) {
+		char *rest = log;
 
-		if (!json_unpack(entry, "{ss ss}", "level", &level, "msg", &text) &&
-		    !strcmp(level, "error"))
-			return xstrdup(text);
+		log[len] = '\0';
+		for (const char *line; !call->error && (line = strsep(&rest, "\n"));) {
+			__autojson json_t *entry = json_loads(line, 0, NULL);
+			const char *level, *text;
+
+			if (!json_unpack(entry, "{ss ss}", "level", &level, "msg", &text) &&
+			    !strcmp(level, "error"))
+				call->error = xstrdup(text);
+		}
 	}
-	return NULL;
+	return !len;
 }
 
 pid_t runtime_call_pid(const struct runtime_call *call)
@@ -78,21 +80,19 @@ void runtime_call_free(struct runtime_call *call)
 	loop_unwatch(&call->child);
 	close_fd(&call->log);
 	free(call->pid_file);
-	call->pid_file = NULL;
+	free(call->error);
 }
 
 static int call_wait(struct runtime *runtime, const char *verb, struct runtime_call *call,
 		     struct pb_error *err)
 {
-	__autofree char *error = NULL;
-
 	if (!loop_wait_child(runtime->loop, &call->child, CALL_LIMIT))
 		return pb_fail(err, ETIMEDOUT, "'%s %s' does not end", runtime->program, verb);
 	if (!call->child.status)
 		return 0;
-	error = runtime_call_error(call);
+	runtime_call_read(call);
 	return pb_fail(err, EIO, "'%s %s' failed: %s; see 'pbox doctor'", runtime->program, verb,
-		       error ?: "it gave no reason");
+		       call->error ?: "it gave no reason");
 }
 
 static int write_json(const char *path, json_t *doc, struct pb_error *err)

@@ -27,11 +27,13 @@ struct runtime {
  * struct runtime_call - one run of the runtime
  * @child: its process
  * @log: a pipe with its errors, and those of its process up to that one's execve()
+ * @error: the first of them that has been read, or NULL
  * @pid_file: where it names the process that it leaves
  */
 struct runtime_call {
 	struct child child;
 	int log;
+	char *error;
 	char *pid_file;
 };
 
@@ -47,8 +49,8 @@ int runtime_start(struct runtime *runtime, struct pb_error *err);
 int runtime_exec(struct runtime *runtime, json_t *process, const char *cgroup, const int stdio[3],
 		 struct runtime_call *call, struct pb_error *err);
 pid_t runtime_call_pid(const struct runtime_call *call);
-/* The error that was logged, to be freed; or NULL. */
-char *runtime_call_error(const struct runtime_call *call);
+/* Reads what is in the log now.  Returns true if nothing more can come. */
+bool runtime_call_read(struct runtime_call *call);
 void runtime_call_free(struct runtime_call *call);
 /* The errno of the execve(), or of the search for the program, that @error is about; or 0. */
 int runtime_exec_errno(const char *error);

@@ -13,6 +13,7 @@
 #include "units.h"
 
 #define EVENTS_FORMAT		1
+#define VALID_SECONDS		(180L * 86400)
 #define NOTICE_BACKLOG_MAX	(256 << 10)
 
 void session_fail(struct session *session, const struct pb_error *err)
@@ -189,7 +190,7 @@ static int seal(struct session *session, struct pb_error *err)
 		.logical = !session->failed,
 		.resource = session->resource_measured,
 		.measured_unix = now,
-		.valid_through_unix = now,
+		.valid_through_unix = now + VALID_SECONDS,
 		.guarantees = &session->guarantees,
 	};
 

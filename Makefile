@@ -6,6 +6,7 @@
 
 VERSION := $(shell sed -n 's/^PACKAGE_VERSION="\(.*\)"/\1/p' dkms.conf)
 PREFIX ?= /usr/local
+KERNEL ?= $(shell uname -r)
 DKMS_SOURCE := /usr/src/pbox-$(VERSION)
 
 # The running kernel's headers or, on a machine that only builds, the newest.
@@ -60,28 +61,39 @@ selftests: linux
 	@cp -r $(KSELFTEST)/kselftest $(KSELFTEST)/run_kselftest.sh build/selftests/
 	+@$(SELFTESTS_MAKE) -s COLLECTION=pbox emit_tests | sort >build/selftests/kselftest-list.txt
 
-# Nothing here loads the module.  With DESTDIR, DKMS is left to the package.
-install: tools
-	@test -n "$(DESTDIR)" || test "$$(id -u)" = 0 || { echo "make install needs root" >&2; exit 1; }
-	@test -n "$(DESTDIR)" || command -v dkms >/dev/null || { echo "install dkms first" >&2; exit 1; }
-	install -D -t $(DESTDIR)$(PREFIX)/bin tools/pbctl/pbctl tools/pbox/pbox
-	$(if $(DESTDIR),,$(DKMS_REMOVE))
+# Whichever versions DKMS has.  With DESTDIR, DKMS is left to the package.
+define remove_module
+	$(if $(DESTDIR),,for dir in /var/lib/dkms/pbox/[0-9]*; do \
+		[ -d "$$dir" ] || continue; \
+		dkms remove "pbox/$${dir##*/}" --all && rm -rf "/usr/src/pbox-$${dir##*/}" || exit; \
+	done)
 	rm -rf $(DESTDIR)$(DKMS_SOURCE)
+endef
+
+can-install:
+ifndef DESTDIR
+	@test "$$(id -u)" = 0 || { echo "this needs root: use sudo" >&2; exit 1; }
+	@command -v dkms >/dev/null || { echo "dkms is missing: install it" >&2; exit 1; }
+endif
+
+# This does not load the module.
+install: can-install tools
+	@test -n "$(DESTDIR)" || test -d /lib/modules/$(KERNEL)/build || { \
+		echo "no headers for $(KERNEL): install linux-headers-$(KERNEL)" >&2; exit 1; }
+	$(remove_module)
 	mkdir -p $(DESTDIR)$(DKMS_SOURCE)
 	tar -c --exclude='*.o' --exclude='.*.cmd' $(MODULE_SOURCES) | \
 		tar -x --no-same-owner -C $(DESTDIR)$(DKMS_SOURCE)
-	$(if $(DESTDIR),,dkms install pbox/$(VERSION) -k $(or $(KERNEL),$(shell uname -r)))
-
-DKMS_REMOVE = if [ -n "$$(dkms status pbox/$(VERSION))" ]; then dkms remove pbox/$(VERSION) --all; fi
+	$(if $(DESTDIR),,dkms install pbox/$(VERSION) -k $(KERNEL))
+	install -D -t $(DESTDIR)$(PREFIX)/bin tools/pbctl/pbctl tools/pbox/pbox
 
 # State, keys and evidence stay.
-uninstall:
-	$(if $(DESTDIR),,$(DKMS_REMOVE))
-	rm -rf $(DESTDIR)$(DKMS_SOURCE)
+uninstall: can-install
+	$(remove_module)
 	rm -f $(DESTDIR)$(PREFIX)/bin/pbctl $(DESTDIR)$(PREFIX)/bin/pbox
 
 clean:
 	$(MAKE) -C tools clean
 	rm -rf build pbox.ko
 
-.PHONY: all module tools linux selftests install uninstall clean
+.PHONY: all module tools linux selftests can-install install uninstall clean

@@ -128,7 +128,8 @@ static void blobs_are_stored_once_by_hash(void **state)
 
 static void bytes_survive(void **state)
 {
-	char *clean[] = { "ls", "", NULL }, *dirty[] = { "ls", "\xff", NULL };
+	static char *const clean[] = { "ls", "", NULL };
+	static char *const dirty[] = { "ls", "\xff", NULL };
 
 	expect_json(evidence_with_bytes(json_object(), "d", NULL, 0), "{\"d\":\"\"}");
 	expect_json(evidence_with_bytes(json_object(), "d", "\0\x1b\u00e9", 4),

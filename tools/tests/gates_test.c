@@ -75,10 +75,13 @@ static void each_flaw_counts_from_its_tier(void **state)
 
 	for (unsigned int tier = 0; tier < TIER_COUNT; tier++) {
 		for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+			const char *expected = "";
+
+			if (tier >= cases[i].from)
+				expected = cases[i].gate;
 			session = flawless(tier);
 			*cases[i].flag = !*cases[i].flag;
-			assert_string_equal(failures(&session, KEY_TPM, 1),
-					    tier >= cases[i].from ? cases[i].gate : "");
+			assert_string_equal(failures(&session, KEY_TPM, 1), expected);
 		}
 		session = flawless(tier);
 		assert_string_equal(failures(&session, KEY_SOFTWARE, 1), tier ? "key" : "");

@@ -22,7 +22,7 @@ static void describes_a_server(void **state)
 {
 	static const char *const tree[][2] = {
 		{ "proc/cpuinfo",
-		  "processor\t: 0\nmodel name\t: Big CPU \nmodel\t\t: 143\nmicrocode\t: 0x2b\n" },
+		  "processor\t: 0\nmodel name\t: Big CPU\nmodel\t\t: 143\nmicrocode\t: 0x2b\n" },
 		{ "proc/meminfo", "MemTotal:       1048576 kB\nSwapTotal:            0 kB\n" },
 		{ "proc/driver/nvidia/gpus/0000:01:00.0/information", "Model: \t\t Big GPU\n" },
 		{ "sys/devices/system/cpu/online", "0-3,8\n" },
@@ -40,7 +40,7 @@ static void describes_a_server(void **state)
 		{ "sys/class/net/eth10/device/vendor", "" },
 		{ "sys/class/net/eth10/speed", "-1\n" },
 		{ "sys/block/loop0/size", "8\n" },
-		{ "sys/block/sda/device/model", "Big Disk    \n" },
+		{ "sys/block/sda/device/model", "Big Disk    " },
 		{ "sys/block/sda/queue/rotational", "1\n" },
 		{ "sys/block/sda/size", "4294967296\n" },
 	};

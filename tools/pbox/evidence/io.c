@@ -49,11 +49,11 @@ int io_sync_parent(const char *path)
 
 DIR *io_open_folder(int at, const char *name)
 {
-	int fd __autoclose = openat(at, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	int fd = openat(at, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 	DIR *dir = fd < 0 ? NULL : fdopendir(fd);
 
-	if (dir)
-		fd = -1;
+	if (!dir)
+		pb_close_p(&fd);
 	return dir;
 }
 

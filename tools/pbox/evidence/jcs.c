@@ -310,7 +310,7 @@ int jcs_parse_canonical(const char *data, size_t len, json_t **value, struct pb_
 	ret = jcs_parse(data, len, value, err);
 	if (!ret)
 		ret = jcs_encode(*value, &text, err);
-	if (!ret && (text.len != len || memcmp(text.data, data, len) != 0))
+	if (!ret && (!text.data || text.len != len || memcmp(text.data, data, len) != 0))
 		ret = pb_fail(err, EBADMSG, "not in the canonical form of RFC 8785");
 	if (ret) {
 		json_decref(*value);

@@ -286,8 +286,8 @@ static int check_folder(struct checker *c, DIR *dir, const char *prefix);
 /* What the manifest does not list must be a folder that leads to something it does. */
 static int check_unlisted(struct checker *c, int at, const char *name, const char *path)
 {
-	size_t before = json_object_size(c->unseen);
 	DIR *dir __cleanup(io_close_folder) = NULL;
+	size_t before = json_object_size(c->unseen);
 	int ret;
 
 	/* This also bounds the depth. */

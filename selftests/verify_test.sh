@@ -26,20 +26,22 @@ public_hex() {
 	openssl pkey -in "$1" -pubout -outform DER | tail -c32 | hex
 }
 
-# edit FILE FILTER [JQ OPTION]...: keeps the canonical form.
+sign() {
+	openssl pkeyutl -sign -inkey $KEY -rawin -in "$1" | hex
+}
+
+# edit FILE FILTER: keeps the canonical form.
 edit() {
-	jq -cjS "${@:3}" "$2" "ev/$1" >edited
+	jq -cjS "$2" "ev/$1" >edited
 	mv edited "ev/$1"
 }
 
 # Seals ./ev again after an edit, without pbox.
-# shellcheck disable=SC2016
 reseal() {
-	edit manifest.json '.files["guarantees.json"] = $h' --arg h "$(sha <ev/guarantees.json)"
-	edit session.json '.session_id |= .[:-64] + $h' --arg h "$(sha <ev/manifest.json)"
-	edit attestation.json '.content_sha256_hex = $h | .signature_hex = $s' \
-		--arg h "$(sha <ev/session.json)" \
-		--arg s "$(openssl pkeyutl -sign -inkey $KEY -rawin -in ev/session.json | hex)"
+	sed -Ei "s/(guarantees.json\":\")[0-9a-f]+/\1$(sha <ev/guarantees.json)/" ev/manifest.json
+	sed -Ei "s/(\+sha256:)[0-9a-f]+/\1$(sha <ev/manifest.json)/" ev/session.json
+	sed -Ei "s/(content_sha256_hex\":\")[0-9a-f]+/\1$(sha <ev/session.json)/
+		s/(signature_hex\":\")[0-9a-f]+/\1$(sign ev/session.json)/" ev/attestation.json
 }
 
 # The steps of Documentation/evidence.rst.

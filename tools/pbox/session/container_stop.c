@@ -15,6 +15,8 @@
 #define EMPTY_LIMIT	(120 * NSEC_PER_SEC)
 /* Approved bytes are given up on when a peer has taken none of them for this long. */
 #define STALL_LIMIT	(10 * NSEC_PER_SEC)
+/* The module hands an approved send to its socket from a worker, a moment after the verdict. */
+#define QUIET_STEPS	10
 #define NET_DEV_MAX	(1 << 20)
 
 static bool cut_short(const struct session *session, uint64_t deadline)
@@ -50,18 +52,22 @@ static bool await_verdicts(struct container *box, uint64_t deadline)
 static bool await_delivery(struct container *box, uint64_t deadline)
 {
 	struct session *session = box->session;
-	uint64_t least = UINT64_MAX, stalled = 0, unsent;
+	uint64_t least = UINT64_MAX, stalled = 0;
 
-	while ((unsent = network_unsent(&box->network, box->init.pid))) {
-		if (unsent < least) {
+	for (unsigned int quiet = 0; quiet < QUIET_STEPS; quiet++) {
+		uint64_t unsent = network_unsent(&box->network, box->init.pid);
+
+		if (unsent && unsent < least) {
 			least = unsent;
 			stalled = now_monotonic() + STALL_LIMIT;
 		}
-		if (cut_short(session, deadline) || !time_left(stalled)) {
+		if (unsent && (cut_short(session, deadline) || !time_left(stalled))) {
 			session_note(session, "undelivered",
 				     json_pack("{sI}", "bytes", (json_int_t)unsent));
 			return !time_left(stalled);
 		}
+		if (unsent)
+			quiet = 0;
 		loop_wait(session->loop, POLL_STEP);
 	}
 	return true;

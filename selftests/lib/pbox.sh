@@ -1,0 +1,70 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+#
+# For tests of the Supervisor.  Each test has a state folder of its own, ./state.
+
+# shellcheck source=lib.sh
+. "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
+
+export PBOX_STATE=state
+
+# events NAME FILTER: jq's raw output for each event of that session.
+events() {
+	jq -rc "$2" "$PBOX_STATE/evidence/$1"-*/events.jsonl
+}
+
+# document NAME FILE FILTER
+document() {
+	jq -rc "$3" "$PBOX_STATE/evidence/$1"-*/"$2"
+}
+
+# logged NAME TEXT: an event with that text has been written.
+logged() {
+	grep -qsF -- "$2" "$PBOX_STATE/evidence/$1"-*/events.jsonl
+}
+
+expect_sealed() {
+	expect_status 0 pbox verify "$PBOX_STATE/evidence/$1"-*
+}
+
+# start COMMAND...: in the background, as $job, with its output in $T/out and $T/err.
+start() {
+	"$@" >"$T/out" 2>"$T/err" <&0 &
+	job=$!
+	defer end_job "$job"
+}
+
+# A job that has been waited for is no longer the shell's, and its id may be another's.
+end_job() {
+	[[ $'\n'$(jobs -p)$'\n' = *$'\n'$1$'\n'* ]] || return 0
+	kill "$1"
+	wait "$1"
+}
+
+# expect_end STATUS: of $job.
+expect_end() {
+	local status=0
+
+	wait "$job" || status=$?
+	[ "$status" = "$1" ] || fail "line ${BASH_LINENO[0]}: status $status, not $1: $(<"$T/err")"
+}
+
+said() {
+	grep -qsF -- "$1" "$T/out"
+}
+
+# gone PID: it has ended, though nobody may have reaped it yet.
+gone() {
+	local stat
+
+	! { read -r stat <"/proc/$1/stat"; } 2>/dev/null || [[ ${stat##*) } = Z* ]]
+}
+
+# No mount, cgroup, sandbox or process.
+expect_nothing_left() {
+	expect_eq '' "$(compgen -G '/sys/fs/cgroup/pbox-*')"
+	expect_eq '' "$(compgen -G "$PBOX_STATE/runtime/*")"
+	expect_eq '' "$(pbctl status --json)"
+	expect_eq '' "$(pgrep -r R,S,D -x 'slirp4netns|crun|pbox')"
+	[[ $(</proc/self/mountinfo) != *"$PBOX_STATE/sessions"* ]] || fail "a mount is left"
+}

@@ -1,0 +1,145 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# Tier 0, and the streams and signals that every tier shares.
+# shellcheck disable=SC2016  # The commands' own shells expand what is quoted.
+# shellcheck source=lib/pbox.sh
+. "$(dirname "$0")/lib/pbox.sh"
+
+run0() {
+	pbox run --tier 0 "$@"
+}
+
+test_needs_no_root_and_claims_little() {
+	cp "$(command -v pbox)" .
+	install -d -o 65534 home
+	unset PBOX_STATE XDG_STATE_HOME
+	HOME=$T/home SECRET=1 expect_status 3 setpriv --reuid 65534 --regid 65534 --clear-groups \
+		./pbox run --tier 0 --name s --env A=b -- \
+		sh -c 'read -r line; echo "$line $A ${SECRET-none} $PWD"; echo oops >&2; exit 3' <<<in
+	expect_eq "in b none $T" "$(<stdout)"
+	expect_eq oops "$(<stderr)"
+
+	PBOX_STATE=home/.local/state/pbox
+	expect_sealed s
+	expect_eq '["Tier0",true,true,false,false]' "$(document s session.json \
+		'[.tier, .telemetry.logical, .telemetry.resource, .telemetry.physical, .replayable]')"
+	expect_match 'held +no_lost_events'$'\n' "$(<stdout)"
+	expect_eq '[true,true]' "$(document s resource.json \
+		'[.cpu_usec > 0, (.network_sent_bytes | has("unavailable"))]')"
+	expect_eq $'stderr oops\nstdin in\nstdout in b none '"$T" \
+		"$(events s 'select(.data) | .stream + " " + .data[:-1]' | sort)"
+}
+
+test_exit_statuses() {
+	expect_status 143 run0 --name signal -- sh -c 'kill $$'
+	expect_status 125 run0 --name own -- sh -c 'exit 125'
+	expect_error 127 "cannot run 'nope'" run0 --name absent -- nope
+	expect_error 126 'Permission denied' run0 --name denied -- /etc/passwd
+	expect_eq $'signal signalled 143\nown exited 125\nabsent exited 127\ndenied exited 126' \
+		"$(pbox ls --json | jq -r '"\(.name) \(.outcome) \(.status)"')"
+
+	expect_error 125 "session 'own' exists" run0 --name own -- true
+	expect_error 1 'Tier 0' pbox diff own
+	echo '{' >state/sessions/denied/state.json
+	expect_match 'denied +damaged' "$(pbox ls)"
+	pbox rm own signal absent denied
+	expect_eq '' "$(pbox ls)"
+	expect_sealed own
+}
+
+test_timeout_kills_the_tree() {
+	expect_status 124 run0 --name s --timeout 3 -- \
+		sh -c 'setsid sleep 1000 & echo $!; sleep 1000'
+	expect_match '^[0-9]+$' "$(<stdout)"
+	gone "$(<stdout)"
+	expect_eq timed_out "$(events s 'select(.type == "exit").outcome')"
+}
+
+test_returns_though_a_child_keeps_stdout() {
+	expect_status 0 run0 -- sh -c 'sleep 1000 & echo $!'
+	gone "$(<stdout)"
+}
+
+test_large_binary_streams() {
+	local stream
+
+	head -c 1M /dev/urandom >data
+	run0 --name s -- cat <data >copy
+	cmp data copy
+	for stream in stdin stdout; do
+		events s "select(.stream == \"$stream\") |
+			if .blob then \"cat \(.blob)\" else \"echo \(.data_base64 // (.data | @base64))\" end" |
+			while read -r how what; do
+				if [ "$how" = cat ]; then
+					cat state/evidence/s-*/blobs/"$what"
+				else
+					base64 -d <<<"$what"
+				fi
+			done | cmp - data
+	done
+}
+
+test_output_costs_no_memory() {
+	local peak
+
+	mkfifo hold
+	exec 3<>hold
+	start pbox run --tier 0 -- sh -c 'head -c 32M /dev/zero; echo over >&2; read -r _' <hold
+	wait_for grep -q over err
+	peak=$(awk '/VmHWM/ { print $2 }' "/proc/$job/status")
+	echo >&3
+	expect_end 0
+	expect_eq $((32 << 20)) "$(stat -c %s out)"
+	[ "$peak" -lt 16384 ] || fail "the Supervisor grew to $peak kB"
+}
+
+test_closed_and_failing_stdout() {
+	run0 --name closed -- yes | head -n 1 >first
+	expect_eq 141 "${PIPESTATUS[0]}"
+	expect_eq y "$(<first)"
+	expect_sealed closed
+	expect_error 125 'standard output: No space' sh -c 'pbox run --tier 0 -- echo x >/dev/full'
+}
+
+test_signals_end_in_sealed_evidence() {
+	local signal
+
+	for signal in INT TERM HUP; do
+		start pbox run --tier 0 --name $signal -- sh -c 'echo up; exec sleep 1000'
+		wait_for logged $signal '"up\n"'
+		kill -$signal "$job"
+		expect_end $((128 + $(kill -l $signal)))
+		expect_sealed $signal
+	done
+}
+
+test_second_signal_kills() {
+	start pbox run --tier 0 --name s -- \
+		sh -c 'trap "echo no" TERM; echo up; while :; do sleep 1000 & wait; done'
+	wait_for said up
+	kill "$job"
+	wait_for said no
+	kill "$job" || true
+	expect_end 143
+	expect_eq 9 "$(events s 'select(.type == "exit").signal')"
+}
+
+test_killed_supervisor() {
+	start pbox run --tier 0 --name s -- sh -c 'echo $$ up; exec sleep 1000'
+	wait_for said up
+	kill -KILL "$job"
+	expect_end 137
+	wait_for gone "$(cut -d ' ' -f 1 out)"
+	expect_match 's +dead +0 +- +unsealed' "$(pbox ls)"
+}
+
+test_full_disk_signs_nothing() {
+	mkdir small
+	mount -t tmpfs -o size=1m none small
+	defer umount small
+	expect_error 125 'No space' sh -c \
+		'pbox run --tier 0 --evidence small/e -- cat /dev/zero >/dev/null'
+	expect_status 1 pbox verify small/e
+}
+
+run_tests "$@"

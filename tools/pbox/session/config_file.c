@@ -74,6 +74,9 @@ static int set_value(struct reader *reader, const struct setting *setting, const
 	const char *text = scalar(node);
 	int ret = 0;
 
+	/* A null that is spelled out keeps the default; a key left blank is more likely a slip. */
+	if (text && !*text && node->data.scalar.length)
+		return 0;
 	if (node->type == YAML_MAPPING_NODE && (setting->flags & SETTING_PAIRS))
 		return set_pairs(reader, setting, node);
 	if (!(setting->flags & SETTING_LIST))

@@ -1,0 +1,267 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <errno.h>
+#include <string.h>
+
+#include "evidence_fixture.h"
+#include "session/alloc.h"
+#include "session/config.h"
+#include "session/fs.h"
+
+/* 2030-01-01T00:00:00Z */
+#define NEW_YEAR	(1893456000 * NSEC_PER_SEC)
+#define HOUR		(3600 * NSEC_PER_SEC)
+
+#define CONFIG(name)	__cleanup(config_free) struct config name = fresh_config()
+
+static struct config fresh_config(void)
+{
+	struct config config;
+
+	config_init(&config);
+	return config;
+}
+
+static void set(struct config *config, const char *name, const char *text)
+{
+	struct pb_error err;
+
+	expect_ok(config_set(config, setting_find(name), text, &err), &err);
+}
+
+static int read_text(struct config *config, const char *text, struct pb_error *err)
+{
+	folder_put_text("sub/run.yaml", text);
+	return config_read(config, "sub/run.yaml", err);
+}
+
+static void expect_setting(const struct config *config, const char *name, const char *json)
+{
+	expect_json(setting_find(name)->get(config), json);
+}
+
+static void defaults(void **state)
+{
+	struct pb_error err;
+	CONFIG(config);
+
+	expect_ok(config_finish(&config, NEW_YEAR, &err), &err);
+	expect_json(config_to_json(&config),
+		    "{\"allow\":[],\"clock-resolution\":\"1ms\",\"clock-start\":\"host\","
+		    "\"cpus\":null,\"cwd\":null,\"deny\":[],\"env\":[],\"evidence\":null,"
+		    "\"hold-timeout\":\"5m\",\"key\":null,\"memory\":4294967296,\"name\":null,"
+		    "\"net\":\"hold\",\"pids\":4096,\"share\":[],\"tier\":1,\"timeout\":\"0s\","
+		    "\"user\":null}");
+}
+
+static void clock_starts_next_morning_without_a_network(void **state)
+{
+	static const unsigned int hours[][2] = { { 0, 10 }, { 9, 10 }, { 10, 34 }, { 23, 34 } };
+	struct pb_error err;
+
+	for (size_t i = 0; i < ARRAY_SIZE(hours); i++) {
+		CONFIG(config);
+
+		set(&config, "net", "off");
+		expect_ok(config_finish(&config, NEW_YEAR + hours[i][0] * HOUR, &err), &err);
+		assert_int_equal(config.clock_start, NEW_YEAR + hours[i][1] * HOUR);
+	}
+}
+
+static void good_values(void **state)
+{
+	static const char *const cases[][3] = {
+		{ "memory", "8M", "8388608" },
+		{ "cpus", "0.01", "\"0.01\"" },
+		{ "cpus", "2", "\"2\"" },
+		{ "hold-timeout", "0", "\"0s\"" },
+		{ "clock-resolution", "100us", "\"100us\"" },
+		{ "clock-start", "2030-01-01T01:00:00+01:00", "\"2030-01-01T00:00:00.000000000Z\"" },
+		{ "share", "/usr/../usr://a/./b/", "[\"/usr:/a/b\"]" },
+		{ "share", "/usr:/process:rw", "[\"/usr:/process:rw\"]" },
+		{ "env", "A=", "[\"A=\"]" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		CONFIG(config);
+
+		set(&config, cases[i][0], cases[i][1]);
+		expect_setting(&config, cases[i][0], cases[i][2]);
+	}
+}
+
+static void bad_values(void **state)
+{
+	static const char *const cases[][3] = {
+		{ "name", "", "no value" },
+		{ "name", "a/b", "a/b" },
+		{ "tier", "3", "not built" },
+		{ "tier", "4", "not a tier" },
+		{ "net", "record", "not built" },
+		{ "net", "on", "off or hold" },
+		{ "key", "tpm:0x81000001", "not built" },
+		{ "share", "/usr", "HOST:PATH" },
+		{ "share", "/usr:work", "absolute" },
+		{ "share", "/usr:/work:ro", "HOST:PATH" },
+		{ "share", "/usr:/", "below /" },
+		{ "share", "/usr:/a/../b", "'..'" },
+		{ "share", "/usr:/proc/1", "sandbox's own" },
+		{ "allow", "300.0.0.1", "300.0.0.1" },
+		{ "memory", "512", "out of range" },
+		{ "pids", "0", "out of range" },
+		{ "cpus", "1,5", "number of CPUs" },
+		{ "cpus", "nan", "number of CPUs" },
+		{ "cpus", "0", "number of CPUs" },
+		{ "clock-resolution", "2", "100us to 1s" },
+		{ "clock-start", "2201-01-01T00:00:00Z", "too late" },
+		{ "hold-timeout", "31d", "out of range" },
+		{ "env", "A", "NAME=VALUE" },
+		{ "env", "=a", "NAME=VALUE" },
+	};
+	struct pb_error err;
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		CONFIG(config);
+
+		expect_error(config_set(&config, setting_find(cases[i][0]), cases[i][1], &err), &err,
+			     EINVAL, cases[i][2]);
+	}
+}
+
+static void tier_0_refuses_isolation(void **state)
+{
+	static const char *const cases[][2] = {
+		{ "share", "/usr:/a" }, { "net", "hold" }, { "allow", "192.0.2.1" },
+		{ "deny", "192.0.2.1" }, { "hold-timeout", "5m" }, { "clock-resolution", "1ms" },
+		{ "clock-start", "host" }, { "memory", "1G" }, { "pids", "9" }, { "cpus", "1" },
+	};
+	struct pb_error err;
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		CONFIG(config);
+
+		set(&config, cases[i][0], cases[i][1]);
+		set(&config, "tier", "0");
+		expect_error(config_finish(&config, NEW_YEAR, &err), &err, EINVAL, cases[i][0]);
+	}
+}
+
+static void files_as_people_save_them(void **state)
+{
+	static const char *const texts[] = {
+		"net: off\npids: 50\nenv: [A=no]\n",
+		"\xef\xbb\xbfnet: off\r\npids: 50\r\nenv:\r\n- A=no\r\n",
+		"# A comment\n---\nnet: 'off'   # another\n\npids: \"50\"\nenv: A=no\nshare:\n...\n",
+		"{\"net\": \"off\", \"pids\": 50, \"env\": {\"A\": \"no\"}, \"cpus\": null}",
+		"net: off\npids: 50\nenv:\n  A: no\nallow: []\n---\n",
+	};
+	struct pb_error err;
+
+	for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {
+		CONFIG(config);
+
+		expect_ok(read_text(&config, texts[i], &err), &err);
+		assert_int_equal(config.net, PBOX_NET_OFF);
+		assert_int_equal(config.pids, 50);
+		expect_setting(&config, "env", "[\"A=no\"]");
+	}
+}
+
+static void bad_files(void **state)
+{
+	static const char *const cases[][2] = {
+		{ "net: off\n\nNet: off\n", "line 3: unknown key 'Net'" },
+		{ "image: debian\n", "line 1: 'image' is not built" },
+		{ "config: other.yaml\n", "unknown key 'config'" },
+		{ "pids: 9\npids: 10\n", "line 2: 'pids' is given twice" },
+		{ "allow:\n- 192.0.2.1\n- nowhere\n", "line 3: allow: " },
+		{ "memory: [1G, 2G]\n", "line 1: memory: give one SIZE" },
+		{ "memory:\n", "line 1: memory: it has no value" },
+		{ "name: \"a\\0b\"\n", "line 1: name: give one" },
+		{ "env: &a [*a]\n", "line 1: env: give one" },
+		{ "env:\n  A: [1]\n", "line 2: env: give NAME: VALUE" },
+		{ "- net\n", "line 1: give lines of KEY: VALUE" },
+		{ "net: off\n\tpids: 9\n", "line 2: not valid YAML" },
+		{ "net: off\nname: \xff\n", "line 2: not valid YAML" },
+		{ "net: off\n---\nnet: hold\n", "line 3: a second document" },
+	};
+	struct pb_error err;
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		CONFIG(config);
+
+		expect_error(read_text(&config, cases[i][0], &err), &err, EINVAL, cases[i][1]);
+	}
+}
+
+static void flags_win(void **state)
+{
+	static const char text[] = "pids: 9\nenv: {A: 1, B: 2}\ndeny: [192.0.2.1, 192.0.2.2]\n"
+				   "share: ['/usr:/a:rw', '/usr:/b']\n";
+	struct pb_error err;
+	CONFIG(config);
+
+	expect_ok(read_text(&config, text, &err), &err);
+	set(&config, "pids", "10");
+	set(&config, "env", "A=3");
+	set(&config, "share", "/etc:/a");
+	set(&config, "allow", "192.0.2.1");
+	set(&config, "deny", "192.0.2.3");
+	set(&config, "allow", "192.0.2.3");
+	assert_int_equal(config.pids, 10);
+	expect_setting(&config, "env", "[\"A=3\",\"B=2\"]");
+	expect_setting(&config, "share", "[\"/etc:/a\",\"/usr:/b\"]");
+	expect_setting(&config, "allow", "[\"192.0.2.1\",\"192.0.2.3\"]");
+	expect_setting(&config, "deny", "[\"192.0.2.2\",\"192.0.2.3\"]");
+}
+
+static void paths_start_from_the_file(void **state)
+{
+	__autofree char *sub = NULL;
+	struct pb_error err;
+	CONFIG(config);
+
+	expect_ok(read_text(&config, "share: .:/work\nkey: key.pem\nevidence: /e\n", &err), &err);
+	sub = realpath("sub", NULL);
+	assert_string_equal(config.shares[0].host, sub);
+	assert_string_equal(config.key, "sub/key.pem");
+	assert_string_equal(config.evidence, "/e");
+}
+
+/* What config.json records is itself a configuration file, and means the same. */
+static void recorded_settings_read_back(void **state)
+{
+	__autojson json_t *first = NULL, *second = NULL;
+	__autofree char *text = NULL;
+	struct pb_error err;
+	CONFIG(config);
+	CONFIG(again);
+
+	set(&config, "net", "off");
+	set(&config, "cpus", "1.25");
+	set(&config, "allow", "[2001:db8::1]:53");
+	set(&config, "share", "/usr:/a:rw");
+	expect_ok(config_finish(&config, NEW_YEAR, &err), &err);
+	first = config_to_json(&config);
+	text = json_dumps(first, 0);
+	expect_ok(read_text(&again, text, &err), &err);
+	second = config_to_json(&again);
+	assert_true(json_equal(first, second));
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(defaults),
+		cmocka_unit_test(clock_starts_next_morning_without_a_network),
+		cmocka_unit_test(good_values),
+		cmocka_unit_test(bad_values),
+		cmocka_unit_test(tier_0_refuses_isolation),
+		folder_test(files_as_people_save_them),
+		folder_test(bad_files),
+		folder_test(flags_win),
+		folder_test(paths_start_from_the_file),
+		folder_test(recorded_settings_read_back),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

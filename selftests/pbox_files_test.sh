@@ -52,7 +52,7 @@ test_diff_of_a_share() {
 
 	mkdir -p "$share"/{gone/sub,remade,renamed/sub,kept,becomes-file}
 	(
-		cd "$share"
+		cd "$share" || exit
 		echo text | tee edited same touched mode deleted becomes-folder gone/sub/file \
 			remade/{old,same} renamed/{file,sub/file} becomes-file/file >kept/file
 		ln -s kept link

@@ -19,15 +19,17 @@ test_surroundings_and_evidence() {
 		  A: file
 		  B: file
 	EOF
-	unshare --user true
-	SECRET=1 expect_status 7 pbox run --name s --config run.yaml --env B=flag -- sh -c '
+	expect_match 'umount=EINVAL umount32=EINVAL umountx32=(EINVAL|ENOSYS) unshare=0$' \
+		"$("$HERE/call_abis")"
+	SECRET=1 expect_status 7 pbox run --name s --config run.yaml --env B=flag \
+		--share "$HERE:/mnt" -- sh -c '
 		read -r line
 		echo "$line $A $B ${SECRET-none} $PWD $LANG" >file
 		cat file /proc/sys/kernel/hostname /sys/fs/cgroup/memory.max \
 			/sys/fs/cgroup/pids.max /sys/fs/cgroup/cpu.max
 		date "+%F %H %Z"
 		grep -E "^(CapBnd|CapEff|Seccomp):" /proc/self/status
-		unshare --user true 2>/dev/null || echo no namespaces
+		/mnt/call_abis
 		echo /sys/class/net/*
 		orphan=$(sh -c "true & echo \$!")
 		while [ -e /proc/$orphan ]; do sleep 0.1; done
@@ -43,7 +45,7 @@ test_surroundings_and_evidence() {
 		CapEff:	00000000a00405fb
 		CapBnd:	00000000a00405fb
 		Seccomp:	2
-		no namespaces
+		getpid32=0 socket32=0 socketcall32=0 umount=EPERM umount32=EPERM umountx32=EPERM unshare=ENOSYS
 		/sys/class/net/lo
 	EOF
 

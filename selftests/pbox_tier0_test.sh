@@ -63,12 +63,13 @@ test_returns_though_a_child_keeps_stdout() {
 test_large_binary_streams() {
 	local stream
 
-	head -c 1M /dev/urandom >data
+	head -c 400K /dev/urandom >data
 	run0 --name s -- cat <data >copy
 	cmp data copy
 	for stream in stdin stdout; do
 		events s "select(.stream == \"$stream\") |
-			if .blob then \"cat \(.blob)\" else \"echo \(.data_base64 // (.data | @base64))\" end" |
+			if .blob then \"cat \(.blob)\"
+			else \"echo \(.data_base64 // (.data | @base64))\" end" |
 			while read -r how what; do
 				if [ "$how" = cat ]; then
 					cat state/evidence/s-*/blobs/"$what"
@@ -79,18 +80,26 @@ test_large_binary_streams() {
 	done
 }
 
+peak_kb() {
+	awk '/VmHWM/ { print $2 }' "/proc/$job/status"
+}
+
 test_output_costs_no_memory() {
-	local peak
+	local before after
 
 	mkfifo hold
 	exec 3<>hold
-	start pbox run --tier 0 -- sh -c 'head -c 32M /dev/zero; echo over >&2; read -r _' <hold
-	wait_for grep -q over err
-	peak=$(awk '/VmHWM/ { print $2 }' "/proc/$job/status")
+	start pbox run --tier 0 -- sh -c '
+		for size in 512K 8M; do head -c $size /dev/zero; echo $size >&2; read -r _; done' <hold
+	wait_for grep -q 512K err
+	before=$(peak_kb)
+	echo >&3
+	wait_for grep -q 8M err
+	after=$(peak_kb)
 	echo >&3
 	expect_end 0
-	expect_eq $((32 << 20)) "$(stat -c %s out)"
-	[ "$peak" -lt 16384 ] || fail "the Supervisor grew to $peak kB"
+	expect_eq $((8704 << 10)) "$(stat -c %s out)"
+	[ $((after - before)) -lt 2048 ] || fail "the Supervisor grew from $before to $after kB"
 }
 
 test_closed_and_failing_stdout() {

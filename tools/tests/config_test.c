@@ -11,7 +11,7 @@
 #define NEW_YEAR	(1893456000 * NSEC_PER_SEC)
 #define HOUR		(3600 * NSEC_PER_SEC)
 
-#define CONFIG(name)	__cleanup(config_free) struct config name = fresh_config()
+#define __autoconfig	__cleanup(config_free)
 
 static struct config fresh_config(void)
 {
@@ -42,7 +42,7 @@ static void expect_setting(const struct config *config, const char *name, const 
 static void defaults(void **state)
 {
 	struct pb_error err;
-	CONFIG(config);
+	__autoconfig struct config config = fresh_config();
 
 	expect_ok(config_finish(&config, NEW_YEAR, &err), &err);
 	expect_json(config_to_json(&config),
@@ -59,7 +59,7 @@ static void clock_starts_next_morning_without_a_network(void **state)
 	struct pb_error err;
 
 	for (size_t i = 0; i < ARRAY_SIZE(hours); i++) {
-		CONFIG(config);
+		__autoconfig struct config config = fresh_config();
 
 		set(&config, "net", "off");
 		expect_ok(config_finish(&config, NEW_YEAR + hours[i][0] * HOUR, &err), &err);
@@ -75,14 +75,15 @@ static void good_values(void **state)
 		{ "cpus", "2", "\"2\"" },
 		{ "hold-timeout", "0", "\"0s\"" },
 		{ "clock-resolution", "100us", "\"100us\"" },
-		{ "clock-start", "2030-01-01T01:00:00+01:00", "\"2030-01-01T00:00:00.000000000Z\"" },
+		{ "clock-start", "2030-01-01T01:00:00+01:00",
+		  "\"2030-01-01T00:00:00.000000000Z\"" },
 		{ "share", "/usr/../usr://a/./b/", "[\"/usr:/a/b\"]" },
 		{ "share", "/usr:/process:rw", "[\"/usr:/process:rw\"]" },
 		{ "env", "A=", "[\"A=\"]" },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		CONFIG(config);
+		__autoconfig struct config config = fresh_config();
 
 		set(&config, cases[i][0], cases[i][1]);
 		expect_setting(&config, cases[i][0], cases[i][2]);
@@ -120,10 +121,10 @@ static void bad_values(void **state)
 	struct pb_error err;
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		CONFIG(config);
+		__autoconfig struct config config = fresh_config();
 
-		expect_error(config_set(&config, setting_find(cases[i][0]), cases[i][1], &err), &err,
-			     EINVAL, cases[i][2]);
+		expect_error(config_set(&config, setting_find(cases[i][0]), cases[i][1], &err),
+			     &err, EINVAL, cases[i][2]);
 	}
 }
 
@@ -137,7 +138,7 @@ static void tier_0_refuses_isolation(void **state)
 	struct pb_error err;
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		CONFIG(config);
+		__autoconfig struct config config = fresh_config();
 
 		set(&config, cases[i][0], cases[i][1]);
 		set(&config, "tier", "0");
@@ -150,14 +151,14 @@ static void files_as_people_save_them(void **state)
 	static const char *const texts[] = {
 		"net: off\npids: 50\nenv: [A=no]\n",
 		"\xef\xbb\xbfnet: off\r\npids: 50\r\nenv:\r\n- A=no\r\n",
-		"# A comment\n---\nnet: 'off'   # another\n\npids: \"50\"\nenv: A=no\nshare:\n...\n",
+		"# A comment\n---\nnet: 'off' # more\n\npids: \"50\"\nenv: A=no\nshare:\n...\n",
 		"{\"net\": \"off\", \"pids\": 50, \"env\": {\"A\": \"no\"}, \"cpus\": null}",
 		"net: off\npids: 50\nenv:\n  A: no\nallow: []\n---\n",
 	};
 	struct pb_error err;
 
 	for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {
-		CONFIG(config);
+		__autoconfig struct config config = fresh_config();
 
 		expect_ok(read_text(&config, texts[i], &err), &err);
 		assert_int_equal(config.net, PBOX_NET_OFF);
@@ -187,7 +188,7 @@ static void bad_files(void **state)
 	struct pb_error err;
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		CONFIG(config);
+		__autoconfig struct config config = fresh_config();
 
 		expect_error(read_text(&config, cases[i][0], &err), &err, EINVAL, cases[i][1]);
 	}
@@ -198,7 +199,7 @@ static void flags_win(void **state)
 	static const char text[] = "pids: 9\nenv: {A: 1, B: 2}\ndeny: [192.0.2.1, 192.0.2.2]\n"
 				   "share: ['/usr:/a:rw', '/usr:/b']\n";
 	struct pb_error err;
-	CONFIG(config);
+	__autoconfig struct config config = fresh_config();
 
 	expect_ok(read_text(&config, text, &err), &err);
 	set(&config, "pids", "10");
@@ -218,7 +219,7 @@ static void paths_start_from_the_file(void **state)
 {
 	__autofree char *sub = NULL;
 	struct pb_error err;
-	CONFIG(config);
+	__autoconfig struct config config = fresh_config();
 
 	expect_ok(read_text(&config, "share: .:/work\nkey: key.pem\nevidence: /e\n", &err), &err);
 	sub = realpath("sub", NULL);
@@ -233,8 +234,8 @@ static void recorded_settings_read_back(void **state)
 	__autojson json_t *first = NULL, *second = NULL;
 	__autofree char *text = NULL;
 	struct pb_error err;
-	CONFIG(config);
-	CONFIG(again);
+	__autoconfig struct config config = fresh_config();
+	__autoconfig struct config again = fresh_config();
 
 	set(&config, "net", "off");
 	set(&config, "cpus", "1.25");

@@ -31,7 +31,8 @@ static void paths(void **state)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(below); i++)
-		assert_string_equal(path_below(below[i][0], below[i][1]) ?: "-", below[i][2] ?: "-");
+		assert_string_equal(path_below(below[i][0], below[i][1]) ?: "-",
+				    below[i][2] ?: "-");
 	for (size_t i = 0; i < ARRAY_SIZE(clean); i++) {
 		__autofree char *got = path_clean(clean[i][0]);
 
@@ -88,8 +89,8 @@ static void other_records_are_refused(void **state)
 		{ "", EBADMSG },
 		{ "{\"format\":1}", EBADMSG },
 		{ "{\"format\":1,\"id\":\"s-/../..\",\"tier\":1,\"created\":\"\",\"pid\":1,"
-		  "\"evidence\":\"\",\"sealed\":true,\"command\":null,\"outcome\":null,\"status\":0}",
-		  EBADMSG },
+		  "\"evidence\":\"\",\"sealed\":true,\"command\":null,"
+		  "\"outcome\":null,\"status\":0}", EBADMSG },
 	};
 	struct pb_error err;
 
@@ -124,7 +125,7 @@ static void mount_table(void **state)
 {
 	__cleanup(mounts_free) struct mount_table table = {};
 
-	mounts_parse(&table, xstrdup("9 1 0:5 / /z rw - proc proc rw\nnonsense\n"
+	mounts_parse(&table, xstrdup("9 1 0:5 / /z rw - proc none rw\nnonsense\n"
 				     "7 1 8:1 /x\\134 /a\\040b rw shared:1 - ext4 /dev/a rw\n"));
 	assert_int_equal(table.count, 2);
 	assert_string_equal(table.mounts[0].path, "/a b");
@@ -140,7 +141,8 @@ static void resolvers(void **state)
 		bool relayed;
 	} cases[] = {
 		{ NULL, "", false },
-		{ "nameserver 192.0.2.1\r\n#nameserver 127.0.0.1\n", "nameserver 192.0.2.1\n", false },
+		{ "nameserver 192.0.2.1\r\n#nameserver 127.0.0.1\n",
+		  "nameserver 192.0.2.1\n", false },
 		{ "nameserver\t127.0.0.53\noptions edns0\nsearch a b",
 		  "nameserver 10.0.2.3\nsearch a b\n", true },
 		{ "nameserver 192.0.2.1\nnameserver 127.0.0.1\n", "nameserver 192.0.2.1\n", false },
@@ -206,12 +208,12 @@ static void users(void **state)
 
 static void figures(void **state)
 {
-	static const char devices[] = "    lo: 1 1 0 0 0 0 0 0 1 1\n  eth0: 70 2 0 0 0 0 0 0 90 3\n";
+	static const char devices[] = "  lo: 1 1 0 0 0 0 0 0 1 1\n  eth0: 70 2 0 0 0 0 0 0 90 3\n";
 	__autoclose int cgroup = open(".", O_PATH);
 	__autojson json_t *resource = NULL;
 	bool measured;
 
-	folder_put_text("cpu.stat", "usage_usec_x 1\nusage_usec 30\nuser_usec 20\nsystem_usec 10\n");
+	folder_put_text("cpu.stat", "usage_usecs 1\nusage_usec 30\nuser_usec 20\nsystem_usec 10\n");
 	folder_put_text("io.stat", "8:0 rbytes=1 wbytes=20 dbytes=9\n8:16 rbytes=2 wbytes=30\n");
 	resource = resource_from_cgroup(cgroup, &measured);
 	resource_add_network(resource, devices, "eth0");

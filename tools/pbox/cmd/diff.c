@@ -34,7 +34,7 @@ static const char *type_name(mode_t type)
 
 static int put_json(const struct change *change, void *arg, struct pb_error *err)
 {
-	json_t *object = json_pack("{ss# ss}", "change", &change->kind, 1,
+	json_t *object = json_pack("{ss#,ss}", "change", &change->kind, 1,
 				   "type", type_name(change->type));
 
 	return cmd_put_json(evidence_with_string(object, "path", change->path), err);
@@ -97,7 +97,7 @@ static int diff_main(const struct cmd_args *args, struct pb_error *err)
 	if (ret)
 		return ret;
 	if (!record.tier)
-		return pb_fail(err, EOPNOTSUPP, "session '%s' ran at Tier 0, which keeps no changes",
+		return pb_fail(err, EOPNOTSUPP, "session '%s' ran at Tier 0, with no overlay",
 			       record.name);
 	if (layout_load(&layout, record.dir, err))
 		return pb_context(err, "session '%s'", record.name);

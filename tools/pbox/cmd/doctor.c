@@ -54,12 +54,13 @@ static int explain_no_module(struct pb_error *err)
 	headers = xasprintf("/lib/modules/%s/build/Makefile", host.release);
 	if (module_installed(host.release) && secure_boot())
 		return pb_fail(err, EKEYREJECTED, "not loaded, and Secure Boot is on; %s",
-			       "run 'mokutil --import /var/lib/dkms/mok.pub', reboot, 'modprobe pbox'");
+			       "run 'mokutil --import /var/lib/dkms/mok.pub', and reboot");
 	if (module_installed(host.release))
 		return pb_fail(err, ENOENT, "not loaded; run 'modprobe pbox'");
 	if (access(headers, F_OK))
-		return pb_fail(err, ENOENT, "not installed, nor are the kernel's headers; %s%s%s",
-			       "run 'apt install linux-headers-", host.release, "', 'make install'");
+		return pb_fail(err, ENOENT, "%s; run 'apt install linux-headers-%s', then %s",
+			       "not installed, nor are the kernel's headers", host.release,
+			       "'make install'");
 	return pb_fail(err, ENOENT, "not installed for Linux %s; run 'make install'", host.release);
 }
 
@@ -133,7 +134,7 @@ static int doctor_main(const struct cmd_args *args, struct pb_error *err)
 			putchar('\n');
 			continue;
 		}
-		object = json_pack("{ss sb ss}", "check", checks[i].name, "ok", ok,
+		object = json_pack("{ss,sb,ss}", "check", checks[i].name, "ok", ok,
 				   "needed_for", checks[i].needed_for);
 		if (cmd_put_json(evidence_with_string(object, "detail", result.text), err))
 			return -err->code;

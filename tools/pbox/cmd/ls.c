@@ -30,7 +30,7 @@ static int by_age(const void *a, const void *b)
 
 static int put_json(const struct record *record, struct pb_error *err)
 {
-	json_t *object = json_pack("{ss ss}", "name", record->name, "state", state_of(record));
+	json_t *object = json_pack("{ss,ss}", "name", record->name, "state", state_of(record));
 
 	if (!record->id)
 		return cmd_put_json(object, err);

@@ -21,7 +21,7 @@ static int remove_session(const char *name, bool json, struct pb_error *err)
 	ret = record_remove(&record, err);
 	if (ret || !json)
 		return ret;
-	return cmd_put_json(json_pack("{ss sb}", "name", name, "removed", true), err);
+	return cmd_put_json(json_pack("{ss,sb}", "name", name, "removed", true), err);
 }
 
 static int rm_main(const struct cmd_args *args, struct pb_error *err)

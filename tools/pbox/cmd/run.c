@@ -67,7 +67,8 @@ static void await_command(struct run *run, struct exec *exec)
 			exec_signal(exec, run->loop.signal);
 			grace = now_monotonic() + GRACE;
 		}
-		if (!killed && (run->session->failed || run->loop.signals > 1 || !time_left(grace))) {
+		if (!killed &&
+		    (run->session->failed || run->loop.signals > 1 || !time_left(grace))) {
 			exec_signal(exec, SIGKILL);
 			killed = true;
 		}

@@ -18,7 +18,7 @@
 static bool has_word(const char *list, const char *word)
 {
 	for (size_t len; *list; list += len + !!list[len]) {
-		len = strcspn(list, " \n");
+		len = strcspn(list, "\n ");
 		if (len == strlen(word) && !strncmp(list, word, len))
 			return true;
 	}

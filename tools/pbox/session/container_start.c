@@ -41,7 +41,7 @@ int container_check(struct session *session, struct pb_error *err)
 
 static int list_secrets(const struct session *session, char ***secrets, struct pb_error *err)
 {
-	const char *own[] = { session->record.evidence, key_path(session->key) };
+	const char *const own[] = { session->record.evidence, key_path(session->key) };
 	int ret = state_secrets(secrets, err);
 	size_t count = 0;
 
@@ -167,7 +167,7 @@ static void note_sandbox(struct container *box, const struct pb_sandbox_config *
 		xjson_append(mounts, evidence_with_string(entry, "path", mount->path));
 	}
 	session_note(box->session, "sandbox",
-		     json_pack("{si so}", "init_pid", box->init.pid, "mounts", mounts));
+		     json_pack("{si,so}", "init_pid", box->init.pid, "mounts", mounts));
 }
 
 static int register_sandbox(struct container *box, struct pb_error *err)
@@ -193,7 +193,7 @@ static int register_sandbox(struct container *box, struct pb_error *err)
 	for (opened = 0; !ret && opened < config.nr_mounts; opened++) {
 		mounts[opened].fd = open_beneath(box->root, mounts[opened].path + 1, O_PATH);
 		if (mounts[opened].fd < 0)
-			ret = pb_fail_errno(err, "cannot open the sandbox's %s", mounts[opened].path);
+			ret = pb_fail_errno(err, "cannot open %s inside", mounts[opened].path);
 	}
 	box->monitor.init = box->init.pid;
 	pb_client_on_event(box->client, monitor_event, &box->monitor);

@@ -44,7 +44,7 @@ static int note_command(struct exec *exec, struct pb_error *err)
 {
 	struct session *session = exec->session;
 	struct record *record = &session->record;
-	json_t *fields = json_pack("{si sI sI}", "command", exec->number,
+	json_t *fields = json_pack("{si,sI,sI}", "command", exec->number,
 				   "uid", (json_int_t)exec->user.uid,
 				   "gid", (json_int_t)exec->user.gid);
 
@@ -176,7 +176,7 @@ void exec_ended(struct exec *exec, const struct exec_end *end)
 	exec->ended = true;
 	judge(exec);
 
-	fields = json_pack("{si ss si}", "command", exec->number,
+	fields = json_pack("{si,ss,si}", "command", exec->number,
 			   "outcome", outcome_names[exec->outcome], "status", exec->status);
 	if (end->not_run)
 		fields = evidence_with_string(fields, "error", end->error.text);

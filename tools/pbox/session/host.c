@@ -10,7 +10,7 @@
 int host_check_root(struct pb_error *err)
 {
 	if (geteuid())
-		return pb_fail(err, EPERM, "Tier 1 needs root; use sudo, or --tier 0 to record only");
+		return pb_fail(err, EPERM, "Tier 1 needs root; use sudo, or give --tier 0");
 	return 0;
 }
 
@@ -18,7 +18,7 @@ int host_find_program(const char *name, char **path, struct pb_error *err)
 {
 	*path = find_program(name);
 	if (!*path)
-		return pb_fail(err, ENOENT, "%s is not installed; run 'apt install %s'", name, name);
+		return pb_fail(err, ENOENT, "%s is missing; run 'apt install %s'", name, name);
 	return 0;
 }
 

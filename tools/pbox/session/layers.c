@@ -39,8 +39,8 @@ int layers_check(const char *folder, struct pb_error *err)
 		if ((unsigned long)fs.f_type == able[i])
 			return 0;
 	}
-	return pb_fail(err, EOPNOTSUPP, "the file system of %s cannot hold an overlay's changes; %s",
-		       folder, "set PBOX_STATE to a folder on ext4, XFS or Btrfs");
+	return pb_fail(err, EOPNOTSUPP, "%s cannot hold an overlay's changes; %s", folder,
+		       "set PBOX_STATE to a folder on ext4, XFS or Btrfs");
 }
 
 int layers_enter(const char *session_folder, struct pb_error *err)

@@ -136,19 +136,19 @@ int layout_save(const struct layout *layout, int dir, struct pb_error *err)
 		for (size_t j = 0; j < layer->nr_masks; j++) {
 			const struct mask *mask = &layer->masks[j];
 
-			xjson_append(masks, json_pack("{ss so si so}",
+			xjson_append(masks, json_pack("{ss,so,si,so}",
 						      "kind", mask_kinds[mask->kind],
 						      "path", stored_string(mask->path),
 						      "mode", mask->mode,
 						      "text", stored_string(mask->text)));
 		}
-		xjson_append(layers, json_pack("{ss so so so}", "kind", layer_kinds[layer->kind],
+		xjson_append(layers, json_pack("{ss,so,so,so}", "kind", layer_kinds[layer->kind],
 					       "path", stored_string(layer->path),
 					       "source", stored_string(layer->source),
 					       "masks", masks));
 	}
 	return stored_write(dir, LAYOUT_FILE,
-			    json_pack("{si so}", "format", LAYOUT_FORMAT, "layers", layers), err);
+			    json_pack("{si,so}", "format", LAYOUT_FORMAT, "layers", layers), err);
 }
 
 static int load_kind(const json_t *object, const char *const *kinds)

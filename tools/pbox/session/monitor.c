@@ -30,7 +30,7 @@ static json_t *with_operator(json_t *fields, const struct pb_operator *by)
 
 	if (!by->known)
 		return fields;
-	who = json_pack("{sI sI}", "pid", (json_int_t)by->pid, "uid", (json_int_t)by->uid);
+	who = json_pack("{sI,sI}", "pid", (json_int_t)by->pid, "uid", (json_int_t)by->uid);
 	if (by->has_loginuid)
 		xjson_set(who, "loginuid", json_integer(by->loginuid));
 	xjson_set(fields, "by", evidence_with_string(who, "comm", by->comm));
@@ -71,8 +71,9 @@ static void note_file(struct monitor *monitor, const struct pb_event *event)
 {
 	json_t *fields;
 
-	/* In an overlay, a hidden name is the sandbox's to use; in a writable share it is pbox's. */
-	if (event->file_class == PBOX_FILE_PASSTHROUGH && layout_hides(monitor->layout, event->path))
+	/* In an overlay, a hidden name is the sandbox's to use; in a writable share, pbox's. */
+	if (event->file_class == PBOX_FILE_PASSTHROUGH &&
+	    layout_hides(monitor->layout, event->path))
 		return;
 	fields = fields_of(event);
 	xjson_set(fields, "class", json_string(pb_file_class_name(event->file_class)));
@@ -123,8 +124,8 @@ static void announce(struct monitor *monitor, const struct pb_hold *hold)
 		    pb_proto_name(hold->dest.proto));
 	if (monitor->session->config->hold_timeout)
 		session_say(monitor->session,
-			    "  answer with 'pbctl approve %" PRIu64 "' or 'pbctl reject %" PRIu64 "'",
-			    hold->id, hold->id);
+			    "  answer with 'pbctl approve %1$lu' or 'pbctl reject %1$lu'",
+			    (unsigned long)hold->id);
 }
 
 static void on_held(struct monitor *monitor, const struct pb_event *event)
@@ -259,9 +260,11 @@ uint64_t monitor_finish(struct monitor *monitor, const struct pb_status *status)
 		note_hold(monitor, &monitor->arriving);
 	lost = status->counters[PBOX_COUNTER_EVENTS_LOST] ?: monitor->gaps;
 	if (lost)
-		session_note(monitor->session, "lost", json_pack("{sI}", "count", (json_int_t)lost));
+		session_note(monitor->session, "lost",
+			     json_pack("{sI}", "count", (json_int_t)lost));
 	for (unsigned int i = PBOX_COUNTER_PAD + 1; i < __PBOX_COUNTER_COUNT; i++)
-		xjson_set(counters, pb_counter_name(i), json_integer((json_int_t)status->counters[i]));
+		xjson_set(counters, pb_counter_name(i),
+			  json_integer((json_int_t)status->counters[i]));
 	session_note(monitor->session, "counters", counters);
 	return lost;
 }

@@ -69,7 +69,8 @@ char *network_resolv_conf(const char *host, bool *relayed)
 		if (!strcmp(key, "search") || !strcmp(key, "domain")) {
 			fprintf(out, "%s %s\n", key, line);
 		} else if (!strcmp(key, "nameserver")) {
-			server = resolver_for(strtok_r(NULL, " \t\r#;", &line) ?: "", seen, relayed);
+			server = strtok_r(NULL, " \t\r#;", &line) ?: "";
+			server = resolver_for(server, seen, relayed);
 			if (server)
 				fprintf(out, "nameserver %s\n", server);
 		}
@@ -160,7 +161,7 @@ int network_start(struct network *network, struct loop *loop, const char *progra
 		  bool relay_dns, struct pb_error *err)
 {
 	__autofree char *namespace = xasprintf("/proc/%d/ns/net", pid);
-	const char *argv[] = {
+	const char *const argv[] = {
 		program, "--configure", "--mtu=65520", "--disable-host-loopback", "--enable-ipv6",
 		"--enable-sandbox", "--enable-seccomp", "--exit-fd=3", "--ready-fd=4",
 		"--netns-type=path", namespace, NETWORK_LINK, relay_dns ? NULL : "--disable-dns",

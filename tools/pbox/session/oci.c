@@ -34,7 +34,7 @@ static json_t *capabilities(uid_t uid)
 
 	if (uid)
 		return json_pack("{so}", "bounding", all);
-	return json_pack("{sO sO so}", "bounding", all, "permitted", all, "effective", all);
+	return json_pack("{sO,sO,so}", "bounding", all, "permitted", all, "effective", all);
 }
 
 json_t *oci_process(char *const *argv, char *const *env, const char *cwd, const struct user *user)
@@ -44,7 +44,7 @@ json_t *oci_process(char *const *argv, char *const *env, const char *cwd, const 
 	for (unsigned int i = 0; i < user->nr_groups; i++)
 		xjson_append(groups, json_integer(user->groups[i]));
 	/* A core dump would be a change that nobody asked for. */
-	return json_pack("{so so ss s{sI sI so} so sb s[{ss si si}]}",
+	return json_pack("{so,so,ss,s{sI,sI,so},so,sb,s[{ss,si,si}]}",
 			 "args", string_list((const char *const *)argv),
 			 "env", string_list((const char *const *)env), "cwd", cwd,
 			 "user", "uid", (json_int_t)user->uid, "gid", (json_int_t)user->gid,
@@ -55,7 +55,7 @@ json_t *oci_process(char *const *argv, char *const *env, const char *cwd, const 
 
 static json_t *mount_of(const char *path, const char *type, const char *source, json_t *options)
 {
-	return json_pack("{ss ss ss so}", "destination", path, "type", type, "source", source,
+	return json_pack("{ss,ss,ss,so}", "destination", path, "type", type, "source", source,
 			 "options", options);
 }
 
@@ -72,7 +72,8 @@ static json_t *mounts(const char *init)
 				  LIST("nosuid", "nodev", "mode=1777", SCRATCH_SIZE)),
 			 mount_of("/dev/mqueue", "mqueue", "mqueue",
 				  LIST("nosuid", "noexec", "nodev")),
-			 mount_of("/sys", "sysfs", "sysfs", LIST("nosuid", "noexec", "nodev", "ro")),
+			 mount_of("/sys", "sysfs", "sysfs",
+				  LIST("nosuid", "noexec", "nodev", "ro")),
 			 mount_of("/sys/fs/cgroup", "cgroup", "cgroup",
 				  LIST("nosuid", "noexec", "nodev", "ro")),
 			 mount_of(OCI_INIT_PATH, "bind", init,
@@ -87,7 +88,7 @@ static json_t *linux_section(const char *id)
 			      "/proc/scsi", "/proc/timer_list", "/sys/class/rtc/rtc0",
 			      "/sys/devices/virtual/powercap", "/sys/firmware");
 
-	return json_pack("{ss+ s[{ss}{ss}{ss}{ss}{ss}{ss}] ss so so so}",
+	return json_pack("{ss+,s[{ss}{ss}{ss}{ss}{ss}{ss}],ss,so,so,so}",
 			 "cgroupsPath", "/" CGROUP_PREFIX, id,
 			 "namespaces", "type", "pid", "type", "mount", "type", "network",
 			 "type", "ipc", "type", "uts", "type", "cgroup",
@@ -99,11 +100,12 @@ static json_t *linux_section(const char *id)
 
 json_t *oci_container(const char *id, const char *init)
 {
-	char name[] = OCI_INIT_PATH, pause_only[] = "-P", home[] = "HOME=/";
-	char *argv[] = { name, pause_only, NULL }, *env[] = { home, NULL };
+	/* With -P, catatonit starts nothing, and only reaps. */
+	static char *const argv[] = { OCI_INIT_PATH, "-P", NULL };
+	static char *const env[] = { "HOME=/", NULL };
 	const struct user root = {};
 
-	return json_pack("{ss s{ss} ss so so so}", "ociVersion", "1.0.2",
+	return json_pack("{ss,s{ss},ss,so,so,so}", "ociVersion", "1.0.2",
 			 "root", "path", LAYERS_ROOT, "hostname", SANDBOX_HOSTNAME,
 			 "process", oci_process(argv, env, "/", &root), "mounts", mounts(init),
 			 "linux", linux_section(id));

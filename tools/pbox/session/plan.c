@@ -110,7 +110,7 @@ int plan_tree(struct plan *plan, enum layer_kind kind, const char *source, const
 		return pb_fail(err, EACCES, "no sandbox may see %s: it holds pbox's %s", secret,
 			       "state, keys or evidence");
 	if (top && mount_is_virtual(top))
-		return pb_fail(err, EINVAL, "it is on %s, which holds no ordinary files", top->type);
+		return pb_fail(err, EINVAL, "it is on %s, which has no ordinary files", top->type);
 	ret = make_room(plan, path, err);
 	if (ret)
 		return ret;

@@ -54,8 +54,8 @@ static const struct {
 static bool is_public(const struct stat *st)
 {
 	if (S_ISDIR(st->st_mode))
-		return (st->st_mode & S_IROTH) && (st->st_mode & S_IXOTH);
-	return S_ISLNK(st->st_mode) || (S_ISREG(st->st_mode) && (st->st_mode & S_IROTH));
+		return (st->st_mode & 0005) == 0005;
+	return S_ISLNK(st->st_mode) || (S_ISREG(st->st_mode) && (st->st_mode & 0004));
 }
 
 /* Returns false if the folder could not be checked, so that it is hidden whole. */
@@ -79,7 +79,8 @@ static bool hide_private(struct layout *layout, int dir, const char *name, const
 		if (shown && !S_ISDIR(st.st_mode))
 			continue;
 		inside = path_join(path, entry->d_name);
-		if (!shown || !hide_private(layout, dirfd(listing), entry->d_name, inside, depth + 1))
+		if (!shown ||
+		    !hide_private(layout, dirfd(listing), entry->d_name, inside, depth + 1))
 			layout_mask(layout, MASK_HIDDEN, inside, 0, NULL);
 	}
 	return !errno;

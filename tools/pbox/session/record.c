@@ -16,7 +16,7 @@
 
 int record_save(const struct record *record, struct pb_error *err)
 {
-	json_t *doc = json_pack("{si ss ss si ss si so sb sO? ss? si}", "format", RECORD_FORMAT,
+	json_t *doc = json_pack("{si,ss,ss,si,ss,si,so,sb,sO?,ss?,si}", "format", RECORD_FORMAT,
 				"name", record->name, "id", record->id, "tier", record->tier,
 				"created", record->created, "pid", record->pid,
 				"evidence", stored_string(record->evidence),
@@ -93,7 +93,7 @@ int record_load(struct record *record, struct pb_error *err)
 
 	if (stored_read(record->dir, RECORD_FILE, RECORD_FORMAT, &doc, err))
 		return pb_context(err, "session '%s'", record->name);
-	if (json_unpack(doc, "{ss si ss si so sb so so si}", "id", &id, "tier", &record->tier,
+	if (json_unpack(doc, "{ss,si,ss,si,so,sb,so,so,si}", "id", &id, "tier", &record->tier,
 			"created", &created, "pid", &record->pid, "evidence", &evidence,
 			"sealed", &sealed, "command", &command, "outcome", &outcome,
 			"status", &record->status) ||

@@ -59,7 +59,7 @@ bool runtime_call_read(struct runtime_call *call)
 			__autojson json_t *entry = json_loads(line, 0, NULL);
 			const char *level, *text;
 
-			if (!json_unpack(entry, "{ss ss}", "level", &level, "msg", &text) &&
+			if (!json_unpack(entry, "{ss,ss}", "level", &level, "msg", &text) &&
 			    !strcmp(level, "error"))
 				call->error = xstrdup(text);
 		}
@@ -105,12 +105,12 @@ static int write_json(const char *path, json_t *doc, struct pb_error *err)
 
 int runtime_create(struct runtime *runtime, json_t *spec, struct child *init, struct pb_error *err)
 {
-	__autofree char *path = path_join(runtime->bundle, "config.json");
 	__cleanup(runtime_call_free) struct runtime_call call = {
 		.log = -1,
 		.pid_file = path_join(runtime->bundle, "init.pid"),
 	};
-	const char *words[] = {
+	__autofree char *path = path_join(runtime->bundle, "config.json");
+	const char *const words[] = {
 		"create", "--bundle", runtime->bundle, "--pid-file", call.pid_file, NULL
 	};
 	int ret;
@@ -127,7 +127,7 @@ int runtime_create(struct runtime *runtime, json_t *spec, struct child *init, st
 int runtime_start(struct runtime *runtime, struct pb_error *err)
 {
 	__cleanup(runtime_call_free) struct runtime_call call = { .log = -1 };
-	const char *words[] = { "start", NULL };
+	static const char *const words[] = { "start", NULL };
 
 	return call_start(runtime, words, NULL, &call, err) ?:
 	       call_wait(runtime, "start", &call, err);
@@ -138,7 +138,7 @@ int runtime_exec(struct runtime *runtime, json_t *process, const char *cgroup, c
 {
 	__autofree char *path = xasprintf("%s/%s.json", runtime->bundle, cgroup);
 	char *pid_file = xasprintf("%s/%s.pid", runtime->bundle, cgroup);
-	const char *words[] = {
+	const char *const words[] = {
 		"exec", "--detach", "--process", path, "--cgroup", cgroup, "--pid-file", pid_file,
 		NULL
 	};

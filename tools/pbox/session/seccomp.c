@@ -103,7 +103,7 @@ static json_t *names(const char *const *lines)
 /* Allows @name when its first argument, less the bits outside @mask, is @value. */
 static json_t *allow_if(const char *name, json_int_t mask, json_int_t value)
 {
-	return json_pack("{s[s] ss s[{si sI sI ss}]}", "names", name, "action", "SCMP_ACT_ALLOW",
+	return json_pack("{s[s],ss,s[{si,sI,sI,ss}]}", "names", name, "action", "SCMP_ACT_ALLOW",
 			 "args", "index", 0, "value", mask, "valueTwo", value,
 			 "op", "SCMP_CMP_MASKED_EQ");
 }
@@ -111,7 +111,7 @@ static json_t *allow_if(const char *name, json_int_t mask, json_int_t value)
 json_t *seccomp_profile(void)
 {
 	static const int families[] = { AF_UNIX, AF_INET, AF_INET6, AF_NETLINK };
-	json_t *rules = json_pack("[{so ss}{so ss si}]",
+	json_t *rules = json_pack("[{so,ss}{so,ss,si}]",
 				  "names", names(allowed), "action", "SCMP_ACT_ALLOW",
 				  "names", names(forbidden), "action", "SCMP_ACT_ERRNO",
 				  "errnoRet", EPERM);
@@ -120,7 +120,7 @@ json_t *seccomp_profile(void)
 	xjson_append(rules, allow_if("unshare", NEW_NAMESPACES | CLONE_NEWTIME, 0));
 	for (size_t i = 0; i < ARRAY_SIZE(families); i++)
 		xjson_append(rules, allow_if("socket", 0xffffffff, families[i]));
-	return json_pack("{ss si s[sss] so}", "defaultAction", "SCMP_ACT_ERRNO",
+	return json_pack("{ss,si,s[sss],so}", "defaultAction", "SCMP_ACT_ERRNO",
 			 "defaultErrnoRet", ENOSYS,
 			 "architectures", "SCMP_ARCH_X86_64", "SCMP_ARCH_X86", "SCMP_ARCH_X32",
 			 "syscalls", rules);

@@ -112,7 +112,7 @@ static int open_evidence(struct session *session, struct pb_error *err)
 	free(record->evidence);
 	record->evidence = resolved;
 	session_note(session, "start",
-		     json_pack("{si ss ss si}", "format", EVENTS_FORMAT, "name", record->name,
+		     json_pack("{si,ss,ss,si}", "format", EVENTS_FORMAT, "name", record->name,
 			       "id", record->id, "tier", record->tier));
 	return 0;
 }
@@ -130,7 +130,7 @@ static int hide_from_later_sessions(struct session *session, struct pb_error *er
 
 static int describe(struct session *session, struct pb_error *err)
 {
-	json_t *doc = json_pack("{si ss sO so}", "format", CONFIG_FORMAT,
+	json_t *doc = json_pack("{si,ss,sO,so}", "format", CONFIG_FORMAT,
 				"supervisor", "pbox " PBOX_VERSION, "tools", session->tools,
 				"settings", config_to_json(session->config));
 

@@ -113,14 +113,15 @@ int state_secrets(char ***paths, struct pb_error *err)
 	__autoclosedir DIR *listing = NULL;
 	struct dirent *entry;
 	size_t count = 0;
-	char *root;
+	char *root, *usual;
 
 	*paths = xnew(char *);
 	if (state_make(NULL, &root, err))
 		return -err->code;
 	add_secret(paths, &count, root);
-	if (strcmp(root, STATE_DEFAULT) && !access(STATE_DEFAULT, F_OK))
-		add_secret(paths, &count, xstrdup(STATE_DEFAULT));
+	usual = realpath(STATE_DEFAULT, NULL);
+	if (usual)
+		add_secret(paths, &count, usual);
 
 	folder = path_join(root, STATE_HIDDEN);
 	listing = opendir(folder);

@@ -154,6 +154,6 @@ void resource_finish(json_t *resource, uint64_t wall_ns)
 
 json_t *physical_describe(void)
 {
-	return json_pack("{si so}", "format", PHYSICAL_FORMAT, "energy_uj",
+	return json_pack("{si,so}", "format", PHYSICAL_FORMAT, "energy_uj",
 			 evidence_unavailable("pbox %s reads no energy counters", PBOX_VERSION));
 }

@@ -70,7 +70,7 @@ static int open_namespace(pid_t pid)
 	return open(path, O_RDONLY | O_CLOEXEC);
 }
 
-static void enter(int namespace)
+void wire_enter(int namespace)
 {
 	REQUIRE(!setns(namespace, CLONE_NEWNET));
 }
@@ -126,16 +126,15 @@ static int run_ip(struct wire *w, int namespace, const char *commands)
 
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", script);
 	dprintf(script, "%s", commands);
-	enter(namespace);
+	wire_enter(namespace);
 	pid = box_spawn(NULL, (const char *const []){ "ip", "-batch", path, NULL });
-	enter(w->home);
+	wire_enter(w->home);
 	return box_wait(pid) ? -EIO : 0;
 }
 
 static int lay_wire(struct wire *w)
 {
 	struct sockaddr_ll link = { .sll_family = AF_PACKET, .sll_protocol = htons(ETH_P_ALL) };
-	__autoclose int inside = open_namespace(w->box.keeper);
 	char commands[512];
 	int err, on = 1;
 
@@ -144,20 +143,21 @@ static int lay_wire(struct wire *w)
 		 "address add " OUTSIDE4 "/24 dev wire\n"
 		 "address add " OUTSIDE4_B "/24 dev wire\n"
 		 "address add " OUTSIDE6 "/32 dev wire nodad\n"
+		 "link set lo up\n"
 		 "link set wire up\n", w->box.keeper);
 	err = run_ip(w, w->outside, commands);
 	if (err)
 		return err;
 
-	enter(w->outside);
+	wire_enter(w->outside);
 	w->capture = socket(AF_PACKET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
 	link.sll_ifindex = if_nametoindex("wire");
-	enter(w->home);
+	wire_enter(w->home);
 	REQUIRE(!setsockopt(w->capture, SOL_PACKET, PACKET_IGNORE_OUTGOING, &on, sizeof(on)));
 	REQUIRE(!bind(w->capture, (struct sockaddr *)&link, sizeof(link)));
 	be_patient(w->capture);
 
-	return run_ip(w, inside,
+	return run_ip(w, w->inside,
 		      "address add " INSIDE4 "/24 dev wire\n"
 		      "address add " INSIDE6 "/32 dev wire nodad\n"
 		      "link set wire up\n");
@@ -165,20 +165,31 @@ static int lay_wire(struct wire *w)
 
 int wire_prepare(struct wire *w)
 {
+	int err;
+
 	*w = (struct wire){ .capture = -1, .strings = -1, .home = open_namespace(getpid()) };
 	REQUIRE(!unshare(CLONE_NEWNET));
 	w->outside = open_namespace(getpid());
-	enter(w->home);
-	return box_prepare(&w->box);
+	wire_enter(w->home);
+	err = box_prepare(&w->box);
+	w->inside = open_namespace(w->box.keeper);
+	return err;
+}
+
+static int ignore_event(const struct pb_event *event, void *arg)
+{
+	return 0;
+}
+
+int wire_register(struct wire *w)
+{
+	pb_client_on_event(w->box.client, ignore_event, NULL);
+	return box_register(&w->box) ?: w->quiet ? 0 : listen_for_events(w);
 }
 
 int wire_start(struct wire *w)
 {
-	int err = 0;
-
-	if (!w->uncontained)
-		err = box_register(&w->box) ?: w->quiet ? 0 : listen_for_events(w);
-	return err ?: lay_wire(w) ?: wire_new_puppet(w);
+	return (w->uncontained ? 0 : wire_register(w)) ?: lay_wire(w) ?: wire_new_puppet(w);
 }
 
 int wire_kill_puppet(struct wire *w, int signal)
@@ -194,7 +205,6 @@ int wire_kill_puppet(struct wire *w, int signal)
 
 int wire_new_puppet(struct wire *w)
 {
-	__autoclose int inside = open_namespace(w->box.keeper);
 	__autoclose int memory = memfd_create("arena", 0);
 	int pair[2];
 
@@ -209,9 +219,9 @@ int wire_new_puppet(struct wire *w)
 	be_patient(w->strings);
 
 	if (w->uncontained)
-		enter(inside);
+		wire_enter(w->inside);
 	w->puppet = box_call(w->uncontained ? NULL : &w->box, "puppet", "%d %d", pair[1], memory);
-	enter(w->home);
+	wire_enter(w->home);
 	close(pair[1]);
 	return CALL(w, getpid, 0) == w->puppet ? 0 : -ECHILD;
 }
@@ -224,6 +234,7 @@ int wire_destroy(struct wire *w)
 	free(w->events);
 	close(w->strings);
 	close(w->capture);
+	close(w->inside);
 	close(w->outside);
 	close(w->home);
 	return box_destroy(&w->box);
@@ -362,9 +373,9 @@ int wire_outside(struct wire *w, int type, int port)
 	struct sockaddr_in6 any = { .sin6_family = AF_INET6, .sin6_port = htons(port) };
 	int fd;
 
-	enter(w->outside);
+	wire_enter(w->outside);
 	fd = socket(AF_INET6, type | SOCK_CLOEXEC, 0);
-	enter(w->home);
+	wire_enter(w->home);
 	be_patient(fd);
 	if (port) {
 		REQUIRE(!bind(fd, (struct sockaddr *)&any, sizeof(any)));
@@ -411,16 +422,35 @@ static int capture(struct wire *w, union packet *packet, int flags)
 	return ntohs(from.sll_protocol);
 }
 
+/* The IP protocol of a frame, or -1 for ARP and neighbour discovery. */
+static int protocol_of(int type, const union packet *packet)
+{
+	if (type != ETH_P_IPV6)
+		return type == ETH_P_ARP ? -1 : packet->ip.protocol;
+	if (packet->ip6.ip6_nxt == IPPROTO_ICMPV6 && packet->icmp.icmp6_type >= ND_ROUTER_SOLICIT &&
+	    packet->icmp.icmp6_type <= ND_NEIGHBOR_ADVERT)
+		return -1;
+	return packet->ip6.ip6_nxt;
+}
+
+int wire_await_packet(struct wire *w, int protocol)
+{
+	union packet packet;
+	int type;
+
+	while ((type = capture(w, &packet, 0)) >= 0)
+		if (protocol_of(type, &packet) == protocol)
+			return 0;
+	return -errno;
+}
+
 int wire_packets(struct wire *w)
 {
 	union packet packet;
 	int type, count = 0;
 
 	while ((type = capture(w, &packet, MSG_DONTWAIT)) >= 0)
-		count += type != ETH_P_ARP &&
-			 !(type == ETH_P_IPV6 && packet.ip6.ip6_nxt == IPPROTO_ICMPV6 &&
-			   packet.icmp.icmp6_type >= ND_ROUTER_SOLICIT &&
-			   packet.icmp.icmp6_type <= ND_NEIGHBOR_ADVERT);
+		count += protocol_of(type, &packet) >= 0;
 	return count;
 }
 

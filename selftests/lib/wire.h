@@ -48,7 +48,7 @@ struct wire {
 	struct box box;
 	bool uncontained;	/* set before wire_start(): the same, but with no sandbox */
 	bool quiet;		/* set before wire_start(): do not listen for events */
-	int home, outside;	/* network namespaces */
+	int home, inside, outside;	/* network namespaces */
 	int capture;
 	int strings;		/* to the puppet */
 	pid_t puppet;
@@ -63,6 +63,10 @@ struct wire {
 int wire_prepare(struct wire *w);
 int wire_start(struct wire *w);
 int wire_destroy(struct wire *w);
+/* Makes the sandbox of a wire that started without one. */
+int wire_register(struct wire *w);
+/* Moves the test to one of the three namespaces. */
+void wire_enter(int namespace);
 
 /* Another puppet, which inherits the test's descriptors.  The old one is killed. */
 int wire_new_puppet(struct wire *w);
@@ -110,6 +114,8 @@ bool wire_receives(int fd, const void *data, size_t size);
 bool wire_receives_text(int fd, const char *text);
 /* IP packets from the sandbox since the last call, but for neighbour discovery. */
 int wire_packets(struct wire *w);
+/* Waits for such a packet of an IP protocol. */
+int wire_await_packet(struct wire *w, int protocol);
 /* Waits for a TCP segment from the sandbox with these TH_ flags, and no others. */
 int wire_await_segment(struct wire *w, int flags);
 

@@ -16,6 +16,9 @@
 #define PBOX_RULES_MAX		1024
 /* Ended connections whose last ACKs and resets the backstop lets by. */
 #define PBOX_ENDINGS_MAX	4096
+/* How long a deletion waits for approved bytes to leave: with no progress, and in all. */
+#define PBOX_DRAIN_IDLE_MS	1000
+#define PBOX_DRAIN_MS		10000
 /* Verdicts of flow scope on one socket. */
 #define PBOX_FLOW_VERDICTS_MAX	256
 /* Bytes of control messages on a held datagram. */

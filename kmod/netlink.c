@@ -123,6 +123,8 @@ static int before_request(const struct pbox_genl_ops *op, struct sk_buff *skb,
 
 static int before_dump(struct netlink_callback *cb)
 {
+	/* One entry with the longest path does not fit the default buffer. */
+	cb->min_dump_alloc = 2 * PBOX_PATH_SIZE;
 	return check_sender(cb->skb, cb->extack);
 }
 

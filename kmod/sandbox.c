@@ -196,10 +196,14 @@ void pbox_sandbox_end_orphans(void)
 int pbox_sandbox_delete(struct pbox_sandbox *sb, const struct sock *by,
 			struct netlink_ext_ack *extack)
 {
+	bool permitted = !sb->owner || sb->owner == by;
 	int err = 0;
 
+	if (permitted && !cgroup_is_populated(sb->cgroup))
+		pbox_net_drain(sb->net);
+
 	mutex_lock(&registry_lock);
-	if (sb->owner && sb->owner != by) {
+	if (!permitted) {
 		NL_SET_ERR_MSG(extack, "a Supervisor owns the sandbox");
 		err = -EPERM;
 	} else if (sb->dying) {

@@ -280,6 +280,26 @@ static bool has_connection(const struct pbox_flow *flow)
 	       !(BIT(READ_ONCE(flow->sk->sk_state)) & (TCPF_CLOSE | TCPF_LISTEN));
 }
 
+u64 pbox_undelivered(struct pbox_flow *flow)
+{
+	const struct tcp_sock *tp;
+	struct pbox_send *send;
+	u64 bytes = 0;
+	s32 unacked;
+
+	spin_lock_bh(&flow->lock);
+	/* One more for each, since a datagram may be empty. */
+	list_for_each_entry(send, &flow->ready, node)
+		bytes += pbox_hold_of(send)->length - data_race(send->sent) + 1;
+	spin_unlock_bh(&flow->lock);
+	if (!has_connection(flow))
+		return bytes;
+	tp = tcp_sk(flow->sk);
+	unacked = READ_ONCE(tp->write_seq) - READ_ONCE(tp->snd_una);
+	/* Less one, since a FIN alone is not worth waiting for. */
+	return bytes + max(unacked - 1, 0);
+}
+
 /* Does all that can be done now.  Needs the flow's mutex. */
 static void step(struct pbox_flow *flow)
 {

@@ -72,6 +72,9 @@ void pbox_flow_idle(struct pbox_flow *flow);
 /* Cancels a held connection, and waits until the sock shows how it ended. */
 void pbox_abandon_connect(struct pbox_flow *flow);
 
+/* Roughly how many approved bytes have yet to reach the peer; 0 if none. */
+u64 pbox_undelivered(struct pbox_flow *flow);
+
 int pbox_shutdown(struct pbox_flow *flow, int how);
 /* Releases the sock, now or later, and drops the socket's reference. */
 void pbox_close(struct pbox_flow *flow);

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The life of a sandbox's network, and of this part of the module. */
+#include <linux/sched/signal.h>
 #include <linux/slab.h>
 
+#include "../limits.h"
 #include "backstop.h"
-#include "flow.h"
+#include "deliver.h"
 #include "socket.h"
 
 struct workqueue_struct *pbox_net_wq;
@@ -27,6 +29,37 @@ struct pbox_net *pbox_net_create(struct pbox_sandbox *sb, const struct pbox_net_
 		return ERR_PTR(err);
 	}
 	return net;
+}
+
+static u64 count_undelivered(struct pbox_net *net)
+{
+	struct pbox_flow *flow;
+	u64 bytes = 0;
+
+	mutex_lock(&net->lock);
+	if (!net->stopped)
+		list_for_each_entry(flow, &net->flows, net_node)
+			bytes += pbox_undelivered(flow);
+	mutex_unlock(&net->lock);
+	return bytes;
+}
+
+void pbox_net_drain(struct pbox_net *net)
+{
+	unsigned long end = jiffies + msecs_to_jiffies(PBOX_DRAIN_MS);
+	unsigned long idle = end;
+	u64 left, least = U64_MAX;
+
+	while ((left = count_undelivered(net))) {
+		if (left < least) {
+			least = left;
+			idle = jiffies + msecs_to_jiffies(PBOX_DRAIN_IDLE_MS);
+		}
+		if (time_is_before_jiffies(idle) || time_is_before_jiffies(end) ||
+		    fatal_signal_pending(current))
+			return;
+		schedule_timeout_killable(1);
+	}
 }
 
 void pbox_net_stop(struct pbox_net *net)

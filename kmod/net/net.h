@@ -31,6 +31,8 @@ struct pbox_net_config {
  * network namespace is no other sandbox's.  Starts the backstop.
  */
 struct pbox_net *pbox_net_create(struct pbox_sandbox *sb, const struct pbox_net_config *config);
+/* Waits a limited time for approved bytes to leave an empty sandbox.  Hold no lock. */
+void pbox_net_drain(struct pbox_net *net);
 /*
  * Denies every send from now on, and cancels the holds.  May sleep, under the
  * registry's lock.  Called once, and tasks may still be running.

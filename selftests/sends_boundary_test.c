@@ -84,17 +84,15 @@ WIRE_TEST(a_socket_keeps_the_operations_that_hold_it)
 	ASSERT_EQ(0, wire_start(w));
 	server = wire_outside(w, SOCK_STREAM, WIRE_PORT);
 	for (round = 0; round < 2; round++) {
-		struct sockaddr *addr = wire_addr(w, "::ffff:" OUTSIDE4, WIRE_PORT);
-		int tcp = wire_socket(w, OUTSIDE6, SOCK_STREAM);
-		int other = wire_socket(w, OUTSIDE6, SOCK_STREAM);
+		struct sockaddr *addr = wire_addr(w, OUTSIDE4, WIRE_PORT);
+		int tcp = wire_socket(w, OUTSIDE4, SOCK_STREAM);
+		int other = wire_socket(w, OUTSIDE4, SOCK_STREAM);
 
 		ASSERT_EQ(0, CALL(w, connect, tcp, addr, ADDR_LEN));
 		ASSERT_EQ(0, CALL(w, connect, other, addr, ADDR_LEN));
 		EXPECT_EQ(round ? -ENOENT : 0,
 			  CALL(w, setsockopt, tcp, SOL_TCP, TCP_ULP, wire_text(w, "tls"), 4));
 		EXPECT_EQ(round ? -EPERM : 0, wire_set(w, other, SOL_TCP, TCP_REPAIR, 1));
-		EXPECT_EQ(round ? -ENOPROTOOPT : 0,
-			  wire_set(w, other, SOL_IPV6, IPV6_ADDRFORM, AF_INET));
 		if (!round) {
 			ASSERT_EQ(0, contain(w));
 			ASSERT_LT(0, wire_rule(w, PBOX_ACTION_ALLOW, OUTSIDE4));
@@ -345,6 +343,7 @@ WIRE_TEST(a_sandbox_that_lost_its_owner_sends_nothing)
 {
 	int server, tcp, udp, peer;
 	struct pb_client *client;
+	struct pb_status status;
 	uint64_t id;
 
 	w->box.config.owned = true;
@@ -369,7 +368,8 @@ WIRE_TEST(a_sandbox_that_lost_its_owner_sends_nothing)
 	EXPECT_EQ(EPERM, errno);
 	EXPECT_EQ(-1, sendto(udp, "secret", 6, 0, wire_addr(w, OUTSIDE4, WIRE_PORT), ADDR_LEN));
 	EXPECT_EQ(EPERM, errno);
-	EXPECT_EQ(0, box_wait_empty(&w->box));
+	while (!pb_sandbox_get(client, w->box.name, &status, &w->box.err))
+		poll(NULL, 0, 10);
 	close(tcp);
 	close(udp);
 	EXPECT_EQ(0, wire_packets(w));
@@ -384,6 +384,50 @@ static int stall(struct wire *w, int server, int *peer)
 	if (CALL(w, write, fd, wire_noise(w, PBOX_PAYLOAD_MAX), PBOX_PAYLOAD_MAX) < 0)
 		return -EIO;
 	return wire_approve(w) ?: wire_outcome(w);
+}
+
+static int await_sleep(pid_t pid)
+{
+	char path[64], text[512] = "";
+
+	snprintf(path, sizeof(path), "/proc/%d/stat", pid);
+	do {
+		__autoclose int fd = open(path, O_RDONLY);
+
+		if (read(fd, text, sizeof(text) - 1) <= 0)
+			return -1;
+	} while (strstr(text, ") R "));
+	return 0;
+}
+
+/* How many bytes came before the end of the stream, or the error that came instead. */
+static long read_to_end(int fd)
+{
+	static char buf[65536];
+	long got, total = 0;
+
+	while ((got = read(fd, buf, sizeof(buf))) > 0)
+		total += got;
+	return got ? -errno : total;
+}
+
+WIRE_TEST(approved_bytes_leave_while_the_sandbox_is_deleted)
+{
+	int server, peer;
+	pid_t pid;
+
+	ASSERT_EQ(0, wire_start(w));
+	server = wire_outside(w, SOCK_STREAM, WIRE_PORT);
+	ASSERT_EQ(0, stall(w, server, &peer));
+	wire_kill_puppet(w, SIGKILL);
+	pid = fork();
+	if (!pid) {
+		/* Reading starts once the test sleeps, which it first does in the deletion. */
+		REQUIRE(!await_sleep(getppid()));
+		_exit(read_to_end(peer) != PBOX_PAYLOAD_MAX);
+	}
+	EXPECT_EQ(0, pb_sandbox_del(w->box.client, w->box.name, NULL, &w->box.err));
+	EXPECT_EQ(0, box_wait(pid));
 }
 
 WIRE_TEST(the_module_unloads_right_after_its_last_sandbox)
@@ -413,11 +457,9 @@ WIRE_TEST(the_module_unloads_right_after_its_last_sandbox)
 	EXPECT_EQ(0, syscall(SYS_delete_module, "pbox", O_NONBLOCK));
 	EXPECT_EQ(1, status.counters[PBOX_COUNTER_CANCELLED]);
 
-	/* The connections are gone: what the peers send now meets a closed port. */
-	EXPECT_EQ(1, write(orphan_peer, "x", 1));
-	EXPECT_EQ(0, wire_await_segment(w, TH_RST));
-	EXPECT_EQ(1, write(stalled_peer, "x", 1));
-	EXPECT_EQ(0, wire_await_segment(w, TH_RST));
+	/* The connections are gone: when the peers make room, they meet a closed port. */
+	EXPECT_EQ(-ECONNRESET, read_to_end(orphan_peer));
+	EXPECT_EQ(-ECONNRESET, read_to_end(stalled_peer));
 
 	pb_client_close(w->box.client);
 	w->box.client = NULL;

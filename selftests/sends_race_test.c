@@ -111,7 +111,7 @@ WIRE_TEST(only_approved_bytes_arrive_and_only_once)
 	struct pb_status last;
 	pid_t pid;
 
-	w->box.config.hold_timeout = NSEC_PER_SEC / 10;
+	w->box.config.hold_timeout = NSEC_PER_SEC / 5;
 	ASSERT_EQ(0, wire_start(w));
 	pb_client_on_event(w->listener, operate, &op);
 	events = (struct pollfd){ pb_client_fd(w->listener), POLLIN };

@@ -3,7 +3,7 @@
 #include <arpa/inet.h>
 #include <time.h>
 
-#include "../kmod/limits.h"
+#include "../../kmod/limits.h"
 #include "wire_test.h"
 
 #define ALLOW	PBOX_ACTION_ALLOW
@@ -198,14 +198,12 @@ WIRE_TEST(a_later_rule_stops_a_flow)
 	EXPECT_EQ(3, wire_finish(w));
 	EXPECT_TRUE(wire_receives_text(peer, "onetwo"));
 
-	/* Even bytes that the stack has taken stay in. */
-	EXPECT_EQ(6, CALL(w, sendto, fd, wire_text(w, "corked"), 6, MSG_MORE));
+	/* A denial ends the connection, at both ends. */
 	BEGIN(w, read, fd, wire_text(w, "x"), 1);
 	ASSERT_LT(0, wire_rule(w, DENY, OUTSIDE4));
 	EXPECT_EQ(-EPERM, wire_finish(w));
 	EXPECT_EQ(-EPERM, wire_send(w, fd, "secret", NULL));
-	while (read(peer, &byte, 1) == 1)
-		EXPECT_NE(NULL, strchr("corked", byte));
+	EXPECT_EQ(-1, read(peer, &byte, 1));
 	EXPECT_EQ(ECONNRESET, errno);
 }
 

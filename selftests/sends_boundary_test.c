@@ -71,7 +71,7 @@ WIRE_TEST(only_tcp_udp_unix_and_netlink_sockets_are_made)
 	ASSERT_EQ(0, contain(w));
 	for (i = 0; i < ARRAY_SIZE(cases); i++) {
 		fd = CALL(w, socket, cases[i].family, cases[i].type, cases[i].protocol);
-		EXPECT_EQ(cases[i].error, fd < 0 ? -fd : 0)
+		EXPECT_EQ(cases[i].error, fd >= 0 ? 0 : -fd)
 			TH_LOG("case %u", i);
 	}
 }

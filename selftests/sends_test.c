@@ -5,30 +5,59 @@
 
 #define TIMEOUT	120
 
-FIXTURE(sends) {
-	struct wire wire;
-	struct sockaddr *addr;
-	int server;
-};
-
-FIXTURE_VARIANT(sends) {
+struct kind {
 	const char *to, *shown;
 	int type;
 	bool blocking;
 };
 
-#define KIND(name, ...)	FIXTURE_VARIANT_ADD(sends, name) { __VA_ARGS__ }
+FIXTURE(sends) {
+	struct wire wire;
+};
 
-KIND(tcp4, OUTSIDE4, OUTSIDE4, SOCK_STREAM, true);
-KIND(tcp6, OUTSIDE6, OUTSIDE6, SOCK_STREAM, true);
-KIND(udp4, OUTSIDE4, OUTSIDE4, SOCK_DGRAM, true);
-KIND(udp6, OUTSIDE6, OUTSIDE6, SOCK_DGRAM, true);
-KIND(udp_mapped, "::ffff:" OUTSIDE4, OUTSIDE4, SOCK_DGRAM, true);
-KIND(tcp4_nonblocking, OUTSIDE4, OUTSIDE4, SOCK_STREAM, false);
-KIND(tcp6_nonblocking, OUTSIDE6, OUTSIDE6, SOCK_STREAM, false);
-KIND(tcp_mapped_nonblocking, "::ffff:" OUTSIDE4, OUTSIDE4, SOCK_STREAM, false);
-KIND(udp4_nonblocking, OUTSIDE4, OUTSIDE4, SOCK_DGRAM, false);
-KIND(udp6_nonblocking, OUTSIDE6, OUTSIDE6, SOCK_DGRAM, false);
+FIXTURE_VARIANT(sends) {
+	struct kind kind;
+};
+
+FIXTURE_VARIANT_ADD(sends, tcp4) {
+	{ OUTSIDE4, OUTSIDE4, SOCK_STREAM, true }
+};
+
+FIXTURE_VARIANT_ADD(sends, tcp6) {
+	{ OUTSIDE6, OUTSIDE6, SOCK_STREAM, true }
+};
+
+FIXTURE_VARIANT_ADD(sends, udp4) {
+	{ OUTSIDE4, OUTSIDE4, SOCK_DGRAM, true }
+};
+
+FIXTURE_VARIANT_ADD(sends, udp6) {
+	{ OUTSIDE6, OUTSIDE6, SOCK_DGRAM, true }
+};
+
+FIXTURE_VARIANT_ADD(sends, udp_mapped) {
+	{ "::ffff:" OUTSIDE4, OUTSIDE4, SOCK_DGRAM, true }
+};
+
+FIXTURE_VARIANT_ADD(sends, tcp4_nonblocking) {
+	{ OUTSIDE4, OUTSIDE4, SOCK_STREAM, false }
+};
+
+FIXTURE_VARIANT_ADD(sends, tcp6_nonblocking) {
+	{ OUTSIDE6, OUTSIDE6, SOCK_STREAM, false }
+};
+
+FIXTURE_VARIANT_ADD(sends, tcp_mapped_nonblocking) {
+	{ "::ffff:" OUTSIDE4, OUTSIDE4, SOCK_STREAM, false }
+};
+
+FIXTURE_VARIANT_ADD(sends, udp4_nonblocking) {
+	{ OUTSIDE4, OUTSIDE4, SOCK_DGRAM, false }
+};
+
+FIXTURE_VARIANT_ADD(sends, udp6_nonblocking) {
+	{ OUTSIDE6, OUTSIDE6, SOCK_DGRAM, false }
+};
 
 FIXTURE_SETUP(sends)
 {
@@ -40,20 +69,9 @@ FIXTURE_TEARDOWN(sends)
 	EXPECT_EQ(0, wire_destroy(&self->wire));
 }
 
-static int start(FIXTURE_DATA(sends) *self, const FIXTURE_VARIANT(sends) *variant)
+static int new_socket(struct wire *w, const struct kind *kind)
 {
-	int err = wire_start(&self->wire);
-
-	if (err)
-		return err;
-	self->server = wire_outside(&self->wire, variant->type, WIRE_PORT);
-	self->addr = wire_addr(&self->wire, variant->to, WIRE_PORT);
-	return 0;
-}
-
-static int new_socket(struct wire *w, const FIXTURE_VARIANT(sends) *variant)
-{
-	return wire_socket(w, variant->to, variant->type | (variant->blocking ? 0 : SOCK_NONBLOCK));
+	return wire_socket(w, kind->to, kind->type | (kind->blocking ? 0 : SOCK_NONBLOCK));
 }
 
 /* How the connect() that the puppet has begun ends. */
@@ -77,7 +95,7 @@ static int send_error(struct wire *w, int fd, bool blocking)
 }
 
 static void expect_hold(struct __test_metadata *_metadata, struct wire *w,
-			const FIXTURE_VARIANT(sends) *variant, const struct pb_hold *hold,
+			const struct kind *kind, const struct pb_hold *hold,
 			const char *text)
 {
 	__autofree void *payload = NULL;
@@ -85,8 +103,8 @@ static void expect_hold(struct __test_metadata *_metadata, struct wire *w,
 
 	EXPECT_STREQ(w->box.name, hold->sandbox);
 	EXPECT_EQ(text ? PBOX_HOLD_SEND : PBOX_HOLD_CONNECT, hold->kind);
-	EXPECT_EQ(variant->type == SOCK_STREAM ? IPPROTO_TCP : IPPROTO_UDP, hold->dest.proto);
-	EXPECT_STREQ(variant->shown, pb_format_addr(&hold->dest, addr));
+	EXPECT_EQ(kind->type == SOCK_STREAM ? IPPROTO_TCP : IPPROTO_UDP, hold->dest.proto);
+	EXPECT_STREQ(kind->shown, pb_format_addr(&hold->dest, addr));
 	EXPECT_EQ(WIRE_PORT, hold->dest.port);
 	EXPECT_EQ(w->puppet, hold->pid);
 	EXPECT_NE(NULL, strstr(hold->exe, "sends_test"));
@@ -98,15 +116,19 @@ static void expect_hold(struct __test_metadata *_metadata, struct wire *w,
 
 TEST_F_TIMEOUT(sends, leave_at_once_without_a_sandbox, TIMEOUT)
 {
+	const struct kind *kind = &variant->kind;
 	struct wire *w = &self->wire;
-	int fd, peer;
+	struct sockaddr *addr;
+	int server, fd, peer;
 
 	w->uncontained = true;
-	ASSERT_EQ(0, start(self, variant));
-	fd = new_socket(w, variant);
-	BEGIN(w, connect, fd, self->addr, ADDR_LEN);
+	ASSERT_EQ(0, wire_start(w));
+	server = wire_outside(w, kind->type, WIRE_PORT);
+	addr = wire_addr(w, kind->to, WIRE_PORT);
+	fd = new_socket(w, kind);
+	BEGIN(w, connect, fd, addr, ADDR_LEN);
 	ASSERT_EQ(0, connect_result(w, fd));
-	peer = variant->type == SOCK_STREAM ? accept(self->server, NULL, NULL) : self->server;
+	peer = kind->type == SOCK_STREAM ? accept(server, NULL, NULL) : server;
 	EXPECT_EQ(5, wire_send(w, fd, "hello", NULL));
 	EXPECT_TRUE(wire_receives_text(peer, "hello"));
 	EXPECT_LT(0, wire_packets(w));
@@ -114,46 +136,50 @@ TEST_F_TIMEOUT(sends, leave_at_once_without_a_sandbox, TIMEOUT)
 
 TEST_F_TIMEOUT(sends, leave_only_when_approved, TIMEOUT)
 {
-	bool stream = variant->type == SOCK_STREAM;
-	const char *to = stream ? NULL : variant->to;
+	const struct kind *kind = &variant->kind;
+	bool stream = kind->type == SOCK_STREAM;
+	const char *to = stream ? NULL : kind->to;
 	const struct wire_event *event;
 	struct wire *w = &self->wire;
-	int fd, peer;
+	struct sockaddr *addr;
+	int server, fd, peer;
 	char *text;
 
-	ASSERT_EQ(0, start(self, variant));
-	peer = self->server;
+	ASSERT_EQ(0, wire_start(w));
+	server = wire_outside(w, kind->type, WIRE_PORT);
+	addr = wire_addr(w, kind->to, WIRE_PORT);
+	peer = server;
 
 	/* Rejected: not one packet. */
-	fd = new_socket(w, variant);
+	fd = new_socket(w, kind);
 	if (stream)
-		BEGIN(w, connect, fd, self->addr, ADDR_LEN);
+		BEGIN(w, connect, fd, addr, ADDR_LEN);
 	else
 		wire_begin_send(w, fd, "secret", to);
 	event = wire_event(w, PBOX_EVENT_HELD);
-	expect_hold(_metadata, w, variant, &event->hold, stream ? NULL : "secret");
+	expect_hold(_metadata, w, kind, &event->hold, stream ? NULL : "secret");
 	ASSERT_EQ(0, wire_verdict(w, event->hold.id, PBOX_ACTION_DENY, PBOX_SCOPE_ONCE));
-	EXPECT_EQ(-EPERM, stream ? connect_result(w, fd) : send_error(w, fd, variant->blocking));
+	EXPECT_EQ(-EPERM, stream ? connect_result(w, fd) : send_error(w, fd, kind->blocking));
 	EXPECT_EQ(PBOX_OUTCOME_REJECTED, wire_outcome(w));
 	EXPECT_EQ(-ENOENT, wire_verdict(w, event->hold.id, PBOX_ACTION_ALLOW, PBOX_SCOPE_ONCE));
 	EXPECT_EQ(0, wire_packets(w));
 
 	if (stream) {
-		fd = new_socket(w, variant);
-		BEGIN(w, connect, fd, self->addr, ADDR_LEN);
+		fd = new_socket(w, kind);
+		BEGIN(w, connect, fd, addr, ADDR_LEN);
 		ASSERT_EQ(0, wire_approve(w));
 		ASSERT_EQ(0, connect_result(w, fd));
 		EXPECT_EQ(PBOX_OUTCOME_APPROVED, wire_outcome(w));
-		peer = accept(self->server, NULL, NULL);
+		peer = accept(server, NULL, NULL);
 		EXPECT_LT(0, wire_packets(w));
 	}
 
 	/* Approved: the bytes that were shown, whatever the buffer holds by then. */
 	text = wire_text(w, "shown");
-	BEGIN(w, sendto, fd, text, 5, 0, to ? self->addr : NULL, to ? ADDR_LEN : 0);
+	BEGIN(w, sendto, fd, text, 5, 0, to ? addr : NULL, to ? ADDR_LEN : 0);
 	event = wire_event(w, PBOX_EVENT_HELD);
 	memcpy(text, "other", 5);
-	expect_hold(_metadata, w, variant, &event->hold, "shown");
+	expect_hold(_metadata, w, kind, &event->hold, "shown");
 	EXPECT_EQ(1, wire_counter(w, PBOX_COUNTER_HOLDS_WAITING));
 	EXPECT_EQ(5, wire_counter(w, PBOX_COUNTER_BYTES_WAITING));
 	EXPECT_EQ(0, wire_packets(w));
@@ -168,8 +194,8 @@ TEST_F_TIMEOUT(sends, leave_only_when_approved, TIMEOUT)
 	ASSERT_EQ(POLLOUT, wire_poll(w, fd, POLLOUT, -1));
 	wire_begin_send(w, fd, "secret", to);
 	ASSERT_EQ(0, wire_reject(w));
-	EXPECT_EQ(-EPERM, send_error(w, fd, variant->blocking));
-	if (stream && !variant->blocking) {
+	EXPECT_EQ(-EPERM, send_error(w, fd, kind->blocking));
+	if (stream && !kind->blocking) {
 		/* The stream would have a hole. */
 		EXPECT_EQ(-1, recv(peer, text, 1, 0));
 		EXPECT_EQ(ECONNRESET, errno);

@@ -92,7 +92,7 @@ int pbox_transmit(struct pbox_flow *flow, struct pbox_hold *hold, unsigned int f
 	else
 		ret = datagram_transmit(flow, hold, &msg);
 	if (ret > 0)
-		send->sent += ret;
+		WRITE_ONCE(send->sent, send->sent + ret);
 	return ret;
 }
 
@@ -290,7 +290,7 @@ u64 pbox_undelivered(struct pbox_flow *flow)
 	spin_lock_bh(&flow->lock);
 	/* One more for each, since a datagram may be empty. */
 	list_for_each_entry(send, &flow->ready, node)
-		bytes += pbox_hold_of(send)->length - data_race(send->sent) + 1;
+		bytes += pbox_hold_of(send)->length - READ_ONCE(send->sent) + 1;
 	spin_unlock_bh(&flow->lock);
 	if (!has_connection(flow))
 		return bytes;

@@ -147,7 +147,8 @@ int pbox_event_throttle(const struct pbox_sandbox *sb)
 	while (pbox_event_backlog(sb)) {
 		if (fatal_signal_pending(current) || current->flags & PF_EXITING)
 			return -EINTR;
-		schedule_timeout_killable(THROTTLE_INTERVAL);
+		set_current_state(TASK_KILLABLE | TASK_FREEZABLE);
+		schedule_timeout(THROTTLE_INTERVAL);
 	}
 	return 0;
 }

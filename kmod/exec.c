@@ -29,6 +29,7 @@ PBOX_IMPORT(4, struct nsproxy *, create_new_namespaces, unsigned long, flags,
 	    struct task_struct *, task, struct user_namespace *, user_ns, struct fs_struct *, fs)
 PBOX_IMPORT(2, void, switch_task_namespaces, struct task_struct *, task, struct nsproxy *, new)
 PBOX_IMPORT(1, void, free_nsproxy, struct nsproxy *, nsproxy)
+PBOX_IMPORT(1, void, exit_sem, struct task_struct *, task)
 PBOX_IMPORT(2, void, timens_commit, struct task_struct *, task, struct time_namespace *, ns)
 PBOX_IMPORT(2, void, set_fs_pwd, struct fs_struct *, fs, const struct path *, path)
 
@@ -122,11 +123,16 @@ static int install(const struct pbox_sandbox *sb, struct ns_common *const *list,
 		err = list[i]->ops->install(&set, list[i]);
 	revert_creds(saved);
 
-	if (err)
+	if (err) {
 		pbox_real(free_nsproxy)(set.nsproxy);
-	else
-		pbox_real(switch_task_namespaces)(current, set.nsproxy);
-	return err;
+		return err;
+	}
+
+	/* Undo records name semaphores by ids that the new namespace does not know. */
+	if (set.nsproxy->ipc_ns != current->nsproxy->ipc_ns)
+		pbox_real(exit_sem)(current);
+	pbox_real(switch_task_namespaces)(current, set.nsproxy);
+	return 0;
 }
 
 /* The working folder is found again by its name; failing that, it is the root. */
@@ -291,6 +297,7 @@ static struct pbox_hook exec_hooks[] = {
 	PBOX_IMPORTED(create_new_namespaces),
 	PBOX_IMPORTED(switch_task_namespaces),
 	PBOX_IMPORTED(free_nsproxy),
+	PBOX_IMPORTED(exit_sem),
 	PBOX_IMPORTED(timens_commit),
 	PBOX_IMPORTED(set_fs_pwd),
 	PBOX_WRAPPED(alloc_bprm),

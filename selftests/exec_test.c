@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <sched.h>
 #include <spawn.h>
+#include <sys/sem.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
@@ -170,6 +171,21 @@ TEST_F(exec, leaves_the_root_of_a_task_that_shared_it)
 	}
 	EXPECT_EQ(0, box_wait(pid));
 	EXPECT_TRUE(mark_is_in_overlay_alone(&self->box));
+}
+
+TEST_F(exec, undoes_semaphores_on_leaving_their_namespace)
+{
+	int id = semget(IPC_PRIVATE, 1, 0600);
+	pid_t pid = fork();
+
+	if (!pid) {
+		REQUIRE(!semop(id, &(struct sembuf){ .sem_op = 1, .sem_flg = SEM_UNDO }, 1));
+		REQUIRE(!box_join(&self->box));
+		exec_from_thread(NULL);
+	}
+	EXPECT_EQ(0, box_wait(pid));
+	EXPECT_EQ(0, semctl(id, 0, GETVAL));
+	EXPECT_EQ(0, semctl(id, 0, IPC_RMID));
 }
 
 TEST_F(exec, counts_tasks_until_an_exec_succeeds)

@@ -396,8 +396,8 @@ TEST_F(route, mutations)
 			TH_LOG("%s", path);
 	}
 
-	/* The three renames have two paths each. */
-	EXPECT_EQ(reported ? ARRAY_SIZE(mutations) + 3 : 0,
+	/* The link and the three renames have two paths each. */
+	EXPECT_EQ(reported ? ARRAY_SIZE(mutations) + 4 : 0,
 		  record_count(&self->record, PBOX_EVENT_FILE, NULL));
 	if (class == PBOX_FILE_SCRATCH)
 		EXPECT_LE(ARRAY_SIZE(mutations), box_counter(&self->box, PBOX_COUNTER_FILES_SCRATCH));

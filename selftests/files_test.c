@@ -33,6 +33,16 @@ INSIDE(open_for_writing)
 	return open(arg, O_WRONLY | O_NOCTTY) < 0 ? errno : 0;
 }
 
+INSIDE(open_for_reading)
+{
+	return open(arg, O_RDONLY | O_NONBLOCK) < 0 ? errno : 0;
+}
+
+INSIDE(chmod_0444)
+{
+	return chmod(arg, 0444) ? errno : 0;
+}
+
 INSIDE(freeze)
 {
 	int fd = open(arg, O_RDONLY);
@@ -71,6 +81,8 @@ TEST_F(files, devices_and_kernel_settings)
 		{ "/proc/1/root/sys/fs/cgroup/cgroup.procs", EROFS },
 		{ "/proc/sys/kernel/core_pattern", EROFS },
 		{ "/proc/sysrq-trigger", EROFS },
+		{ "/proc/1/oom_score_adj", EROFS },
+		{ "/proc/1/mem", EROFS },
 	};
 	unsigned int i;
 
@@ -82,6 +94,27 @@ TEST_F(files, devices_and_kernel_settings)
 			  box_wait(box_call(&self->box, "open_for_writing", "%s", cases[i].path)))
 			TH_LOG("%s", cases[i].path);
 	}
+}
+
+TEST_F(files, the_modes_in_proc_are_the_host_s)
+{
+	EXPECT_EQ(0, box_wait(box_call(NULL, "chmod_0444", "/proc/meminfo")));
+	EXPECT_EQ(EROFS, box_wait(box_call(&self->box, "chmod_0444", "/proc/meminfo")));
+}
+
+TEST_F(files, a_crash_runs_nothing_on_the_host)
+{
+	const char *pattern = "/proc/sys/kernel/core_pattern", *dir = self->box.dir;
+
+	/* With a limit on pipes, the kernel waits for the handler. */
+	ASSERT_EQ(0, box_sh(NULL, "cat %s >%s/saved && echo '|/bin/dd of=%s/core' >%s && %s", pattern,
+			    dir, dir, pattern, "echo 1 >/proc/sys/kernel/core_pipe_limit"));
+	EXPECT_EQ(128 + SIGSEGV, box_sh(NULL, "kill -SEGV $$"));
+	EXPECT_EQ(0, box_sh(NULL, "rm %s/core", dir));
+	EXPECT_EQ(128 + SIGSEGV, box_sh(&self->box, "kill -SEGV $$"));
+	EXPECT_EQ(0, box_sh(NULL, "test ! -e %s/core", dir));
+	EXPECT_EQ(0, box_sh(NULL, "cat %s/saved >%s && echo 0 >/proc/sys/kernel/core_pipe_limit", dir,
+			    pattern));
 }
 
 TEST_F(files, a_disk_stays_shut_under_any_name)
@@ -120,6 +153,9 @@ TEST_F(files, inherited_channels_work)
 	EXPECT_EQ(0, box_wait(box_call(&self->box, "write_to", "%d", slave)));
 	EXPECT_EQ(0, box_wait(box_call(&self->box, "write_to", "%d", open(fifo, O_RDWR))));
 	EXPECT_EQ(EROFS, box_wait(box_call(&self->box, "open_for_writing", "/proc/1/root%s", fifo)));
+
+	EXPECT_EQ(0, box_wait(box_call(NULL, "open_for_reading", "/proc/1/root%s", fifo)));
+	EXPECT_EQ(EROFS, box_wait(box_call(&self->box, "open_for_reading", "/proc/1/root%s", fifo)));
 
 	EXPECT_EQ(0, box_wait(box_call(NULL, "type_into", "%d", slave)));
 	EXPECT_EQ(EROFS, box_wait(box_call(&self->box, "type_into", "%d", slave)));
@@ -169,6 +205,28 @@ TEST_F(files, a_path_is_reported_once)
 TEST_F(files, what_changes_nothing_is_not_reported)
 {
 	EXPECT_EQ(0, box_sh(&self->box, "exec 2>&-; ! rmdir /usr && ! mkdir /etc && read x </etc/passwd"));
+	ASSERT_EQ(0, record_drain(&self->record));
+	EXPECT_EQ(0, record_count(&self->record, PBOX_EVENT_FILE, NULL));
+}
+
+TEST_F(files, a_link_does_not_hide_a_change)
+{
+	ASSERT_EQ(0, box_sh(NULL, "echo >%s/a", self->box.share));
+	ASSERT_EQ(0, box_sh(&self->box, "cd /share && ln a b && echo x >>b && rm b"));
+	ASSERT_EQ(0, record_drain(&self->record));
+	EXPECT_EQ(1, record_count(&self->record, PBOX_EVENT_FILE, "/share/a"));
+}
+
+INSIDE(use_nameless_file)
+{
+	int fd = open("/share", O_TMPFILE | O_RDWR, 0600);
+
+	return fd < 0 || fchmod(fd, 0644) || ftruncate(fd, 1);
+}
+
+TEST_F(files, a_file_with_no_name_is_no_change)
+{
+	ASSERT_EQ(0, box_wait(box_call(&self->box, "use_nameless_file", "-")));
 	ASSERT_EQ(0, record_drain(&self->record));
 	EXPECT_EQ(0, record_count(&self->record, PBOX_EVENT_FILE, NULL));
 }

@@ -281,7 +281,8 @@ enum pbox_file_class {
  * @PBOX_OP_DELETE: it was removed
  * @PBOX_OP_RENAME_FROM: it was renamed
  * @PBOX_OP_RENAME_TO: something was renamed to it
- * @PBOX_OP_ATTR: its mode, owner, times, flags or extended attributes were set
+ * @PBOX_OP_ATTR: its mode, owner, times, flags or extended attributes were set,
+ *	or it was given another link
  */
 enum pbox_file_op {
 	PBOX_OP_CREATE,

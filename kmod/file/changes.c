@@ -52,8 +52,13 @@ PBOX_WRAP(4, int, vfs_symlink, struct pbox_idmap *, idmap, struct inode *, dir,
 PBOX_WRAP(5, int, vfs_link, struct dentry *, old, struct pbox_idmap *, idmap, struct inode *, dir,
 	  struct dentry *, new, struct inode **, delegated)
 {
-	return REPORTING(sb, new, PBOX_OP_CREATE,
-			 pbox_real(vfs_link)(old, idmap, dir, new, delegated));
+	struct pbox_change change;
+	int err;
+
+	/* The old name too: whatever is done through the new one is done to it. */
+	err = pbox_change_begin(sb, &change, old, PBOX_OP_ATTR) ?:
+	      REPORTING(sb, new, PBOX_OP_CREATE, pbox_real(vfs_link)(old, idmap, dir, new, delegated));
+	return pbox_change_end(sb, &change, err);
 }
 
 PBOX_WRAP(4, int, vfs_unlink, struct pbox_idmap *, idmap, struct inode *, dir,

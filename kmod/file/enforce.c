@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Hooks that refuse what the classifier denies. */
-#include <linux/ctype.h>
+#include <linux/coredump.h>
 #include <linux/fiemap.h>
 #include <linux/magic.h>
 #include <linux/major.h>
 #include <linux/mman.h>
+#include <linux/proc_fs.h>
 #include <linux/security.h>
 #include <asm/ioctls.h>
 
@@ -60,15 +61,25 @@ static bool is_terminal(const struct inode *inode)
 		(imajor(inode) == TTY_MAJOR || inode->i_rdev == MKDEV(TTYAUX_MAJOR, 1)));
 }
 
-/* Outside the folders of processes, the files of any proc are the host's settings. */
-static bool is_host_setting(struct dentry *dentry)
+/* In any proc, all but the folders of the sandbox's own processes is the host's. */
+static bool is_host_state(const struct pbox_sandbox *sb, struct dentry *dentry)
 {
+	struct task_struct *task = NULL;
+	bool foreign;
+	int pid;
+
 	if (dentry->d_sb->s_magic != PROC_SUPER_MAGIC)
 		return false;
 
 	while (!IS_ROOT(dentry->d_parent))
 		dentry = dentry->d_parent;
-	return !isdigit(dentry->d_name.name[0]);
+
+	rcu_read_lock();
+	if (!kstrtoint(dentry->d_name.name, 10, &pid))
+		task = pid_task(find_pid_ns(pid, proc_pid_ns(dentry->d_sb)), PIDTYPE_PID);
+	foreign = !task || pbox_sandbox_of(task) != sb;
+	rcu_read_unlock();
+	return foreign;
 }
 
 /* A terminal or FIFO that is open already was handed in as a channel, like a pipe. */
@@ -113,6 +124,23 @@ PBOX_WRAP(1, int, mnt_want_write_file, struct file *, file)
 	return pbox_event_throttle(sb) ?: pbox_real(mnt_want_write_file)(file);
 }
 
+struct open_flags;
+
+/* An open waits for the owner here: by the next hook it may hold its folder's lock. */
+PBOX_CHECK(3, struct file *, do_filp_open, int, dir, struct filename *, name,
+	   const struct open_flags *, flags)
+{
+	return pbox_event_backlog(sb) ? PBOX_DIVERT : 0;
+}
+
+PBOX_WRAP(3, struct file *, do_filp_open, int, dir, struct filename *, name,
+	  const struct open_flags *, flags)
+{
+	int err = pbox_event_throttle(sb);
+
+	return err ? ERR_PTR(err) : pbox_real(do_filp_open)(dir, name, flags);
+}
+
 PBOX_CHECK(1, int, security_file_open, struct file *, file)
 {
 	const struct inode *inode = file_inode(file);
@@ -124,9 +152,11 @@ PBOX_CHECK(1, int, security_file_open, struct file *, file)
 		return is_pty(inode) ? check_mount(sb, mnt) : deny(sb);
 	}
 
-	if (!(file->f_mode & (FMODE_WRITE | FMODE_CREATED)))
+	/* Reading a FIFO takes bytes from its other readers. */
+	if (!(file->f_mode & (FMODE_WRITE | FMODE_CREATED)) && !S_ISFIFO(inode->i_mode))
 		return 0;
-	if (pbox_classify(sb->files, mnt) == PBOX_FILE_DENIED || is_host_setting(file->f_path.dentry))
+	if (pbox_classify(sb->files, mnt) == PBOX_FILE_DENIED ||
+	    is_host_state(sb, file->f_path.dentry))
 		return deny(sb);
 
 	/* Not again for the file that overlayfs opens beneath this one. */
@@ -146,7 +176,7 @@ PBOX_WRAP(1, int, security_file_open, struct file *, file)
 		return pbox_real(security_file_open)(file);
 	}
 
-	err = pbox_event_throttle(sb) ?: pbox_real(security_file_open)(file);
+	err = pbox_real(security_file_open)(file);
 	if (!err)
 		pbox_changed(sb, dentry, PBOX_OP_WRITE);
 	return err;
@@ -244,7 +274,21 @@ PBOX_CHECK(1, void, touch_atime, const struct path *, path)
 	return pbox_classify(sb->files, path->mnt) == PBOX_FILE_DENIED ? -EROFS : 0;
 }
 
+/* The mode and owner of a file like /proc/meminfo are the same in every proc. */
+PBOX_CHECK(3, int, proc_notify_change, struct pbox_idmap *, idmap, struct dentry *, dentry,
+	   struct iattr *, attr)
+{
+	return deny(sb);
+}
+
+/* The host's core_pattern may name a program, which would run outside. */
+PBOX_CHECK(1, void, do_coredump, const kernel_siginfo_t *, info)
+{
+	return -EROFS;
+}
+
 static struct pbox_hook enforce_hooks[] = {
+	PBOX_FILTERED(do_filp_open),
 	PBOX_FILTERED(mnt_want_write),
 	PBOX_FILTERED(mnt_want_write_file),
 	PBOX_FILTERED(security_file_open),
@@ -258,6 +302,8 @@ static struct pbox_hook enforce_hooks[] = {
 	PBOX_CHECKED(security_file_ioctl),
 	PBOX_CHECKED(security_file_ioctl_compat),
 	PBOX_CHECKED(touch_atime),
+	PBOX_CHECKED(proc_notify_change),
+	PBOX_CHECKED(do_coredump),
 };
 
 int __init pbox_enforce_init(void)

@@ -104,8 +104,9 @@ int pbox_change_begin(struct pbox_sandbox *sb, struct pbox_change *change, struc
 {
 	*change = (struct pbox_change){ .op = op };
 
-	/* A file that has lost its name, or never had one, changes no path. */
-	if ((op == PBOX_OP_WRITE || op == PBOX_OP_ATTR) && d_unlinked(dentry))
+	/* A file that has lost its last name, or has yet to get one, changes no path. */
+	if ((op == PBOX_OP_WRITE || op == PBOX_OP_ATTR) && d_unlinked(dentry) &&
+	    !d_inode(dentry)->i_nlink)
 		return 0;
 
 	change->mount = pbox_mount_of(sb->files, dentry);

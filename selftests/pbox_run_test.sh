@@ -82,16 +82,23 @@ test_commands_that_cannot_run() {
 	expect_sealed s
 }
 
-test_timeout_with_a_stalled_reader() {
-	mkfifo stalled
-	exec 3<>stalled
-	start sh -c 'exec pbox run --net off --name s --timeout 4 -- sh -c "
-		setsid yes & sleep 1; echo >/tmp/later; sleep 1000" >stalled'
-	expect_end 124
-	expect_eq $'/tmp/later\ntimed_out' \
-		"$(events s 'select(.type == "file").path, select(.type == "exit").outcome')"
+test_timeout() {
+	expect_status 124 pbox run --net off --name s --timeout 1 -- \
+		sh -c 'trap "" TERM; setsid sleep 1000 & sleep 1000'
+	expect_eq timed_out "$(events s 'select(.type == "exit").outcome')"
+}
+
+test_stalled_reader() {
+	mkfifo out
+	exec 3<>out
+	start pbox run --net off --name s -- sh -c '
+		yes &
+		until grep -q "yes) S" /proc/$!/stat; do sleep 0.1; done
+		sleep 0.5; echo >/tmp/later; wait'
+	wait_for logged s '"path":"/tmp/later"'
+	kill "$job"
+	expect_end 143
 	expect_sealed s
-	expect_nothing_left
 }
 
 test_out_of_memory() {

@@ -31,7 +31,7 @@ static int parse_option(const struct command *cmd, char **argv, struct cmd_given
 	struct cmd_option option;
 
 	for (unsigned int i = 0; argv[0][1] == '-' && nth_option(cmd, i, &option); i++) {
-		if (strncmp(option.name, name, end - name) || option.name[end - name])
+		if (strncmp(option.name, name, end - name) != 0 || option.name[end - name])
 			continue;
 		if (!option.help)
 			return pb_fail_usage(err, "--%s is not built yet; leave it out",
@@ -74,7 +74,7 @@ int cmd_parse(const struct command *cmd, int argc, char **argv, struct cmd_args 
 	int i, words;
 
 	/* First, so that an error in an earlier word is reported in the form asked for. */
-	for (i = 0; i < argc && strcmp(argv[i], "--"); i++)
+	for (i = 0; i < argc && strcmp(argv[i], "--") != 0; i++)
 		args->json |= !strcmp(argv[i], "--json");
 
 	args->given = calloc(argc + 1, sizeof(*args->given));
@@ -82,13 +82,13 @@ int cmd_parse(const struct command *cmd, int argc, char **argv, struct cmd_args 
 	if (!args->given || !args->operands)
 		return pb_fail_errno(err, "cannot read the command line");
 
-	for (i = 0; i < argc && strcmp(argv[i], "--"); i += words) {
+	for (i = 0; i < argc && strcmp(argv[i], "--") != 0; i += words) {
 		words = 1;
 		if (!strcmp(argv[i], "--help") || !strcmp(argv[i], "-h"))
 			return 1;
 		if (argv[i][0] != '-' || !argv[i][1])
 			args->operands[args->nr_operands++] = argv[i];
-		else if (strcmp(argv[i], "--json"))
+		else if (strcmp(argv[i], "--json") != 0)
 			words = parse_option(cmd, argv + i, &args->given[args->nr_given++], err);
 		if (words < 0)
 			return words;

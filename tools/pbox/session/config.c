@@ -95,7 +95,7 @@ void env_put(char ***env, unsigned int *count, const char *pair)
 	size_t len = strcspn(pair, "=") + 1;
 	unsigned int i = 0;
 
-	while (i < *count && strncmp((*env)[i], pair, len))
+	while (i < *count && strncmp((*env)[i], pair, len) != 0)
 		i++;
 	if (i == *count)
 		*env = xgrow(*env, ++*count, sizeof(**env));

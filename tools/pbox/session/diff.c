@@ -122,7 +122,7 @@ static int contents_differ(struct walk *walk, const struct node *a, const struct
 		other = pread(right, walk->right, COMPARE_SIZE, at);
 		if (got < 0 || other < 0)
 			return -1;
-		if (got != other || memcmp(walk->left, walk->right, got))
+		if (got != other || memcmp(walk->left, walk->right, got) != 0)
 			return 1;
 		if (!got)
 			break;
@@ -149,7 +149,7 @@ static int xattrs_exceed(struct walk *walk, const struct node *a, const struct n
 			continue;
 		size = getxattr(left, name, walk->left, COMPARE_SIZE);
 		if (size != getxattr(right, name, walk->right, COMPARE_SIZE) ||
-		    (size > 0 && memcmp(walk->left, walk->right, size)))
+		    (size > 0 && memcmp(walk->left, walk->right, size) != 0))
 			return 1;
 	}
 	return 0;
@@ -265,7 +265,7 @@ static int walk_folder(struct walk *walk, const struct folder *folder, const cha
 	}
 	qsort(names.list, names.count, sizeof(*names.list), by_name);
 	for (size_t i = 0; !ret && i < names.count; i++) {
-		if (!i || strcmp(names.list[i], names.list[i - 1]))
+		if (!i || strcmp(names.list[i], names.list[i - 1]) != 0)
 			ret = walk_name(walk, folder, names.list[i], path, depth);
 	}
 	return ret;

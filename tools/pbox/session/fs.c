@@ -16,14 +16,14 @@ const char *path_below(const char *path, const char *folder)
 {
 	size_t len = strcmp(folder, "/") ? strlen(folder) : 0;
 
-	if (strncmp(path, folder, len) || (path[len] && path[len] != '/'))
+	if (strncmp(path, folder, len) != 0 || (path[len] && path[len] != '/'))
 		return NULL;
 	return path[len] ? path + len + 1 : path + len;
 }
 
 char *path_join(const char *folder, const char *rest)
 {
-	bool slash = *rest && *folder && strcmp(folder, "/");
+	bool slash = *rest && *folder && strcmp(folder, "/") != 0;
 
 	return xasprintf("%s%s%s", folder, slash ? "/" : "", rest);
 }

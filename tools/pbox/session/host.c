@@ -30,7 +30,7 @@ int host_check_state(struct pb_error *err)
 
 	if (ret)
 		return ret;
-	while (access(folder, F_OK) && strcmp(folder, "/"))
+	while (access(folder, F_OK) && strcmp(folder, "/") != 0)
 		folder = dirname(folder);
 	return layers_check(folder, err);
 }

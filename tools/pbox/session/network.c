@@ -128,7 +128,7 @@ static int fail_start(const struct network *network, const char *program, struct
 
 	if (read(network->log, log, sizeof(log) - 1) > 0) {
 		for (const char *line; (line = strsep(&rest, "\n"));) {
-			if (*line && strncmp(line, "WARNING", 7)) {
+			if (*line && strncmp(line, "WARNING", 7) != 0) {
 				reason = line;
 				break;
 			}

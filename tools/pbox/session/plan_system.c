@@ -93,7 +93,7 @@ static int add_folder(struct plan *plan, const char *path, bool public_only, str
 
 	if (!source)
 		return errno == ENOENT ? 0 : pb_fail_errno(err, "cannot resolve it");
-	if (strcmp(path, "/usr") && path_below(source, "/usr")) {
+	if (strcmp(path, "/usr") != 0 && path_below(source, "/usr")) {
 		layout_mask(plan->layout, MASK_LINK, path, 0, strchr(path + 1, '/') ? source :
 										      source + 1);
 		return 0;

@@ -157,7 +157,7 @@ int runtime_exec_errno(const char *error)
 	const char *reason = strrchr(error, ':');
 
 	for (size_t i = 0; reason && i < ARRAY_SIZE(starts); i++) {
-		if (strncmp(error, starts[i], strlen(starts[i])))
+		if (strncmp(error, starts[i], strlen(starts[i])) != 0)
 			continue;
 		for (int code = 1; code <= EHWPOISON; code++) {
 			if (reason[1] && !strcmp(reason + 2, strerror(code)))

@@ -55,7 +55,7 @@ void session_say(struct session *session, const char *fmt, ...)
 	if (vasprintf(&text, fmt, ap) < 0)
 		text = NULL;
 	va_end(ap);
-	must(text);
+	text = must(text);
 
 	out = must(open_memstream(&line, &len));
 	fputs("pbox: ", out);

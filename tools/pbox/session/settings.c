@@ -69,7 +69,7 @@ static int set_tier(struct config *config, const char *text, struct pb_error *er
 {
 	if (!strcmp(text, "2") || !strcmp(text, "3"))
 		return pb_fail_usage(err, "Tier %s is not built yet; give 0 or 1", text);
-	if (strcmp(text, "0") && strcmp(text, "1"))
+	if (strcmp(text, "0") != 0 && strcmp(text, "1") != 0)
 		return pb_fail_usage(err, "'%s' is not a tier; give 0 or 1", text);
 	config->tier = *text - '0';
 	return 0;
@@ -157,7 +157,7 @@ static int set_net(struct config *config, const char *text, struct pb_error *err
 {
 	if (!strcmp(text, "record"))
 		return pb_fail_usage(err, "'record' is not built yet; give off or hold");
-	if (strcmp(text, "off") && strcmp(text, "hold"))
+	if (strcmp(text, "off") != 0 && strcmp(text, "hold") != 0)
 		return pb_fail_usage(err, "'%s' is not a network mode; give off or hold", text);
 	config->net = strcmp(text, "off") ? PBOX_NET_HOLD : PBOX_NET_OFF;
 	return 0;

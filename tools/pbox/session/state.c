@@ -8,45 +8,32 @@
 #include "session/fs.h"
 #include "session/state.h"
 
-static int state_root(char **root, struct pb_error *err)
+static char *state_root(void)
 {
 	const char *chosen = getenv("PBOX_STATE"), *xdg = getenv("XDG_STATE_HOME");
 	const char *home = getenv("HOME");
-	__autofree char *cwd = NULL;
-	int ret;
 
-	if (chosen && *chosen == '/') {
-		ret = asprintf(root, "%s", chosen);
-	} else if (chosen && *chosen) {
-		cwd = getcwd(NULL, 0);
-		ret = cwd ? asprintf(root, "%s/%s", cwd, chosen) : -1;
-	} else if (!geteuid()) {
-		ret = asprintf(root, STATE_DEFAULT);
-	} else if (xdg && *xdg == '/') {
-		ret = asprintf(root, "%s/pbox", xdg);
-	} else if (home && *home == '/') {
-		ret = asprintf(root, "%s/.local/state/pbox", home);
-	} else {
-		return pb_fail(err, ENOENT, "no state folder, as HOME is not set; set PBOX_STATE");
+	if (chosen && *chosen == '/')
+		return xstrdup(chosen);
+	if (chosen && *chosen) {
+		__autofree char *cwd = getcwd(NULL, 0);
+
+		return cwd ? path_join(cwd, chosen) : NULL;
 	}
-	if (ret < 0) {
-		*root = NULL;
-		return pb_fail_errno(err, "cannot name the state folder");
-	}
-	return 0;
+	if (!geteuid())
+		return xstrdup(STATE_DEFAULT);
+	if (xdg && *xdg == '/')
+		return path_join(xdg, "pbox");
+	return home && *home == '/' ? path_join(home, ".local/state/pbox") : NULL;
 }
 
 int state_path(const char *part, char **path, struct pb_error *err)
 {
-	__autofree char *root = NULL;
-	int ret = state_root(&root, err);
+	__autofree char *root = state_root();
 
-	if (ret)
-		return ret;
-	if (asprintf(path, "%s%s%s", root, part ? "/" : "", part ?: "") < 0) {
-		*path = NULL;
-		return pb_fail_errno(err, "cannot name the state folder");
-	}
+	*path = root ? path_join(root, part ?: "") : NULL;
+	if (!root)
+		return pb_fail(err, ENOENT, "no state folder; set PBOX_STATE to an absolute path");
 	return 0;
 }
 
@@ -56,7 +43,8 @@ int state_make(const char *part, char **path, struct pb_error *err)
 	int ret = state_path(part, &wanted, err);
 	char *end = wanted;
 
-	if (ret)
+	*path = NULL;
+	if (!wanted)
 		return ret;
 	do {
 		char saved;
@@ -116,7 +104,7 @@ int state_secrets(char ***paths, struct pb_error *err)
 	char *root, *usual;
 
 	*paths = xnew(char *);
-	if (state_make(NULL, &root, err))
+	if (state_make(NULL, &root, err) || !root)
 		return -err->code;
 	add_secret(paths, &count, root);
 	usual = realpath(STATE_DEFAULT, NULL);

@@ -79,7 +79,7 @@ static void find_memberships(int root, struct user *user)
 	while (file && user->nr_groups < USER_GROUPS_MAX && (entry = fgetgrent(file))) {
 		char **member = entry->gr_mem;
 
-		while (*member && strcmp(*member, user->name))
+		while (*member && strcmp(*member, user->name) != 0)
 			member++;
 		if (*member && entry->gr_gid != user->gid)
 			user->groups[user->nr_groups++] = entry->gr_gid;

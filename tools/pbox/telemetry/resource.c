@@ -38,7 +38,7 @@ bool cgroup_figure(int cgroup, const char *file, const char *key, uint64_t *valu
 	char *rest = text;
 
 	for (const char *line; (line = strsep(&rest, "\n"));) {
-		if (key && (strncmp(line, key, len) || line[len] != ' '))
+		if (key && (strncmp(line, key, len) != 0 || line[len] != ' '))
 			continue;
 		line += key ? len + 1 : 0;
 		*value = strtoull(line, NULL, 10);

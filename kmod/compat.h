@@ -14,7 +14,6 @@
 #define pbox_idmap		user_namespace
 #define pbox_genl_ops		genl_ops
 #define pbox_dump_attrs(cb)	(genl_dumpit_info(cb)->attrs)
-#define PBOX_TIMERFD_READ	timerfd_read
 
 /* The head of a proto_ops' accept(), and a call from it to another's. */
 #define PBOX_ACCEPT(name, listener, sock) \
@@ -29,7 +28,6 @@
 #define pbox_idmap		mnt_idmap
 #define pbox_genl_ops		genl_split_ops
 #define pbox_dump_attrs(cb)	(genl_info_dump(cb)->attrs)
-#define PBOX_TIMERFD_READ	timerfd_read_iter
 
 #define PBOX_ACCEPT(name, listener, sock) \
 	name(struct socket *listener, struct socket *sock, struct proto_accept_arg *arg)
@@ -38,6 +36,10 @@
 /* ftruncate() has an LSM hook of its own, and ACLs are not set as attributes. */
 #define PBOX_HAS_FILE_TRUNCATE
 #define PBOX_HAS_SET_ACL
+
+/* io_uring_enter() waits on a timer of its own, and timerfd has read_iter(). */
+#define PBOX_HAS_URING_WAIT_TIMER
+#define PBOX_HAS_TIMERFD_READ_ITER
 
 #endif
 

@@ -89,7 +89,8 @@ TEST_F_TIMEOUT(setting, go, CLOCK_PATIENCE)
 
 	EXPECT_EQ(0, clock_box_run(NULL, "clock_go", NULL, "fine %ld", variant->resolution));
 	EXPECT_EQ(0, clock_box_run(box, "clock_go", NULL, "coarse %ld", variant->resolution));
-	EXPECT_EQ(0, clock_box_run(box, "clock_go", NULL, "wall %ld", first_second(variant->start)));
+	EXPECT_EQ(0, clock_box_run(box, "clock_go", NULL, "wall %ld",
+				   first_second(variant->start)));
 	EXPECT_EQ(0, clock_box_run(box, "clock_go", NULL, "wait %lld", 3 * MSEC));
 }
 

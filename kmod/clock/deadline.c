@@ -104,11 +104,24 @@ PBOX_WRAP(5, long, do_io_getevents, aio_context_t, context, long, min_nr, long, 
 {
 	struct timespec64 edge;
 
-	if (timeout) {
-		edge = ktime_to_timespec64(duration_to_edge(sb->clock, timespec64_to_ktime(*timeout)));
-		timeout = &edge;
-	}
-	return pbox_real(do_io_getevents)(context, min_nr, nr, events, timeout);
+	if (timeout)
+		edge = ns_to_timespec64(duration_to_edge(sb->clock, timespec64_to_ktime(*timeout)));
+	return pbox_real(do_io_getevents)(context, min_nr, nr, events, timeout ? &edge : NULL);
+}
+
+/* Sockets and terminals count in jiffies.  Such a wait is lengthened, and never shortened. */
+PBOX_WRAP(1, long, schedule_timeout, long, timeout)
+{
+	ktime_t duration = duration_to_edge(sb->clock, timeout * TICK_NSEC);
+	long extra = max_t(long, DIV_ROUND_UP(duration, TICK_NSEC) - timeout, 0);
+
+	return max(pbox_real(schedule_timeout)(timeout + extra) - extra, 0L);
+}
+
+PBOX_CHECK(1, long, schedule_timeout, long, timeout)
+{
+	return timeout > 0 && timeout < KTIME_MAX / 2 / TICK_NSEC &&
+	       get_current_state() & TASK_INTERRUPTIBLE ? PBOX_DIVERT : 0;
 }
 
 static struct pbox_hook hooks[] = {
@@ -118,6 +131,7 @@ static struct pbox_hook hooks[] = {
 	PBOX_FILTERED(schedule_hrtimeout_range_clock, .after_exec = true),
 	PBOX_WRAPPED(ktime_get_ts64, .after_exec = true),
 	PBOX_WRAPPED(do_io_getevents, .after_exec = true),
+	PBOX_FILTERED(schedule_timeout, .after_exec = true),
 };
 
 int pbox_deadline_init(void)

@@ -14,7 +14,6 @@
  *
  * With no offset the map changes nothing.
  */
-#include <linux/compat.h>
 #include <linux/fs.h>
 #include <linux/math64.h>
 #include <linux/slab.h>
@@ -29,7 +28,7 @@
 #define SQUEEZE_MAX	(60 * NSEC_PER_SEC)
 #define SQUEEZE_MIN	NSEC_PER_SEC
 
-static_assert(PBOX_FILE_TIMES_MAX < NSEC_PER_SEC / HZ / 2);
+static_assert(2 * PBOX_FILE_TIMES_MAX < TICK_NSEC);
 
 /* Owned by its &struct pbox_file_times, and fixed once it is there. */
 struct remembered_time {
@@ -38,23 +37,33 @@ struct remembered_time {
 	unsigned int distance;
 };
 
-/* Stamps from @low to the birth are seen as the times from @low to @high. */
+/* Stamps from @low to @born are seen as the times from @low to @high. */
 struct squeeze {
 	s64 low;
 	s64 high;
+	s64 born;
 };
 
 static struct squeeze squeeze_of(const struct pbox_clock *clock)
 {
-	s64 high = clock->files.born + clock->wall_offset;
+	s64 born = clock->files.born, high = born + clock->wall_offset;
+	s64 room = min3(-clock->wall_offset, high, (s64)SQUEEZE_MAX);
 
-	return (struct squeeze){ high - min3(-clock->wall_offset, high, (s64)SQUEEZE_MAX), high };
+	return (struct squeeze){ .low = high - room, .high = high, .born = born };
 }
 
-/* @value * @to / @from, for @value <= @from, so that the quotient fits. */
-static s64 scale(s64 value, s64 to, s64 from)
+static s64 squeezed(const struct squeeze *s, s64 stamp)
 {
-	return mul_u64_u64_div_u64(value, to, from);
+	return s->high - mul_u64_u64_div_u64(s->born - stamp, s->high - s->low, s->born - s->low);
+}
+
+/* The latest stamp that is seen as @time.  The divisions round down. */
+static s64 unsqueezed(const struct squeeze *s, s64 time)
+{
+	s64 stamp = s->born - mul_u64_u64_div_u64(s->high - time, s->born - s->low,
+						  s->high - s->low);
+
+	return squeezed(s, stamp) == time ? stamp : stamp - 1;
 }
 
 /* Times reach further than ns in an s64 do. */
@@ -82,8 +91,7 @@ static void stamp_to_time(struct pbox_clock *clock, struct timespec64 *ts)
 		struct squeeze s = squeeze_of(clock);
 
 		if (stamp > s.low)
-			*ts = ns_to_timespec64(s.high - scale(files->born - stamp, s.high - s.low,
-							      files->born - s.low));
+			*ts = ns_to_timespec64(squeezed(&s, stamp));
 	}
 }
 
@@ -140,17 +148,10 @@ static int time_to_stamp(struct pbox_clock *clock, struct timespec64 *ts)
 	if (clock->wall_offset < 0) {
 		struct squeeze s = squeeze_of(clock);
 
-		if (time > s.high) {
+		if (time > s.high)
 			add_ns(ts, -clock->wall_offset);
-		} else if (time > s.low) {
-			/* The division rounds down; this is the latest stamp that gives @time. */
-			stamp = files->born - scale(s.high - time, files->born - s.low,
-						    s.high - s.low);
-			if (s.high - scale(files->born - stamp, s.high - s.low,
-					   files->born - s.low) != time)
-				stamp--;
-			*ts = ns_to_timespec64(stamp);
-		}
+		else if (time > s.low)
+			*ts = ns_to_timespec64(unsqueezed(&s, time));
 	} else if (time > files->born + PBOX_FILE_TIMES_MAX + clock->wall_offset) {
 		add_ns(ts, -clock->wall_offset);
 	} else if (time > files->born) {
@@ -173,39 +174,78 @@ static struct kstat *seen_by(struct pbox_sandbox *sb, struct kstat *stat)
 	return stat;
 }
 
-#define IF_OFFSET(n, fn, ...)								\
-	PBOX_CHECK(n, int, fn, __VA_ARGS__)						\
-	{										\
-		return sb->clock->wall_offset ? PBOX_DIVERT : 0;			\
-	}
+/* A file that has just been stamped must not be ahead of a page whose ticker is late. */
+static int check_stat(struct pbox_clock *clock, const struct kstat *stat)
+{
+	const struct pbox_tick_page *page = clock->page;
+	s64 shown = READ_ONCE(page->elapsed) + READ_ONCE(page->offset[CLOCK_REALTIME]);
+
+	if (timespec64_to_ns(&stat->ctime) > shown - clock->wall_offset)
+		pbox_tick_update(clock);
+	return clock->wall_offset ? PBOX_DIVERT : 0;
+}
 
 /* Times are mapped on their way out only: overlayfs copies them up as they are. */
-#define COPY_STAT(fn)									\
-	IF_OFFSET(2, fn, struct kstat *, stat, void __user *, to)			\
-	PBOX_WRAP(2, int, fn, struct kstat *, stat, void __user *, to)			\
-	{										\
-		return pbox_real(fn)(seen_by(sb, stat), to);				\
-	}
 
-COPY_STAT(cp_new_stat)
-COPY_STAT(cp_statx)
-COPY_STAT(cp_compat_stat)
-COPY_STAT(cp_old_stat)
+PBOX_CHECK(2, int, cp_new_stat, struct kstat *, stat, void __user *, to)
+{
+	return check_stat(sb->clock, stat);
+}
 
-IF_OFFSET(2, cp_stat64, void __user *, to, struct kstat *, stat)
+PBOX_WRAP(2, int, cp_new_stat, struct kstat *, stat, void __user *, to)
+{
+	return pbox_real(cp_new_stat)(seen_by(sb, stat), to);
+}
+
+PBOX_CHECK(2, int, cp_statx, struct kstat *, stat, void __user *, to)
+{
+	return check_stat(sb->clock, stat);
+}
+
+PBOX_WRAP(2, int, cp_statx, struct kstat *, stat, void __user *, to)
+{
+	return pbox_real(cp_statx)(seen_by(sb, stat), to);
+}
+
+PBOX_CHECK(2, int, cp_compat_stat, struct kstat *, stat, void __user *, to)
+{
+	return check_stat(sb->clock, stat);
+}
+
+PBOX_WRAP(2, int, cp_compat_stat, struct kstat *, stat, void __user *, to)
+{
+	return pbox_real(cp_compat_stat)(seen_by(sb, stat), to);
+}
+
+PBOX_CHECK(2, int, cp_old_stat, struct kstat *, stat, void __user *, to)
+{
+	return check_stat(sb->clock, stat);
+}
+
+PBOX_WRAP(2, int, cp_old_stat, struct kstat *, stat, void __user *, to)
+{
+	return pbox_real(cp_old_stat)(seen_by(sb, stat), to);
+}
+
+PBOX_CHECK(2, int, cp_stat64, void __user *, to, struct kstat *, stat)
+{
+	return check_stat(sb->clock, stat);
+}
+
 PBOX_WRAP(2, int, cp_stat64, void __user *, to, struct kstat *, stat)
 {
 	return pbox_real(cp_stat64)(to, seen_by(sb, stat));
 }
 
-IF_OFFSET(2, vfs_utimes, const struct path *, path, struct timespec64 *, times)
+PBOX_CHECK(2, int, vfs_utimes, const struct path *, path, struct timespec64 *, times)
+{
+	return times && sb->clock->wall_offset ? PBOX_DIVERT : 0;
+}
+
 PBOX_WRAP(2, int, vfs_utimes, const struct path *, path, struct timespec64 *, times)
 {
-	struct timespec64 stamps[2];
+	struct timespec64 stamps[2] = { times[0], times[1] };
 
-	if (!times)
-		return pbox_real(vfs_utimes)(path, NULL);
-	memcpy(stamps, times, sizeof(stamps));
 	return time_to_stamp(sb->clock, &stamps[0]) ?: time_to_stamp(sb->clock, &stamps[1]) ?:
 	       pbox_real(vfs_utimes)(path, stamps);
 }

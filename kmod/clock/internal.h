@@ -83,6 +83,8 @@ void pbox_tick_start(struct pbox_clock *clock, const struct pbox_clock_config *c
 void pbox_tick_follow(struct pbox_clock *clock);
 /* Makes the page current, and returns its elapsed time. */
 s64 pbox_tick_update(struct pbox_clock *clock);
+/* The current tick on a clock that the page serves, with no nudge. */
+s64 pbox_tick_read(struct pbox_clock *clock, clockid_t id);
 /* Makes an amount of CPU time as coarse as the clock. */
 s64 pbox_tick_blur(const struct pbox_clock *clock, s64 ns);
 
@@ -118,5 +120,6 @@ s64 pbox_file_times_fit(const struct pbox_file_times *files, s64 offset);
 int pbox_read_init(void);
 int pbox_deadline_init(void);
 int pbox_timer_init(void);
+int pbox_proc_init(void);
 
 #endif /* _PBOX_CLOCK_INTERNAL_H */

@@ -68,32 +68,56 @@ static int put_time(struct timespec64 ts, void __user *to, enum layout layout)
 	return layout == TIME64 ? put_timespec64(&ts, to) : put_old_timespec32(&ts, to);
 }
 
-/* CPU-time clocks go on to the kernel, and meet the hooks further down. */
-#define CLOCK_GETTIME(fn, id, to, layout)						\
-	PBOX_WRAP(1, long, fn, const struct pt_regs *, regs)				\
-	{										\
-		return is_served(sb->clock, id) ?					\
-		       put_time(read_clock(sb->clock, id), to, layout) : pbox_real(fn)(regs); \
-	}
+static int put_clock(struct pbox_clock *clock, clockid_t id, void __user *to, enum layout layout)
+{
+	return put_time(read_clock(clock, id), to, layout);
+}
 
-/* The kernel says whether the clock exists. */
-#define CLOCK_GETRES(fn, to, layout)							\
-	PBOX_WRAP(1, long, fn, const struct pt_regs *, regs)				\
-	{										\
-		return pbox_real(fn)(regs) ?: put_resolution(sb->clock, to, layout);	\
-	}
+/* CPU-time clocks go on to the kernel, and meet the hooks further down. */
+PBOX_WRAP(1, long, __x64_sys_clock_gettime, const struct pt_regs *, regs)
+{
+	if (!is_served(sb->clock, regs->di))
+		return pbox_real(__x64_sys_clock_gettime)(regs);
+	return put_clock(sb->clock, regs->di, (void __user *)regs->si, TIME64);
+}
+
+PBOX_WRAP(1, long, __ia32_sys_clock_gettime, const struct pt_regs *, regs)
+{
+	if (!is_served(sb->clock, regs->bx))
+		return pbox_real(__ia32_sys_clock_gettime)(regs);
+	return put_clock(sb->clock, regs->bx, compat_ptr(regs->cx), TIME64);
+}
+
+PBOX_WRAP(1, long, __ia32_sys_clock_gettime32, const struct pt_regs *, regs)
+{
+	if (!is_served(sb->clock, regs->bx))
+		return pbox_real(__ia32_sys_clock_gettime32)(regs);
+	return put_clock(sb->clock, regs->bx, compat_ptr(regs->cx), TIME32);
+}
 
 static int put_resolution(const struct pbox_clock *clock, void __user *to, enum layout layout)
 {
 	return to ? put_time(ns_to_timespec64(clock->resolution), to, layout) : 0;
 }
 
-CLOCK_GETTIME(__x64_sys_clock_gettime, regs->di, (void __user *)regs->si, TIME64)
-CLOCK_GETTIME(__ia32_sys_clock_gettime, regs->bx, compat_ptr(regs->cx), TIME64)
-CLOCK_GETTIME(__ia32_sys_clock_gettime32, regs->bx, compat_ptr(regs->cx), TIME32)
-CLOCK_GETRES(__x64_sys_clock_getres, (void __user *)regs->si, TIME64)
-CLOCK_GETRES(__ia32_sys_clock_getres, compat_ptr(regs->cx), TIME64)
-CLOCK_GETRES(__ia32_sys_clock_getres_time32, compat_ptr(regs->cx), TIME32)
+/* The kernel says whether the clock exists. */
+PBOX_WRAP(1, long, __x64_sys_clock_getres, const struct pt_regs *, regs)
+{
+	return pbox_real(__x64_sys_clock_getres)(regs) ?:
+	       put_resolution(sb->clock, (void __user *)regs->si, TIME64);
+}
+
+PBOX_WRAP(1, long, __ia32_sys_clock_getres, const struct pt_regs *, regs)
+{
+	return pbox_real(__ia32_sys_clock_getres)(regs) ?:
+	       put_resolution(sb->clock, compat_ptr(regs->cx), TIME64);
+}
+
+PBOX_WRAP(1, long, __ia32_sys_clock_getres_time32, const struct pt_regs *, regs)
+{
+	return pbox_real(__ia32_sys_clock_getres_time32)(regs) ?:
+	       put_resolution(sb->clock, compat_ptr(regs->cx), TIME32);
+}
 
 static long get_time_of_day(struct pbox_clock *clock, void __user *tv, void __user *zone,
 			    enum layout layout)
@@ -136,9 +160,9 @@ PBOX_WRAP(1, long, __ia32_sys_time32, const struct pt_regs *, regs)
 /* times() returns the host's jiffies. */
 static long replace_jiffies(struct pbox_clock *clock, long result)
 {
-	struct timespec64 now = read_clock(clock, CLOCK_MONOTONIC_COARSE);
-
-	return result == -EFAULT ? result : timespec64_to_ns(&now) / (NSEC_PER_SEC / USER_HZ);
+	if (result == -EFAULT)
+		return result;
+	return pbox_tick_read(clock, CLOCK_MONOTONIC) / (NSEC_PER_SEC / USER_HZ);
 }
 
 PBOX_WRAP(1, long, __x64_sys_times, const struct pt_regs *, regs)
@@ -178,15 +202,20 @@ static int blur_cpu_clock(const struct pbox_clock *clock, struct timespec64 *ts)
 	return 0;
 }
 
-#define CPU_CLOCK_GET(fn)								\
-	PBOX_WRAP(2, int, fn, clockid_t, id, struct timespec64 *, ts)			\
-	{										\
-		return pbox_real(fn)(id, ts) ?: blur_cpu_clock(sb->clock, ts);		\
-	}
+PBOX_WRAP(2, int, posix_cpu_clock_get, clockid_t, id, struct timespec64 *, ts)
+{
+	return pbox_real(posix_cpu_clock_get)(id, ts) ?: blur_cpu_clock(sb->clock, ts);
+}
 
-CPU_CLOCK_GET(posix_cpu_clock_get)
-CPU_CLOCK_GET(process_cpu_clock_get)
-CPU_CLOCK_GET(thread_cpu_clock_get)
+PBOX_WRAP(2, int, process_cpu_clock_get, clockid_t, id, struct timespec64 *, ts)
+{
+	return pbox_real(process_cpu_clock_get)(id, ts) ?: blur_cpu_clock(sb->clock, ts);
+}
+
+PBOX_WRAP(2, int, thread_cpu_clock_get, clockid_t, id, struct timespec64 *, ts)
+{
+	return pbox_real(thread_cpu_clock_get)(id, ts) ?: blur_cpu_clock(sb->clock, ts);
+}
 
 static void blur_usage(const struct pbox_clock *clock, struct __kernel_old_timeval *tv)
 {

@@ -111,6 +111,13 @@ s64 pbox_tick_update(struct pbox_clock *clock)
 	return READ_ONCE(clock->page->elapsed);
 }
 
+s64 pbox_tick_read(struct pbox_clock *clock, clockid_t id)
+{
+	s64 elapsed = pbox_tick_update(clock);
+
+	return elapsed + READ_ONCE(clock->page->offset[id]);
+}
+
 void pbox_tick_start(struct pbox_clock *clock, const struct pbox_clock_config *config)
 {
 	struct timens_offsets *ns = &clock->time_ns->offsets;
@@ -166,7 +173,8 @@ ktime_t pbox_tick_after(struct pbox_clock *clock, clockid_t id, ktime_t duration
 
 	if (duration <= 0)
 		return origin + pbox_tick_update(clock);
-	return edge_showing(clock, origin, ktime_add_safe(origin + latest_reading(clock), duration));
+	return edge_showing(clock, origin,
+			    ktime_add_safe(origin + latest_reading(clock), duration));
 }
 
 ktime_t pbox_tick_reaching(struct pbox_clock *clock, clockid_t id, ktime_t deadline)

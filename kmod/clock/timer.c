@@ -5,12 +5,15 @@
  * kernel's own timers by their callbacks, so no private structure is read.
  */
 #include <linux/hrtimer.h>
+#include <linux/overflow.h>
 #include <linux/pid.h>
 #include <linux/poll.h>
 #include <linux/posix-timers.h>
 #include <linux/sched/signal.h>
 #include <linux/time_namespace.h>
+#include <uapi/linux/io_uring.h>
 #include <asm/ibt.h>
+#include <asm/syscall.h>
 
 #include "../compat.h"
 #include "../hook.h"
@@ -18,7 +21,7 @@
 #include "internal.h"
 
 /* The kinds of timer, and the first entries of the table of hooks. */
-enum kind { TIMERFD, POSIX_TIMER, ITIMER, URING_TIMEOUT, URING_LINK_TIMEOUT };
+enum kind { TIMERFD, POSIX_TIMER, ITIMER, URING_TIMEOUT, URING_LINK_TIMEOUT, URING_WAIT };
 
 /* A periodic timer that was moved to its next edge has this slack.  A new one has none. */
 #define SLACK_AT_EDGE	1
@@ -29,7 +32,35 @@ PBOX_IMPORT(1, enum hrtimer_restart, timerfd_tmrproc, struct hrtimer *, timer)
 PBOX_IMPORT(1, enum hrtimer_restart, io_timeout_fn, struct hrtimer *, timer)
 PBOX_IMPORT(1, enum hrtimer_restart, io_link_timeout_fn, struct hrtimer *, timer)
 
-static bool is_uring(const struct hrtimer *timer)
+#ifdef PBOX_HAS_URING_WAIT_TIMER
+PBOX_IMPORT(1, enum hrtimer_restart, io_cqring_timer_wakeup, struct hrtimer *, timer)
+
+static bool is_uring_wait(const struct hrtimer *timer)
+{
+	return is_kind(timer, URING_WAIT);
+}
+
+/* Only io_uring_enter()'s flags tell whether the deadline is the caller's or the kernel's. */
+static bool uring_wait_is_absolute(void)
+{
+	unsigned long args[6];
+
+	syscall_get_arguments(current, current_pt_regs(), args);
+	return args[3] & IORING_ENTER_ABS_TIMER;
+}
+#else
+static bool is_uring_wait(const struct hrtimer *timer)
+{
+	return false;
+}
+
+static bool uring_wait_is_absolute(void)
+{
+	return false;
+}
+#endif
+
+static bool is_uring_request(const struct hrtimer *timer)
 {
 	return is_kind(timer, URING_TIMEOUT) || is_kind(timer, URING_LINK_TIMEOUT);
 }
@@ -41,21 +72,23 @@ PBOX_CHECK(4, void, hrtimer_start_range_ns, struct hrtimer *, timer, ktime_t, ti
 {
 	if (slack == SLACK_AT_EDGE)
 		return 0;
-	return is_kind(timer, TIMERFD) || is_kind(timer, ITIMER) || is_uring(timer) ?
-	       PBOX_DIVERT : 0;
+	return is_kind(timer, TIMERFD) || is_kind(timer, ITIMER) || is_uring_request(timer) ||
+	       is_uring_wait(timer) ? PBOX_DIVERT : 0;
 }
 
 /* io_uring does not apply the time namespace. */
 static ktime_t leave_namespace(const struct pbox_clock *clock, clockid_t id, ktime_t time)
 {
 	const struct timens_offsets *ns = &clock->time_ns->offsets;
+	s64 offset = 0;
 
-	if (id == CLOCK_MONOTONIC || id == CLOCK_BOOTTIME) {
-		s64 offset = timespec64_to_ns(id == CLOCK_BOOTTIME ? &ns->boottime : &ns->monotonic);
-
-		return time < offset ? 0 : ktime_add_safe(time, -offset);
-	}
-	return time;
+	if (id == CLOCK_MONOTONIC)
+		offset = timespec64_to_ns(&ns->monotonic);
+	else if (id == CLOCK_BOOTTIME)
+		offset = timespec64_to_ns(&ns->boottime);
+	if (time < offset)
+		return 0;
+	return check_sub_overflow(time, offset, &time) ? KTIME_MAX : time;
 }
 
 PBOX_WRAP(4, void, hrtimer_start_range_ns, struct hrtimer *, timer, ktime_t, time, u64, slack,
@@ -66,7 +99,7 @@ PBOX_WRAP(4, void, hrtimer_start_range_ns, struct hrtimer *, timer, ktime_t, tim
 	if (mode & HRTIMER_MODE_REL) {
 		time = pbox_tick_after(sb->clock, id, time);
 	} else {
-		if (is_uring(timer))
+		if (is_uring_request(timer) || (is_uring_wait(timer) && uring_wait_is_absolute()))
 			time = leave_namespace(sb->clock, id, time);
 		time = pbox_tick_reaching(sb->clock, id, time);
 	}
@@ -156,7 +189,8 @@ PBOX_WRAP(2, int, do_timerfd_gettime, int, fd, struct itimerspec64 *, setting)
 PBOX_WRAP(4, int, do_timerfd_settime, int, fd, int, flags, const struct itimerspec64 *, setting,
 	  struct itimerspec64 *, old)
 {
-	return pbox_real(do_timerfd_settime)(fd, flags, setting, old) ?: blur_timerfd(sb->clock, old);
+	return pbox_real(do_timerfd_settime)(fd, flags, setting, old) ?:
+	       blur_timerfd(sb->clock, old);
 }
 
 /*
@@ -195,18 +229,24 @@ PBOX_WRAP(2, __poll_t, timerfd_poll, struct file *, file, poll_table *, wait)
 	return events;
 }
 
-/* Its name and arguments depend on the kernel; four registers cover either. */
-#define TIMERFD_READ(fn)								\
-	PBOX_WRAP(4, ssize_t, fn, long, first, long, second, long, third, long, fourth)	\
-	{										\
-		ssize_t ret = pbox_real(fn)(first, second, third, fourth);		\
-											\
-		pbox_tick_update(sb->clock);						\
-		return ret;								\
-	}
-#define TIMERFD_READ_WRAPPED(fn)	PBOX_WRAPPED(fn, .after_exec = true)
+#ifdef PBOX_HAS_TIMERFD_READ_ITER
+PBOX_WRAP(2, ssize_t, timerfd_read_iter, struct kiocb *, iocb, struct iov_iter *, to)
+{
+	ssize_t ret = pbox_real(timerfd_read_iter)(iocb, to);
 
-TIMERFD_READ(PBOX_TIMERFD_READ)
+	pbox_tick_update(sb->clock);
+	return ret;
+}
+#else
+PBOX_WRAP(4, ssize_t, timerfd_read, struct file *, file, char __user *, to, size_t, size,
+	  loff_t *, pos)
+{
+	ssize_t ret = pbox_real(timerfd_read)(file, to, size, pos);
+
+	pbox_tick_update(sb->clock);
+	return ret;
+}
+#endif
 
 static struct pbox_hook hooks[] = {
 	[TIMERFD] = PBOX_IMPORTED(timerfd_tmrproc),
@@ -214,6 +254,9 @@ static struct pbox_hook hooks[] = {
 	[ITIMER] = PBOX_NOTIFIED(it_real_fn),
 	[URING_TIMEOUT] = PBOX_IMPORTED(io_timeout_fn),
 	[URING_LINK_TIMEOUT] = PBOX_IMPORTED(io_link_timeout_fn),
+#ifdef PBOX_HAS_URING_WAIT_TIMER
+	[URING_WAIT] = PBOX_IMPORTED(io_cqring_timer_wakeup),
+#endif
 	PBOX_FILTERED(hrtimer_start_range_ns, .after_exec = true),
 	PBOX_WRAPPED(common_hrtimer_arm, .after_exec = true),
 	PBOX_FILTERED(hrtimer_forward, .after_exec = true),
@@ -222,7 +265,11 @@ static struct pbox_hook hooks[] = {
 	PBOX_WRAPPED(do_timerfd_gettime, .after_exec = true),
 	PBOX_WRAPPED(do_timerfd_settime, .after_exec = true),
 	PBOX_WRAPPED(timerfd_poll, .after_exec = true),
-	TIMERFD_READ_WRAPPED(PBOX_TIMERFD_READ),
+#ifdef PBOX_HAS_TIMERFD_READ_ITER
+	PBOX_WRAPPED(timerfd_read_iter, .after_exec = true),
+#else
+	PBOX_WRAPPED(timerfd_read, .after_exec = true),
+#endif
 };
 
 /* A function's fentry site follows its ENDBR, if it has one. */

@@ -32,7 +32,7 @@ static const u8 rdtscp_code[] = { 0x0f, 0x01, 0xf9 };
 
 static u64 read_tsc(struct pbox_clock *clock)
 {
-	u64 uptime = pbox_tick_update(clock) + clock->page->offset[CLOCK_MONOTONIC];
+	u64 uptime = pbox_tick_read(clock, CLOCK_MONOTONIC);
 	s64 tick = mul_u64_u32_div(uptime, clock->tsc_khz, NSEC_PER_MSEC);
 	s64 step = 1 + get_random_u32() % TSC_STEP_MAX;
 	s64 last = atomic64_read(&clock->last_tsc), next;

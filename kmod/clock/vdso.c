@@ -102,7 +102,9 @@ long __user *pbox_vdso_last_reading(void)
 	vma = vma_lookup(mm, text);
 	in_place = vma && vma->vm_private_data == &descriptors->text;
 	mmap_read_unlock(mm);
-	return in_place ? (long __user *)(text - (TEXT_PAGE - LAST_READING_PAGE) * PAGE_SIZE) : NULL;
+	if (!in_place)
+		return NULL;
+	return (long __user *)(text - (TEXT_PAGE - LAST_READING_PAGE) * PAGE_SIZE);
 }
 
 PBOX_WRAP(2, int, arch_setup_additional_pages, struct linux_binprm *, bprm, int, uses_interp)

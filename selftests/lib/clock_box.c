@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <libgen.h>
 #include <stdarg.h>
+#include <sys/syscall.h>
 
 #include "clock_box.h"
 
@@ -21,6 +22,19 @@ int64_t clock_box_offset(struct box *box)
 
 	REQUIRE(!pb_sandbox_get(box->client, box->name, &status, &box->err));
 	return status.clock_offset;
+}
+
+int clock_box_call(const struct box *box, const char *name)
+{
+	return box_wait(box_call(box, name, "%s", ""));
+}
+
+int64_t now_by_syscall(clockid_t id)
+{
+	struct timespec ts;
+
+	REQUIRE(!syscall(SYS_clock_gettime, id, &ts));
+	return to_ns(ts);
 }
 
 int clock_box_run(const struct box *box, const char *name, const char *abi, const char *fmt, ...)

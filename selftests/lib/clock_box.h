@@ -15,6 +15,10 @@
 int clock_box_start(struct box *box, int64_t resolution, int64_t start);
 /* The sandbox's wall time less the host's, as the module reports it. */
 int64_t clock_box_offset(struct box *box);
+/* Runs INSIDE(@name) with no argument.  Returns its status. */
+int clock_box_call(const struct box *box, const char *name);
+/* As now(), but never through the vDSO. */
+int64_t now_by_syscall(clockid_t id);
 /* Runs NAME-ABI, or NAME if @abi is NULL, from beside the test.  Returns its status. */
 int clock_box_run(const struct box *box, const char *name, const char *abi, const char *fmt, ...)
 	__printf(4, 5);

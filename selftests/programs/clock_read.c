@@ -95,8 +95,8 @@ static int64_t by_process_clock(int unused)
 
 enum { WALL = 1, NUDGED = 2, ALWAYS_COARSE = 4, SECONDS = 8 };
 
-#define CLOCK(id, flags) \
-	{ #id, now, id, flags }, { #id " by system call", by_syscall, id, flags }
+#define BY_LIBC(id, flags)	{ #id, now, id, flags }
+#define BY_SYSCALL(id, flags)	{ #id " by system call", by_syscall, id, flags }
 
 static const struct source {
 	const char *name;
@@ -104,15 +104,24 @@ static const struct source {
 	int arg;
 	unsigned int flags;
 } sources[] = {
-	CLOCK(CLOCK_REALTIME, WALL),
-	CLOCK(CLOCK_REALTIME_COARSE, WALL | ALWAYS_COARSE),
-	CLOCK(CLOCK_TAI, WALL),
-	CLOCK(CLOCK_MONOTONIC, NUDGED),
-	CLOCK(CLOCK_MONOTONIC_RAW, NUDGED),
-	CLOCK(CLOCK_MONOTONIC_COARSE, ALWAYS_COARSE),
-	CLOCK(CLOCK_BOOTTIME, NUDGED),
-	CLOCK(CLOCK_PROCESS_CPUTIME_ID, 0),
-	CLOCK(CLOCK_THREAD_CPUTIME_ID, 0),
+	BY_LIBC(CLOCK_REALTIME, WALL),
+	BY_SYSCALL(CLOCK_REALTIME, WALL),
+	BY_LIBC(CLOCK_REALTIME_COARSE, WALL | ALWAYS_COARSE),
+	BY_SYSCALL(CLOCK_REALTIME_COARSE, WALL | ALWAYS_COARSE),
+	BY_LIBC(CLOCK_TAI, WALL),
+	BY_SYSCALL(CLOCK_TAI, WALL),
+	BY_LIBC(CLOCK_MONOTONIC, NUDGED),
+	BY_SYSCALL(CLOCK_MONOTONIC, NUDGED),
+	BY_LIBC(CLOCK_MONOTONIC_RAW, NUDGED),
+	BY_SYSCALL(CLOCK_MONOTONIC_RAW, NUDGED),
+	BY_LIBC(CLOCK_MONOTONIC_COARSE, ALWAYS_COARSE),
+	BY_SYSCALL(CLOCK_MONOTONIC_COARSE, ALWAYS_COARSE),
+	BY_LIBC(CLOCK_BOOTTIME, NUDGED),
+	BY_SYSCALL(CLOCK_BOOTTIME, NUDGED),
+	BY_LIBC(CLOCK_PROCESS_CPUTIME_ID, 0),
+	BY_SYSCALL(CLOCK_PROCESS_CPUTIME_ID, 0),
+	BY_LIBC(CLOCK_THREAD_CPUTIME_ID, 0),
+	BY_SYSCALL(CLOCK_THREAD_CPUTIME_ID, 0),
 	{ "a process's CPU clock", by_process_clock },
 	{ "getrusage", by_getrusage },
 	{ "gettimeofday", by_gettimeofday, 0, WALL },

@@ -13,9 +13,9 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/epoll.h>
-#include <sys/mman.h>
 #include <sys/select.h>
 #include <sys/sem.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/timerfd.h>
@@ -159,6 +159,19 @@ static void in_aio(const struct wait *w)
 	MUST(!syscall(SYS_io_getevents, context, 1, 1, event, time));
 }
 
+static void in_socket(const struct wait *w)
+{
+	struct timeval tv = to_timeval(w->length);
+	int ends[2];
+	char byte;
+
+	MUST(!socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
+	MUST(!setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &tv, sizeof(tv)));
+	MUST(read(ends[0], &byte, 1) < 0 && errno == EAGAIN);
+	close(ends[0]);
+	close(ends[1]);
+}
+
 static void check_periods(const struct wait *w, int64_t periods)
 {
 	MUST(now(w->id) >= w->start + periods * w->length);
@@ -257,6 +270,7 @@ static const struct kind {
 	RELATIVE(in_epoll, CLOCK_MONOTONIC),
 	RELATIVE(in_sigtimedwait, CLOCK_MONOTONIC),
 	RELATIVE(in_aio, CLOCK_MONOTONIC),
+	RELATIVE(in_socket, CLOCK_MONOTONIC),
 	ABSOLUTE(on_timerfd, CLOCK_REALTIME),
 	ABSOLUTE(on_timerfd, CLOCK_MONOTONIC),
 	ABSOLUTE(on_timerfd, CLOCK_BOOTTIME),

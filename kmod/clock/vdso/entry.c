@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The sandbox's vDSO.  This runs in user space, with no libraries and no relocations. */
-#include "../page.h"
+#include "layout.h"
 
 #define NR_GETTIMEOFDAY		96
 #define NR_TIME			201
@@ -18,12 +18,6 @@ struct split_time {
 	long sec;
 	long fraction;
 };
-
-/* Hidden, so that they are reached by offset.  The linker script places them. */
-#pragma GCC visibility push(hidden)
-extern const struct pbox_tick_page tick_page;
-extern long last_reading;
-#pragma GCC visibility pop
 
 static inline long system_call(long nr, long first, long second)
 {

@@ -105,7 +105,7 @@ test_lost_events() {
 	sandbox box
 	start_container flood
 	nsenter --target "$PID" --net sh -ec 'ip link set lo up; ip route add 192.0.2.0/24 dev lo'
-	pbctl attach flood --pid "$PID" --hold-timeout 0
+	pbctl attach flood --pid "$PID" --hold-timeout 0 --clock-resolution 1s
 	hold_datagram box one
 	first=$ID
 	background pbctl watch >seen 2>notes

@@ -100,10 +100,11 @@ wire() {
 }
 
 # sandbox NAME [OPTION...]: an attached container, wired if it is the first.
+# Its clock is as coarse as can be, since ticks are costly under emulation.
 sandbox() {
 	start_container "$1"
 	[ -e /run/netns/far ] || wire "$PID"
-	expect_status 0 pbctl attach "$1" --pid "$PID" "${@:2}"
+	expect_status 0 pbctl attach "$1" --pid "$PID" --clock-resolution 1s "${@:2}"
 }
 
 # serve ADDRESS [ADDRESS]: socat in "far"; with one address, what comes is added to $T/received.

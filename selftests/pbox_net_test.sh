@@ -85,9 +85,9 @@ test_send_held_after_the_command_ends() {
 	head -c 100000 /dev/urandom >share/data
 	serve_outside TCP4-LISTEN:80 tcp
 
-	start pbox run --name s --share share:/mnt -- sh -ec '
-		echo datagram | socat -u - UDP:192.0.2.2:90,nonblock
-		socat -b 100000 -u /mnt/data TCP:192.0.2.2:80,nonblock'
+	start pbox run --name s --share share:/mnt -- bash -ec '
+		dd status=none oflag=nonblock <<<datagram >/dev/udp/192.0.2.2/90
+		dd status=none oflag=nonblock if=/mnt/data bs=100000 >/dev/tcp/192.0.2.2/80'
 	wait_for logged s '"kind":"connect"'
 	pbctl approve "$(events s 'select(.kind == "connect").id')"
 	wait_for logged s '"type":"exit"'
@@ -129,7 +129,7 @@ test_terminal_and_unanswered_hold() {
 }
 
 test_signal_ends_the_wait_for_a_verdict() {
-	start pbox run --name s -- sh -c 'echo x | socat -u - UDP:192.0.2.2:90,nonblock'
+	start pbox run --name s -- bash -c 'dd oflag=nonblock <<<x >/dev/udp/192.0.2.2/90'
 	wait_for logged s '"type":"exit"'
 	kill -HUP "$job"
 	expect_end 129

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <stdarg.h>
+#include <sys/param.h>
 
 #include "evidence/gates.h"
 
@@ -47,7 +48,7 @@ void gates_check(const struct evidence_session *session, enum key_kind key_kind,
 {
 	unsigned int least = tier_for_level[level];
 	/* As in the reference checker, a session must live up to the tier that it states. */
-	unsigned int tier = session->tier > least ? session->tier : least;
+	unsigned int tier = MAX(session->tier, least);
 
 	failed->count = 0;
 	require(failed, !session->tampering_detected, "", "tampering",

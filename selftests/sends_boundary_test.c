@@ -8,6 +8,7 @@
 #include <netinet/udp.h>
 #include <sched.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 
 #include "wire_test.h"
 
@@ -58,7 +59,7 @@ WIRE_TEST(only_tcp_udp_unix_and_netlink_sockets_are_made)
 		{ AF_INET, SOCK_STREAM, IPPROTO_SCTP, EPROTONOSUPPORT },
 	};
 	unsigned int i;
-	long fd;
+	long ret;
 
 	w->uncontained = true;
 	ASSERT_EQ(0, wire_start(w));
@@ -70,8 +71,8 @@ WIRE_TEST(only_tcp_udp_unix_and_netlink_sockets_are_made)
 			TH_LOG("case %u", i);
 	ASSERT_EQ(0, contain(w));
 	for (i = 0; i < ARRAY_SIZE(cases); i++) {
-		fd = CALL(w, socket, cases[i].family, cases[i].type, cases[i].protocol);
-		EXPECT_EQ(cases[i].error, fd >= 0 ? 0 : -fd)
+		ret = CALL(w, socket, cases[i].family, cases[i].type, cases[i].protocol);
+		EXPECT_EQ(-cases[i].error, MIN(ret, 0))
 			TH_LOG("case %u", i);
 	}
 }

@@ -10,6 +10,7 @@
 #include <netinet/tcp.h>
 #include <sched.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 
 #include "wire.h"
 
@@ -98,8 +99,7 @@ static int record_event(const struct pb_event *event, void *arg)
 	copy->offset = event->offset;
 	copy->data_len = event->data_len;
 	if (event->data_len)
-		memcpy(copy->data, event->data,
-		       event->data_len < sizeof(copy->data) ? event->data_len : sizeof(copy->data));
+		memcpy(copy->data, event->data, MIN(event->data_len, sizeof(copy->data)));
 	return 0;
 }
 

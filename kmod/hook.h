@@ -115,7 +115,7 @@ void pbox_hook_leave(struct pbox_sandbox **sb);
 
 /*
  * PBOX_NOTIFY() heads a function that is told of every call, whoever makes it
- * and in any context, under RCU.  Table entry: PBOX_NOTIFIED(fn).
+ * and in any context, with preemption off.  Table entry: PBOX_NOTIFIED(fn).
  */
 #define PBOX_NOTIFY(n, ret, fn, ...)						\
 	ret fn(__PBOX_DECL(n, __VA_ARGS__));					\

@@ -213,19 +213,19 @@ TEST_F_TIMEOUT(clock, the_reported_offset_holds_when_the_host_sets_its_clock, CL
 	pid_t pid;
 	int line;
 
-	ASSERT_EQ(0, clock_box_start(&self->box, MSEC, YEAR_2035));
+	/* Long ticks: the change must show before the next. */
+	ASSERT_EQ(0, clock_box_start(&self->box, SECOND, YEAR_2035));
 	offset = clock_box_offset(&self->box);
 	line = start_teller(&self->box, &pid);
 
 	for (int step = 1000; step >= -1000; step -= 2000) {
+		ask(line, 'w');
 		step_host_clock(step);
-		/* The change shows from the next tick. */
-		nanosleep(&(struct timespec){ .tv_nsec = 2 * MSEC }, NULL);
 		before = now(CLOCK_REALTIME);
 		inside = ask(line, 'w') - offset;
 		after = now(CLOCK_REALTIME);
 		EXPECT_GE(inside, before);
-		EXPECT_LE(inside, after + 2 * MSEC);
+		EXPECT_LE(inside, after + 2 * SECOND);
 	}
 	close(line);
 	EXPECT_EQ(0, box_wait(pid));

@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <sys/mman.h>
 #include <sys/select.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/timerfd.h>
@@ -215,6 +216,35 @@ TEST_F_TIMEOUT(timers, an_interrupted_wait_keeps_its_deadline, CLOCK_PATIENCE)
 		}
 		EXPECT_EQ(0, status);
 	}
+}
+
+/* Woken after its time-out by the host's clock, but within the same tick. */
+INSIDE(receive_all_late)
+{
+	struct timeval limit = { .tv_usec = 1000 };
+	int ends[2], got;
+	char bytes[2];
+	int64_t began;
+
+	REQUIRE(!socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
+	REQUIRE(!setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof(limit)));
+	if (!fork()) {
+		/* Counting is the one way to pass time within a tick. */
+		for (int i = 0; i < 20000; i++)
+			getppid();
+		_exit(write(ends[1], "x", 1) != 1);
+	}
+	began = now(CLOCK_REALTIME);
+	got = recv(ends[0], bytes, sizeof(bytes), MSG_WAITALL);
+	REQUIRE(got < 2 && now(CLOCK_REALTIME) > began);
+	return 0;
+}
+
+TEST_F_TIMEOUT(timers, a_wake_up_does_not_use_up_a_socket_s_time_out, CLOCK_PATIENCE)
+{
+	ASSERT_EQ(0, box_destroy(&self->box));
+	ASSERT_EQ(0, clock_box_start(&self->box, SECOND, variant->start));
+	EXPECT_EQ(0, clock_box_call(&self->box, "receive_all_late"));
 }
 
 INSIDE(wait_for_extremes)

@@ -109,13 +109,18 @@ PBOX_WRAP(5, long, do_io_getevents, aio_context_t, context, long, min_nr, long, 
 	return pbox_real(do_io_getevents)(context, min_nr, nr, events, timeout ? &edge : NULL);
 }
 
-/* Sockets and terminals count in jiffies.  Such a wait is lengthened, and never shortened. */
+/*
+ * Sockets and terminals count in jiffies.  Such a wait is lengthened, and never
+ * shortened.  After a wake-up, what is left is counted by the sandbox's clock.
+ */
 PBOX_WRAP(1, long, schedule_timeout, long, timeout)
 {
+	long began = pbox_tick_update(sb->clock) / TICK_NSEC;
 	ktime_t duration = duration_to_edge(sb->clock, timeout * TICK_NSEC);
-	long extra = max_t(long, DIV_ROUND_UP(duration, TICK_NSEC) - timeout, 0);
 
-	return max(pbox_real(schedule_timeout)(timeout + extra) - extra, 0L);
+	if (!pbox_real(schedule_timeout)(max_t(long, DIV_ROUND_UP(duration, TICK_NSEC), timeout)))
+		return 0;
+	return max_t(long, timeout - (pbox_tick_update(sb->clock) / TICK_NSEC - began), 0);
 }
 
 PBOX_CHECK(1, long, schedule_timeout, long, timeout)

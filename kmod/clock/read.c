@@ -2,6 +2,7 @@
 /* The system calls that read or set a clock, in every ABI. */
 #include <linux/compat.h>
 #include <linux/nospec.h>
+#include <linux/posix-timers.h>
 #include <linux/resource.h>
 #include <linux/security.h>
 #include <linux/time.h>
@@ -196,25 +197,31 @@ PBOX_CHECK(2, int, security_settime64, const struct timespec64 *, ts,
 	return -EPERM;
 }
 
-static int blur_cpu_clock(const struct pbox_clock *clock, struct timespec64 *ts)
-{
-	*ts = ns_to_timespec64(pbox_tick_blur(clock, timespec64_to_ns(ts)));
-	return 0;
-}
+static int read_cpu_clock(const struct pbox_clock *clock, clockid_t id, struct timespec64 *ts);
 
 PBOX_WRAP(2, int, posix_cpu_clock_get, clockid_t, id, struct timespec64 *, ts)
 {
-	return pbox_real(posix_cpu_clock_get)(id, ts) ?: blur_cpu_clock(sb->clock, ts);
+	return read_cpu_clock(sb->clock, id, ts);
 }
 
+static int read_cpu_clock(const struct pbox_clock *clock, clockid_t id, struct timespec64 *ts)
+{
+	int err = pbox_real(posix_cpu_clock_get)(id, ts);
+
+	if (!err)
+		*ts = ns_to_timespec64(pbox_tick_blur(clock, timespec64_to_ns(ts)));
+	return err;
+}
+
+/* These two may have that function inlined, or may call it, and must be blurred once. */
 PBOX_WRAP(2, int, process_cpu_clock_get, clockid_t, id, struct timespec64 *, ts)
 {
-	return pbox_real(process_cpu_clock_get)(id, ts) ?: blur_cpu_clock(sb->clock, ts);
+	return read_cpu_clock(sb->clock, make_process_cpuclock(0, CPUCLOCK_SCHED), ts);
 }
 
 PBOX_WRAP(2, int, thread_cpu_clock_get, clockid_t, id, struct timespec64 *, ts)
 {
-	return pbox_real(thread_cpu_clock_get)(id, ts) ?: blur_cpu_clock(sb->clock, ts);
+	return read_cpu_clock(sb->clock, make_thread_cpuclock(0, CPUCLOCK_SCHED), ts);
 }
 
 static void blur_usage(const struct pbox_clock *clock, struct __kernel_old_timeval *tv)

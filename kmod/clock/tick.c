@@ -89,18 +89,27 @@ static void publish_offsets(struct pbox_clock *clock)
 	WRITE_ONCE(offset[CLOCK_MONOTONIC_RAW], monotonic);
 }
 
+/* A step of the host's clock or a resume fires timers at once, so it cannot wait for an edge. */
+static bool is_current(const struct pbox_clock *clock, ktime_t now)
+{
+	/* Whoever sees the new edge sees the page that goes with it. */
+	return now < smp_load_acquire(&clock->next_edge) &&
+	       READ_ONCE(clock->page->offset[CLOCK_REALTIME]) ==
+			host_origin(clock, CLOCK_REALTIME) + wall_shift(clock);
+}
+
 s64 pbox_tick_update(struct pbox_clock *clock)
 {
-	ktime_t now = ktime_get();
 	unsigned long flags;
+	ktime_t now;
 	s64 tick;
 
-	/* Whoever sees the new edge sees the page that goes with it. */
-	if (now < smp_load_acquire(&clock->next_edge))
+	if (is_current(clock, ktime_get()))
 		return READ_ONCE(clock->page->elapsed);
 
 	raw_spin_lock_irqsave(&clock->lock, flags);
-	if (now >= clock->next_edge) {
+	now = ktime_get();
+	if (!is_current(clock, now)) {
 		tick = tick_at(clock, EDGES_OF_TIME, now - clock->origin);
 		publish_offsets(clock);
 		WRITE_ONCE(clock->page->elapsed, tick * clock->resolution);

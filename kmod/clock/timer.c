@@ -198,25 +198,29 @@ PBOX_WRAP(4, int, do_timerfd_settime, int, fd, int, flags, const struct itimersp
  * where a task that never slept would hear of it and then read the old tick.
  */
 
-static void update_clock_of(struct task_struct *task)
+static void update_clock_of(struct pid *pid)
 {
-	struct pbox_sandbox *sb = task ? pbox_sandbox_of(task) : NULL;
+	struct task_struct *task;
+	struct pbox_sandbox *sb;
 
+	rcu_read_lock();
+	task = pid_task(pid, PIDTYPE_PID);
+	sb = task ? pbox_sandbox_of(task) : NULL;
 	if (sb)
 		pbox_tick_update(sb->clock);
+	rcu_read_unlock();
 }
 
 PBOX_NOTIFY(1, enum hrtimer_restart, posix_timer_fn, struct hrtimer *, timer)
 {
-	update_clock_of(pid_task(container_of(timer, struct k_itimer, it.real.timer)->it_pid,
-				 PIDTYPE_PID));
+	update_clock_of(container_of(timer, struct k_itimer, it.real.timer)->it_pid);
 }
 
 PBOX_NOTIFY(1, enum hrtimer_restart, it_real_fn, struct hrtimer *, timer)
 {
 	struct signal_struct *signal = container_of(timer, struct signal_struct, real_timer);
 
-	update_clock_of(pid_task(signal->pids[PIDTYPE_TGID], PIDTYPE_PID));
+	update_clock_of(signal->pids[PIDTYPE_TGID]);
 }
 
 /* A timerfd does not know its task, so the reader brings the page up to date. */

@@ -54,6 +54,25 @@ static bool skip_instruction(struct pt_regs *regs, const u8 *code, size_t size)
 	return true;
 }
 
+/*
+ * CR4.TSD also traps tpause and umwait, which wait for the counter: 66 or F2, any
+ * REX, then 0F AE /6 with a register.  Either may end early, so they end at once.
+ */
+static bool skip_timed_wait(struct pt_regs *regs)
+{
+	u8 code[5] = {};
+	size_t size = sizeof(code) - copy_from_user(code, (const void __user *)regs->ip, sizeof(code));
+	size_t at = (code[1] & 0xf0) == 0x40 && user_64bit_mode(regs) ? 2 : 1;
+
+	if (size < at + 3 || (code[0] != 0x66 && code[0] != 0xf2) || code[at] != 0x0f ||
+	    code[at + 1] != 0xae || (code[at + 2] & 0xf8) != 0xf0)
+		return false;
+	regs->ip += at + 3;
+	regs->flags &= ~(X86_EFLAGS_CF | X86_EFLAGS_PF | X86_EFLAGS_AF | X86_EFLAGS_ZF |
+			 X86_EFLAGS_SF | X86_EFLAGS_OF);
+	return true;
+}
+
 /* The kernel's last attempt at a fault in user mode, before it sends the signal. */
 PBOX_WRAP(4, bool, fixup_vdso_exception, struct pt_regs *, regs, int, trapnr,
 	  unsigned long, error_code, unsigned long, fault_addr)
@@ -67,7 +86,7 @@ PBOX_WRAP(4, bool, fixup_vdso_exception, struct pt_regs *, regs, int, trapnr,
 		int cpu = raw_smp_processor_id();
 
 		if (!skip_instruction(regs, rdtscp_code, sizeof(rdtscp_code)))
-			return false;
+			return skip_timed_wait(regs);
 		regs->cx = vdso_encode_cpunode(cpu, cpu_to_node(cpu));
 	}
 	tsc = read_tsc(sb->clock);

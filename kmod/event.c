@@ -138,7 +138,7 @@ bool pbox_event_backlog(const struct pbox_sandbox *sb)
 {
 	const struct sock *sk = sb->owner;
 
-	return sk && sk_rmem_alloc_get(sk) > READ_ONCE(sk->sk_rcvbuf) / 4;
+	return sk && sk_rmem_alloc_get(sk) > min(READ_ONCE(sk->sk_rcvbuf) / 4, PBOX_BACKLOG_MAX);
 }
 
 /* Netlink tells no one when a socket has been read, so this polls. */
@@ -147,6 +147,8 @@ int pbox_event_throttle(const struct pbox_sandbox *sb)
 	while (pbox_event_backlog(sb)) {
 		if (fatal_signal_pending(current) || current->flags & PF_EXITING)
 			return -EINTR;
+		if (READ_ONCE(sb->dying))
+			return -EPERM;
 		set_current_state(TASK_KILLABLE | TASK_FREEZABLE);
 		schedule_timeout(THROTTLE_INTERVAL);
 	}

@@ -54,7 +54,10 @@ void pbox_event_lost(struct pbox_sandbox *sb);
 
 /* Whether the owner has fallen behind.  Any context. */
 bool pbox_event_backlog(const struct pbox_sandbox *sb);
-/* Waits for it to catch up; hold no lock that it may need.  -EINTR if killed. */
+/*
+ * Waits for it to catch up; hold no lock that it may need.  Fails if the task is
+ * killed or the sandbox ends.
+ */
 int pbox_event_throttle(const struct pbox_sandbox *sb);
 
 /* @sandbox_id 0 is every sandbox.  A second call for @sk replaces the first. */

@@ -4,6 +4,7 @@
 #include <linux/icmpv6.h>
 #include <linux/jhash.h>
 #include <linux/netfilter.h>
+#include <net/addrconf.h>
 #include <net/ip.h>
 #include <net/ipv6.h>
 #include <net/ndisc.h>
@@ -214,6 +215,10 @@ static bool passes(struct pbox_net *net, const struct sk_buff *skb, u8 family)
 		return false;
 	if (packet.dest.proto == IPPROTO_ICMPV6)
 		return is_neighbour_discovery(skb->sk, &packet);
+	/* IPV6_FREEBIND needs no privilege, and would let the source carry 16 bytes. */
+	if (family == NFPROTO_IPV6 &&
+	    !ipv6_chk_addr(net->sb->namespaces.net, &ipv6_hdr(skb)->saddr, NULL, 0))
+		return false;
 
 	flow = pbox_flow_of(skb->sk);
 	if (flow && (flow->net != net || flow->sk->sk_protocol != packet.dest.proto))

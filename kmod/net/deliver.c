@@ -188,7 +188,9 @@ static void deliver_connect(struct pbox_flow *flow, struct pbox_hold *hold)
 
 static int room_appeared(struct wait_queue_entry *entry, unsigned int mode, int sync, void *key)
 {
-	pbox_flow_schedule(container_of(entry, struct pbox_flow, room), 0);
+	/* The work itself raises errors, and must not wake itself by that. */
+	if (key_to_poll(key) != EPOLLERR)
+		pbox_flow_schedule(container_of(entry, struct pbox_flow, room), 0);
 	return 0;
 }
 

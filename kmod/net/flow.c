@@ -235,17 +235,22 @@ static bool must_cut(const struct pbox_flow *flow)
 	return flow->net->stopped || (rule && rule->action == PBOX_ACTION_DENY);
 }
 
+void pbox_flow_review(struct pbox_flow *flow)
+{
+	spin_lock_bh(&flow->lock);
+	if (must_cut(flow)) {
+		WRITE_ONCE(flow->cut, true);
+		pbox_flow_schedule(flow, 0);
+	}
+	spin_unlock_bh(&flow->lock);
+}
+
 void pbox_flows_review(struct pbox_net *net)
 {
 	struct pbox_flow *flow;
 
 	list_for_each_entry(flow, &net->flows, net_node) {
-		spin_lock_bh(&flow->lock);
-		if (must_cut(flow)) {
-			WRITE_ONCE(flow->cut, true);
-			pbox_flow_schedule(flow, 0);
-		}
-		spin_unlock_bh(&flow->lock);
+		pbox_flow_review(flow);
 		cond_resched();
 	}
 }

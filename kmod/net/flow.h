@@ -149,7 +149,8 @@ int pbox_flow_decide(struct pbox_flow *flow, const struct pbox_dest *dest);
 /* For the backstop. */
 bool pbox_flow_datagram_approved(struct pbox_flow *flow, const struct pbox_dest *dest, u32 length);
 
-/* Cuts the connections that may not go on.  Needs the queue lock. */
+/* These cut the connections that may not go on.  They need the queue lock. */
+void pbox_flow_review(struct pbox_flow *flow);
 void pbox_flows_review(struct pbox_net *net);
 /* After the stop: waits until no closed flow is left. */
 void pbox_flows_release(struct pbox_net *net);

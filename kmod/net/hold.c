@@ -84,9 +84,6 @@ struct pbox_hold *pbox_hold_new(struct pbox_net *net, enum pbox_hold_kind kind,
 	struct pbox_hold *hold;
 	int err;
 
-	err = pbox_event_throttle(net->sb);
-	if (err)
-		return ERR_PTR(err);
 	hold = kzalloc(struct_size(hold, private, private), GFP_KERNEL_ACCOUNT);
 	if (!hold)
 		return ERR_PTR(-ENOMEM);
@@ -201,14 +198,33 @@ static u64 next_id(void)
 	return base_id + n;
 }
 
+/* Looking under the lock lets one payload at a time past the mark, however many tasks wait. */
+static int lock_without_backlog(struct pbox_net *net)
+{
+	int err;
+
+	for (;;) {
+		mutex_lock(&net->lock);
+		if (!pbox_event_backlog(net->sb))
+			return 0;
+		mutex_unlock(&net->lock);
+
+		err = pbox_event_throttle(net->sb);
+		if (err)
+			return err;
+	}
+}
+
 int pbox_hold_submit(struct pbox_hold *hold, struct pbox_sender *sender)
 {
 	struct pbox_net *net = hold->net;
-	int err = -EPERM;
+	int err = lock_without_backlog(net);
 
-	mutex_lock(&net->lock);
+	if (err)
+		return err;
 	if (net->stopped) {
 		pbox_count(net->sb, PBOX_COUNTER_SENDS_DENIED, 1);
+		err = -EPERM;
 		goto unlock;
 	}
 	hold->sender = sender;

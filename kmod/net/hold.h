@@ -106,11 +106,14 @@ int pbox_origin_current(struct pbox_origin *origin);
 
 /*
  * A hold from the current task, with room for its payload and @private bytes.
- * Waits for the owner to read its events.  -ENOBUFS if the queue is full.
+ * -ENOBUFS if the queue is full.
  */
 struct pbox_hold *pbox_hold_new(struct pbox_net *net, enum pbox_hold_kind kind,
 				const struct pbox_dest *dest, u32 length, size_t private);
-/* On success @sender is called back, perhaps before this returns. */
+/*
+ * Waits for the owner to read its events.  On success @sender is called back,
+ * perhaps before this returns.
+ */
 int pbox_hold_submit(struct pbox_hold *hold, struct pbox_sender *sender);
 /* Does nothing to one that is settled. */
 void pbox_hold_cancel(struct pbox_hold *hold);

@@ -270,6 +270,11 @@ void pbox_stream_accepted(struct pbox_flow *flow)
 		atomic_dec(&flow->users);
 	}
 	release_sock(flow->sk);
+
+	/* A rule may have denied the peer since then. */
+	mutex_lock(&flow->net->lock);
+	pbox_flow_review(flow);
+	mutex_unlock(&flow->net->lock);
 }
 
 static bool claim(struct pbox_flow *flow, bool connecting)
@@ -334,7 +339,8 @@ static int start_connect(struct pbox_flow *flow, const struct sockaddr *addr, in
 		return under_way ? 0 : ret;
 
 	if (!flow->inside) {
-		ret = pbox_flow_decide(flow, &dest);
+		/* Nothing listens on port 0, and a rule made from it would mean every port. */
+		ret = dest.port ? pbox_flow_decide(flow, &dest) : -ECONNREFUSED;
 		if (!ret)
 			WRITE_ONCE(flow->opened, true);
 		else if (ret == PBOX_ASK)

@@ -41,6 +41,11 @@ static int stream_sendmsg(struct socket *sock, struct msghdr *msg, size_t len)
 
 static int datagram_sendmsg(struct socket *sock, struct msghdr *msg, size_t len)
 {
+#ifdef PBOX_HAS_SENDPAGE
+	/* As udp_sendpage() does, or each page would be a datagram. */
+	if (msg->msg_flags & MSG_SENDPAGE_NOTLAST)
+		msg->msg_flags |= MSG_MORE;
+#endif
 	return pbox_datagram_send(pbox_flow_of(sock->sk), msg);
 }
 
@@ -179,13 +184,17 @@ PBOX_WRAP(5, int, security_socket_post_create, struct socket *, sock, int, famil
 	       adopt(sb, sock);
 }
 
-/* A kernel socket is a file system's or a driver's, working on the task's behalf. */
+/*
+ * A kernel socket is a file system's or a driver's, working on the task's behalf.
+ * So is one that is used under PF_MEMALLOC: a network block device's.
+ */
 static int check_socket(struct pbox_sandbox *sb, const struct socket *sock)
 {
 	const struct pbox_flow *flow;
 	const struct sock *sk = sock->sk;
 
-	if (sk && (sk->sk_kern_sock || is_local_family(sk->sk_family)))
+	if (current->flags & PF_MEMALLOC ||
+	    (sk && (sk->sk_kern_sock || is_local_family(sk->sk_family))))
 		return 0;
 	flow = pbox_flow_of(sk);
 	if (flow && flow->net == sb->net)
@@ -203,6 +212,12 @@ PBOX_CHECK(3, int, security_socket_connect, struct socket *, sock, struct sockad
 PBOX_CHECK(2, int, security_socket_listen, struct socket *, sock, int, backlog)
 {
 	return check_socket(sb, sock);
+}
+
+/* IP options ride on every ACK, and joining a group sends a report. */
+PBOX_CHECK(3, int, security_socket_setsockopt, struct socket *, sock, int, level, int, name)
+{
+	return level == SOL_IP || level == SOL_IPV6 ? check_socket(sb, sock) : 0;
 }
 
 PBOX_CHECK(3, int, security_socket_sendmsg, struct socket *, sock, struct msghdr *, msg, int, size)
@@ -223,6 +238,7 @@ static struct pbox_hook hooks[] = {
 	PBOX_FILTERED(security_socket_post_create),
 	PBOX_CHECKED(security_socket_connect),
 	PBOX_CHECKED(security_socket_listen),
+	PBOX_CHECKED(security_socket_setsockopt),
 	PBOX_CHECKED(security_socket_sendmsg),
 #ifdef PBOX_HAS_SENDPAGE
 	PBOX_CHECKED(generic_splice_sendpage),

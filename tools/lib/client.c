@@ -122,6 +122,8 @@ int pb_sandbox_new(struct pb_client *client, const struct pb_sandbox_config *con
 
 	if (!msg)
 		return -EINVAL;
+	if (config->owned)
+		pb_wire_become_owner(client);
 	put_settings(msg, config);
 	ret = put_mounts(msg, config, err);
 	for (opened = 0; !ret && opened < ARRAY_SIZE(fds); opened++) {

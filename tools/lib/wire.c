@@ -13,7 +13,9 @@
 #include "wire.h"
 
 #define REQUEST_SIZE	(PBOX_MESSAGE_MAX + PBOX_MOUNTS_MAX * (PBOX_PATH_SIZE + 64))
+/* The kernel doubles these.  They are limits, and cost nothing while they are empty. */
 #define EVENT_BUFFER	(8 << 20)
+#define OWNER_BUFFER	(128 << 20)
 #define DISPATCH_MAX	256
 /* More messages than the receive buffer can hold. */
 #define DRAIN_MAX	65536
@@ -209,6 +211,11 @@ void pb_client_on_event(struct pb_client *client, pb_event_fn fn, void *arg)
 	client->on_event = fn;
 	client->event_arg = arg;
 	force_buffer(client, SO_RCVBUFFORCE, SO_RCVBUF, EVENT_BUFFER);
+}
+
+void pb_wire_become_owner(struct pb_client *client)
+{
+	force_buffer(client, SO_RCVBUFFORCE, SO_RCVBUF, OWNER_BUFFER);
 }
 
 static bool is_admin(void)

@@ -18,6 +18,8 @@ typedef int (*pb_reply_fn)(const struct nlmsghdr *reply, void *arg);
 struct nlmsghdr *pb_wire_begin(struct pb_client *client, uint8_t cmd, bool dump);
 /* Sends it.  @fn gets each reply; if it is NULL, none is expected. */
 int pb_wire_call(struct pb_client *client, pb_reply_fn fn, void *arg, struct pb_error *err);
+/* Makes room for the events of a full queue of holds that ends at once. */
+void pb_wire_become_owner(struct pb_client *client);
 
 void pb_attrs_parse(const struct nlmsghdr *msg, struct pb_attrs *attrs);
 /* An unsigned number of any width, or 0. */

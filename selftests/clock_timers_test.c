@@ -348,9 +348,11 @@ INSIDE(wait_in_io_uring)
 
 	for (size_t i = 0; i < 4 * ARRAY_SIZE(cases); i++) {
 		size_t n = i % ARRAY_SIZE(cases);
-		int64_t start = now(cases[n].id), deadline = start + TICK / 4;
-		struct timespec time = to_timespec(deadline - (cases[n].absolute ? 0 : start));
+		int64_t deadline = now(cases[n].id) + TICK / 4;
+		struct timespec time = to_timespec(TICK / 4);
 
+		if (cases[n].absolute)
+			time = to_timespec(deadline);
 		cases[n].wait(&time, cases[n].flags);
 		REQUIRE(now(cases[n].id) >= deadline);
 	}

@@ -48,10 +48,11 @@ test_exit_statuses() {
 }
 
 test_timeout_kills_the_tree() {
-	expect_status 124 run0 --name s --timeout 3 -- \
-		sh -c 'setsid sleep 1000 & echo $!; sleep 1000'
-	expect_match '^[0-9]+$' "$(<stdout)"
-	gone "$(<stdout)"
+	start pbox run --tier 0 --name s --timeout 3 -- sh -c 'setsid sleep 1000 & echo $!; sleep 1000'
+	wait_for gone "$job"
+	expect_end 124
+	expect_match '^[0-9]+$' "$(<out)"
+	gone "$(<out)"
 	expect_eq timed_out "$(events s 'select(.type == "exit").outcome')"
 }
 

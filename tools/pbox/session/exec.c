@@ -102,7 +102,7 @@ int exec_start(struct session *session, const struct exec_config *config, char *
 	}
 	if (ret)
 		exec_free(exec);
-	else if (config->timeout)
+	else if (config->timeout && !exec->started)
 		timer_start(exec->timer, config->timeout + LAUNCH_LIMIT);
 	*started = ret ? NULL : exec;
 	return ret;

@@ -15,8 +15,8 @@ struct session;
  * @check: Refuses a host that cannot do it, before anything is made.
  * @start: Makes the sandbox, as session->box.
  * @prepare: Fills the exec's user and working folder, or refuses them.
- * @launch: Starts the command on these streams.  Later, from the loop, it calls
- *	exec_started() if the command did, and exec_ended() in any case.
+ * @launch: Starts the command on these streams.  It calls exec_started() once
+ *	the command has, and later, from the loop, exec_ended() in any case.
  * @signal: Signals the command's process group; with SIGKILL, its whole tree.
  * @forget: Frees exec->process.  What the command left running lives on.
  * @settle: Ends the commands' processes, and waits for what they sent.  That is

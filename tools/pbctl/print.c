@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Holds, verdicts and sandboxes, for people and as JSON. */
 #include <ctype.h>
+#include <sys/param.h>
 
 #include "names.h"
 #include "pbctl.h"
@@ -78,7 +79,7 @@ static size_t print_text_line(FILE *out, const uint8_t *bytes, size_t at, size_t
 
 static size_t print_hex_line(FILE *out, const uint8_t *bytes, size_t at, size_t end)
 {
-	size_t len = end - at < HEX_WIDTH ? end - at : HEX_WIDTH;
+	size_t len = MIN(end - at, HEX_WIDTH);
 
 	fprintf(out, "  %05zx ", at);
 	for (size_t i = at; i < at + len; i++)

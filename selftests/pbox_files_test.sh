@@ -135,4 +135,14 @@ test_shares_hide_state_keys_and_evidence() {
 	expect_match "changes below /rw went straight to the host's $T/top" "$(<stderr)"
 }
 
+test_unused_keys_and_linked_state_are_hidden() {
+	mkdir -p state top/{evidence,sessions,keys}
+	ln -s "$T"/top/{evidence,sessions,keys} state
+	pbox key new top/unused.pem >/dev/null
+	cp top/unused.pem top/copy.pem
+	expect_status 0 pbox run --net off --name s --share top:/top -- find /top -mindepth 1
+	expect_eq /top/copy.pem "$(<stdout)"
+	expect_sealed s
+}
+
 run_tests "$@"

@@ -152,4 +152,38 @@ test_full_disk_signs_nothing() {
 	expect_status 1 pbox verify small/e
 }
 
+test_what_is_remembered_as_hidden() {
+	local link
+
+	pbox key new key.pem >/dev/null
+	expect_eq "$T/key.pem" "$(readlink state/hidden/*)"
+	link=$(stat -c '%i %z' state/hidden/*)
+	mkdir unused
+	expect_error 125 'cannot start in' run0 --key key.pem --evidence unused --cwd none -- true
+	expect_eq "$link" "$(stat -c '%i %z' state/hidden/*)"
+
+	mv key.pem moved.pem
+	run0 --key moved.pem --evidence used -- true
+	expect_eq "$T/moved.pem"$'\n'"$T/used" "$(readlink state/hidden/* | sort)"
+}
+
+test_new_key_without_a_state_folder() {
+	cp "$(command -v pbox)" .
+	install -d -o 65534 home
+	expect_status 0 setpriv --reuid 65534 --regid 65534 --clear-groups ./pbox key new home/key.pem
+	expect_eq '' "$(<stderr)"
+	PBOX_STATE=pbox/state expect_status 0 pbox key new key.pem
+	expect_match 'not yet hidden' "$(<stderr)"
+}
+
+test_evidence_is_kept_out_of_sessions() {
+	local path
+
+	ln -s state/sessions link
+	for path in state/sessions/s/ev link/s/ev state/sessions/other; do
+		expect_error 125 "'pbox rm' deletes" run0 --name s --evidence $path -- true
+		expect_eq '' "$(ls -A state/sessions)"
+	done
+}
+
 run_tests "$@"

@@ -6,6 +6,17 @@
 #include "evidence/evidence.h"
 #include "session/state.h"
 
+/* The key is made by now, so this cannot fail the command.  Only root's sessions have sandboxes. */
+static void hide_key(const struct signing_key *key, bool json)
+{
+	struct pb_error err;
+
+	if (!state_hide(key_path(key), &err) || geteuid())
+		return;
+	pb_context(&err, "the key is made, but not yet hidden from sandboxes");
+	pb_error_print("pbox", &err, json);
+}
+
 static int new_key(const char *file, struct signing_key **key, struct pb_error *err)
 {
 	char *folder __autofree = NULL;
@@ -66,6 +77,8 @@ static int run_key(const struct cmd_args *args, struct pb_error *err)
 	else
 		ret = 0;
 
+	if (!ret && file && !strcmp(verb, "new"))
+		hide_key(key, args->json);
 	if (!ret)
 		ret = print_key(args, key, key ? key_public(key) : public, err);
 	key_close(key);

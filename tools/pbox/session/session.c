@@ -68,10 +68,13 @@ void session_say(struct session *session, const char *fmt, ...)
 static int open_key(struct session *session, struct pb_error *err)
 {
 	__autofree char *folder = NULL;
+	int ret;
 
-	if (session->config->key)
-		return key_open(session->config->key, &session->key, err);
-	return state_make(STATE_KEYS, &folder, err) ?: key_open_default(folder, &session->key, err);
+	if (!session->config->key)
+		return state_make(STATE_KEYS, &folder, err) ?:
+		       key_open_default(folder, &session->key, err);
+	ret = key_open(session->config->key, &session->key, err);
+	return ret || !key_path(session->key) ? ret : state_hide(key_path(session->key), err);
 }
 
 static int claim_name(struct session *session, struct pb_error *err)
@@ -98,6 +101,21 @@ static int claim_name(struct session *session, struct pb_error *err)
 	return record_claim(record, err);
 }
 
+/* Before the tier starts, which is slow: another session may be planning its shares. */
+static int hide_evidence(struct session *session, struct pb_error *err)
+{
+	const char *path = session->record.evidence;
+	__autofree char *sessions = NULL;
+	int ret = state_make(STATE_SESSIONS, &sessions, err);
+
+	if (ret)
+		return ret;
+	if (path_below(path, sessions))
+		return pb_fail(err, EINVAL, "--evidence: 'pbox rm' deletes what is in %s; %s",
+			       sessions, "choose a folder elsewhere");
+	return session->config->evidence ? state_hide(path, err) : 0;
+}
+
 static int open_evidence(struct session *session, struct pb_error *err)
 {
 	struct record *record = &session->record;
@@ -115,17 +133,6 @@ static int open_evidence(struct session *session, struct pb_error *err)
 		     json_pack("{si,ss,ss,si}", "format", EVENTS_FORMAT, "name", record->name,
 			       "id", record->id, "tier", record->tier));
 	return 0;
-}
-
-static int hide_from_later_sessions(struct session *session, struct pb_error *err)
-{
-	int ret = 0;
-
-	if (session->config->evidence)
-		ret = state_hide(session->record.evidence, err);
-	if (!ret && session->config->key && key_path(session->key))
-		ret = state_hide(key_path(session->key), err);
-	return ret;
 }
 
 static int describe(struct session *session, struct pb_error *err)
@@ -156,8 +163,8 @@ int session_start(struct loop *loop, struct config *config, struct sink *notices
 	      open_key(session, err) ?:
 	      claim_name(session, err) ?:
 	      open_evidence(session, err) ?:
+	      hide_evidence(session, err) ?:
 	      session->tier->start(session, err) ?:
-	      hide_from_later_sessions(session, err) ?:
 	      describe(session, err);
 	if (!ret && session->failed) {
 		*err = session->failure;
@@ -228,6 +235,9 @@ static void session_end(struct session *session, bool discard)
 
 	session->tier->release(session);
 	event_drop(&session->flush);
+	/* The folder is still this session's alone.  The key may be another's too, and stays. */
+	if (discard && session->evidence && session->config->evidence)
+		state_unhide(session->record.evidence);
 	if (discard)
 		evidence_discard(session->evidence);
 	else

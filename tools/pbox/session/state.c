@@ -2,11 +2,14 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 
 #include "session/alloc.h"
 #include "session/fs.h"
 #include "session/state.h"
+
+#define FRESH_LINK	".new"
 
 static char *state_root(void)
 {
@@ -72,21 +75,59 @@ static char *identity(const char *path)
 	return xasprintf("%llx-%llx.%x", st.stx_ino, st.stx_btime.tv_sec, st.stx_btime.tv_nsec);
 }
 
+static bool read_link(int dir, const char *name, char target[PATH_MAX])
+{
+	ssize_t len = readlinkat(dir, name, target, PATH_MAX - 1);
+
+	target[len < 0 ? 0 : len] = '\0';
+	return len >= 0;
+}
+
+/* The lock keeps one session from pruning a link that another has just mended. */
+static DIR *lock_hidden(struct pb_error *err)
+{
+	__autofree char *folder = NULL;
+	DIR *listing;
+
+	if (state_make(STATE_HIDDEN, &folder, err) || !folder)
+		return NULL;
+	listing = opendir(folder);
+	if (listing && !flock(dirfd(listing), LOCK_EX))
+		return listing;
+	pb_fail_errno(err, "cannot lock %s", folder);
+	closedir_p(&listing);
+	return NULL;
+}
+
 int state_hide(const char *path, struct pb_error *err)
 {
-	__autofree char *folder = NULL, *link = NULL, *name = identity(path);
-	int ret;
+	__autofree char *name = identity(path);
+	__autoclosedir DIR *hidden = NULL;
+	char target[PATH_MAX];
+	int dir;
 
 	if (!name)
 		return pb_fail_errno(err, "cannot find %s", path);
-	ret = state_make(STATE_HIDDEN, &folder, err);
-	if (ret)
-		return ret;
-	link = path_join(folder, name);
-	unlink(link);
-	if (symlink(path, link) && errno != EEXIST)
-		return pb_fail_errno(err, "cannot make %s", link);
+	hidden = lock_hidden(err);
+	if (!hidden)
+		return -err->code;
+	dir = dirfd(hidden);
+	if (read_link(dir, name, target) && !strcmp(target, path))
+		return 0;
+	unlinkat(dir, FRESH_LINK, 0);
+	if (symlinkat(path, dir, FRESH_LINK) || renameat(dir, FRESH_LINK, dir, name))
+		return pb_fail_errno(err, "cannot note %s in the state folder", path);
 	return 0;
+}
+
+void state_unhide(const char *path)
+{
+	struct pb_error ignored;
+	__autofree char *name = identity(path);
+	__autoclosedir DIR *hidden = lock_hidden(&ignored);
+
+	if (name && hidden)
+		unlinkat(dirfd(hidden), name, 0);
 }
 
 static void add_secret(char ***paths, size_t *count, char *path)
@@ -95,10 +136,26 @@ static void add_secret(char ***paths, size_t *count, char *path)
 	(*paths)[(*count)++] = path;
 }
 
+/* Consumes @root.  Any part of it may be a symlink to another disk. */
+static void add_state(char ***paths, size_t *count, char *root)
+{
+	static const char *const parts[] = {
+		STATE_SESSIONS, STATE_EVIDENCE, STATE_KEYS, STATE_RUNTIME, STATE_HIDDEN,
+	};
+
+	add_secret(paths, count, root);
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
+		__autofree char *part = path_join(root, parts[i]);
+		__autofree char *real = realpath(part, NULL);
+
+		if (real && !path_below(real, root))
+			add_secret(paths, count, xstrdup(real));
+	}
+}
+
 int state_secrets(char ***paths, struct pb_error *err)
 {
-	__autofree char *folder = NULL;
-	__autoclosedir DIR *listing = NULL;
+	__autoclosedir DIR *hidden = NULL;
 	struct dirent *entry;
 	size_t count = 0;
 	char *root, *usual;
@@ -106,26 +163,25 @@ int state_secrets(char ***paths, struct pb_error *err)
 	*paths = xnew(char *);
 	if (state_make(NULL, &root, err) || !root)
 		return -err->code;
-	add_secret(paths, &count, root);
+	add_state(paths, &count, root);
 	usual = realpath(STATE_DEFAULT, NULL);
 	if (usual)
-		add_secret(paths, &count, usual);
+		add_state(paths, &count, usual);
 
-	folder = path_join(root, STATE_HIDDEN);
-	listing = opendir(folder);
-	if (!listing)
-		return errno == ENOENT ? 0 : pb_fail_errno(err, "cannot list %s", folder);
-	while ((entry = next_entry(listing))) {
+	hidden = lock_hidden(err);
+	if (!hidden)
+		return -err->code;
+	while ((entry = next_entry(hidden))) {
 		__autofree char *name = NULL;
-		char path[PATH_MAX] = "";
+		char path[PATH_MAX];
 
-		if (readlinkat(dirfd(listing), entry->d_name, path, sizeof(path) - 1) < 0)
+		if (!read_link(dirfd(hidden), entry->d_name, path))
 			continue;
 		name = identity(path);
 		if (name && !strcmp(name, entry->d_name))
 			add_secret(paths, &count, xstrdup(path));
 		else if (name || errno == ENOENT || errno == ENOTDIR)
-			unlinkat(dirfd(listing), entry->d_name, 0);
+			unlinkat(dirfd(hidden), entry->d_name, 0);
 	}
-	return errno ? pb_fail_errno(err, "cannot list %s", folder) : 0;
+	return errno ? pb_fail_errno(err, "cannot list %s/%s", root, STATE_HIDDEN) : 0;
 }

@@ -23,6 +23,8 @@ int state_make(const char *part, char **path, struct pb_error *err);
 
 /* Remembers a key or an evidence folder that lies elsewhere, for as long as it is there. */
 int state_hide(const char *path, struct pb_error *err);
+/* For a folder that was to hold evidence, and never did. */
+void state_unhide(const char *path);
 /* What no sandbox may see: the state folder and those, then NULL.  Free each, and the list. */
 int state_secrets(char ***paths, struct pb_error *err);
 

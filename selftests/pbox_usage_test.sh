@@ -85,4 +85,14 @@ test_doctor() {
 	expect_match 'ok +module.*can run Tiers 0 and 1' "$(<stdout)"
 }
 
+test_tun_is_loaded_on_demand() {
+	[ ! -e /sys/module/tun ] || wait_for rmmod tun
+	[ ! -e /dev/net/tun ] || fail "the device is there without its driver"
+	expect_status 0 pbox doctor
+	expect_match 'ok +tun +not loaded' "$(<stdout)"
+	ln -s /bin/false modprobe
+	PATH=$T:$PATH expect_error 125 '/dev/net/tun is missing' pbox run -- true
+	expect_status 0 pbox run -- test -e /sys/class/net/eth0
+}
+
 run_tests "$@"

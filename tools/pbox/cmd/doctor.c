@@ -37,12 +37,12 @@ static bool secure_boot(void)
 	return fd >= 0 && read(fd, variable, sizeof(variable)) == sizeof(variable) && variable[4];
 }
 
-static bool module_installed(const char *release)
+static bool module_installed(const char *release, const char *file)
 {
 	__autofree char *path = xasprintf("/lib/modules/%s/modules.dep", release);
 	__autofree char *list = read_file(AT_FDCWD, path, 16 << 20);
 
-	return list && strstr(list, "/pbox.ko");
+	return list && strstr(list, file);
 }
 
 static int explain_no_module(struct pb_error *err)
@@ -52,10 +52,10 @@ static int explain_no_module(struct pb_error *err)
 
 	uname(&host);
 	headers = xasprintf("/lib/modules/%s/build/Makefile", host.release);
-	if (module_installed(host.release) && secure_boot())
+	if (module_installed(host.release, "/pbox.ko") && secure_boot())
 		return pb_fail(err, EKEYREJECTED, "not loaded, and Secure Boot is on; %s",
 			       "run 'mokutil --import /var/lib/dkms/mok.pub', and reboot");
-	if (module_installed(host.release))
+	if (module_installed(host.release, "/pbox.ko"))
 		return pb_fail(err, ENOENT, "not loaded; run 'modprobe pbox'");
 	if (access(headers, F_OK))
 		return pb_fail(err, ENOENT, "%s; run 'apt install linux-headers-%s', then %s",
@@ -95,13 +95,27 @@ static int check_state(const char *name, struct pb_error *err)
 	return host_check_state(err) ?: state_path(NULL, &path, err) ?: found(err, path);
 }
 
+static bool tun_can_be_loaded(void)
+{
+	__autofree char *modprobe = find_program(MODPROBE_PROGRAM);
+	struct utsname host;
+
+	uname(&host);
+	return modprobe && access("/sys/module/tun", F_OK) &&
+	       module_installed(host.release, "/tun.ko");
+}
+
 static int check_tun(const char *name, struct pb_error *err)
 {
-	__autoclose int fd = open("/dev/net/tun", O_RDWR | O_CLOEXEC);
+	__autoclose int fd = open(TUN_DEVICE, O_RDWR | O_CLOEXEC);
+	int code = errno;
 
-	if (fd < 0)
-		return pb_fail(err, errno, "cannot open /dev/net/tun: %m; run 'modprobe tun'");
-	return found(err, "/dev/net/tun");
+	if (fd >= 0)
+		return found(err, TUN_DEVICE);
+	if (code == ENOENT && tun_can_be_loaded())
+		return found(err, "not loaded; 'pbox run' will load it");
+	return pb_fail(err, code, "cannot open %s: %s; run 'modprobe tun'", TUN_DEVICE,
+		       strerror(code));
 }
 
 static const struct {

@@ -35,7 +35,8 @@ int container_check(struct session *session, struct pb_error *err)
 	      host_find_program(RUNTIME_PROGRAM, &box->runtime.program, err) ?:
 	      host_find_program(INIT_PROGRAM, &box->init_program, err) ?: host_check_state(err);
 	if (!ret && session->config->net == PBOX_NET_HOLD)
-		ret = host_find_program(SLIRP_PROGRAM, &box->slirp_program, err);
+		ret = host_find_program(SLIRP_PROGRAM, &box->slirp_program, err) ?:
+		      host_load_tun(session->loop, err);
 	return ret;
 }
 

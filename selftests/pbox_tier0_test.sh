@@ -130,8 +130,8 @@ test_second_signal_kills() {
 	kill "$job"
 	wait_for said no
 	kill "$job" || true
-	expect_end 143
-	expect_eq 9 "$(events s 'select(.type == "exit").signal')"
+	expect_end 137
+	expect_eq '[9,137]' "$(events s 'select(.type == "exit") | [.signal, .status]')"
 }
 
 test_killed_supervisor() {
@@ -184,6 +184,59 @@ test_evidence_is_kept_out_of_sessions() {
 		expect_error 125 "'pbox rm' deletes" run0 --name s --evidence $path -- true
 		expect_eq '' "$(ls -A state/sessions)"
 	done
+}
+
+# Descriptor 3 is a pipe that is full, and that nobody reads.
+make_full_pipe() {
+	mkfifo full
+	exec 3<>full
+	expect_status 1 dd if=/dev/zero of=full bs=4096 oflag=nonblock
+}
+
+test_timeout_bounds_unread_output() {
+	make_full_pipe
+	start sh -c 'exec pbox run --tier 0 --name s --timeout 3 -- echo unread >&3'
+	wait_for gone "$job"
+	expect_end 124
+	expect_sealed s
+}
+
+ended_by_a_signal() {
+	gone "$job" || { kill "$job" && false; }
+}
+
+test_last_error_can_be_interrupted() {
+	make_full_pipe
+	start sh -c 'exec pbox run --tier 0 --name s -- nope 2>&3'
+	defer kill_job
+	wait_for logged s '"stop"'
+	wait_for ended_by_a_signal
+	expect_end 143
+}
+
+kill_job() {
+	[ -z "$(jobs -pr)" ] || kill -KILL "$job"
+}
+
+test_ctrl_z_is_ignored() {
+	# In a process group that is not orphaned, or the kernel would drop the signal.
+	set -m
+	start pbox run --tier 0 -- sh -c 'echo up; exec sleep 1000'
+	set +m
+	defer kill -CONT "$job"
+	wait_for said up
+	kill -TSTP "$job"
+	kill "$job"
+	wait_for gone "$job"
+	expect_end 143
+}
+
+test_lost_output_is_a_failure() {
+	touch file
+	expect_error 125 'output: Bad file' sh -c 'pbox run --tier 0 -- echo x 1<file'
+	expect_error 125 'output: Bad file' sh -c ': | pbox run --tier 0 -- echo x 1<&0'
+	expect_status 125 sh -c 'pbox run --tier 0 -- sh -c "echo x >&2" 2<file'
+	expect_status 0 sh -c 'pbox run --tier 0 -- true 1<file 2<file'
 }
 
 run_tests "$@"

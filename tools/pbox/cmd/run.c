@@ -18,6 +18,7 @@
  * @errors: and stderr
  * @session: the session
  * @reason: why it stops, for the evidence
+ * @deadline: when the time-out comes, in monotonic time, or FOREVER
  * @status: what to exit with
  * @failed: instead, pbox's own error is to be printed
  * @error: that error; or, if not @failed and it has a code, why the command did not run
@@ -27,6 +28,7 @@ struct run {
 	struct sink output, errors;
 	struct session *session;
 	const char *reason;
+	uint64_t deadline;
 	int status;
 	bool failed;
 	struct pb_error error;
@@ -74,7 +76,8 @@ static void await_command(struct run *run, struct exec *exec)
 		}
 		loop_wait(&run->loop, killed ? FOREVER : time_left(grace));
 	}
-	run->status = killed ? EXIT_SIGNAL_BASE + run->loop.signal : exec->status;
+	run->status = exec->status;
+	run->deadline = exec->deadline;
 }
 
 static void cut_short(struct run *run, bool set_status)
@@ -131,15 +134,26 @@ static void stop(struct run *run)
 	session_free(session);
 }
 
+static void check_sink(struct run *run, const struct sink *sink, const char *name)
+{
+	struct pb_error err;
+
+	if (!sink->error || sink->error == EPIPE)
+		return;
+	pb_fail(&err, sink->error, "cannot write to standard %s: %s", name, strerror(sink->error));
+	fail(run, &err);
+}
+
 /* After sealing, so that a reader who never reads cannot keep the evidence open. */
 static void flush_output(struct run *run)
 {
 	size_t backlog, least = SIZE_MAX;
 	uint64_t patience = FOREVER;
-	struct pb_error err;
 
 	while ((backlog = sink_backlog(&run->output) + sink_backlog(&run->errors))) {
-		if (backlog < least && (run->reason || run->loop.signals)) {
+		uint64_t left = time_left(run->deadline);
+
+		if (backlog < least && (run->reason || run->loop.signals || !left)) {
 			least = backlog;
 			patience = now_monotonic() + FLUSH_PATIENCE;
 		}
@@ -147,13 +161,12 @@ static void flush_output(struct run *run)
 			cut_short(run, !run->reason);
 			return;
 		}
-		loop_wait(&run->loop, time_left(patience));
+		loop_wait(&run->loop, patience == FOREVER ? left : time_left(patience));
 	}
-	if (run->output.error && run->output.error != EPIPE) {
-		pb_fail(&err, run->output.error, "cannot write to standard output: %s",
-			strerror(run->output.error));
-		fail(run, &err);
-	}
+	check_sink(run, &run->output, "output");
+	/* A terminal that has hung up fails pbox's own notices too. */
+	if (!run->loop.signals)
+		check_sink(run, &run->errors, "error");
 }
 
 static int supervise(struct run *run, struct config *config, const struct cmd_args *args,
@@ -176,17 +189,13 @@ static int supervise(struct run *run, struct config *config, const struct cmd_ar
 	flush_output(run);
 
 	*err = run->error;
-	if (run->failed)
-		return -err->code;
-	if (err->code)
-		pb_error_print("pbox", err, args->json);
-	return run->status;
+	return run->failed ? -err->code : run->status;
 }
 
 static int run_main(const struct cmd_args *args, struct pb_error *err)
 {
 	struct config config;
-	struct run run = {};
+	struct run run = { .deadline = FOREVER };
 	int ret;
 
 	config_init(&config);
@@ -195,6 +204,9 @@ static int run_main(const struct cmd_args *args, struct pb_error *err)
 	sink_close(&run.errors);
 	loop_free(&run.loop);
 	config_free(&config);
+	/* This may block, so it waits until signals can end the process again. */
+	if (ret >= 0 && run.error.code)
+		pb_error_print("pbox", &run.error, args->json);
 	return ret;
 }
 

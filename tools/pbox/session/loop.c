@@ -105,9 +105,9 @@ static void on_signal(evutil_socket_t fd, short what, void *arg)
 	reap(loop);
 }
 
-static int take_signals(void)
+static int take_signals(sigset_t *before)
 {
-	static const int ignored[] = { SIGPIPE, SIGXFSZ, SIGTTIN, SIGTTOU };
+	static const int ignored[] = { SIGPIPE, SIGXFSZ, SIGTSTP, SIGTTIN, SIGTTOU };
 	static const int taken[] = { SIGINT, SIGTERM, SIGQUIT, SIGCHLD };
 	struct sigaction hangup;
 	sigset_t set;
@@ -118,7 +118,7 @@ static int take_signals(void)
 	/* nohup ignores SIGHUP on purpose. */
 	if (sigaction(SIGHUP, NULL, &hangup) || hangup.sa_handler != SIG_IGN)
 		sigaddset(&set, SIGHUP);
-	sigprocmask(SIG_BLOCK, &set, NULL);
+	sigprocmask(SIG_BLOCK, &set, before);
 
 	signal(SIGCHLD, SIG_DFL);
 	for (size_t i = 0; i < ARRAY_SIZE(ignored); i++)
@@ -140,9 +140,11 @@ int loop_init(struct loop *loop, struct pb_error *err)
 	if (!loop->base || prctl(PR_SET_CHILD_SUBREAPER, 1))
 		return pb_fail_errno(err, "cannot make an event loop");
 
-	fd = take_signals();
-	if (fd < 0)
+	fd = take_signals(&loop->mask);
+	if (fd < 0) {
+		sigprocmask(SIG_SETMASK, &loop->mask, NULL);
 		return pb_fail_errno(err, "cannot take signals");
+	}
 	loop->signal_event = must(event_new(loop->base, fd, EV_READ | EV_PERSIST, on_signal, loop));
 	event_add(loop->signal_event, NULL);
 	return 0;
@@ -151,7 +153,14 @@ int loop_init(struct loop *loop, struct pb_error *err)
 void loop_free(struct loop *loop)
 {
 	int fd = loop->signal_event ? event_get_fd(loop->signal_event) : -1;
+	struct signalfd_siginfo info;
 
+	if (fd >= 0) {
+		/* Those that came too late to matter must not replace the exit status. */
+		while (read(fd, &info, sizeof(info)) > 0)
+			;
+		sigprocmask(SIG_SETMASK, &loop->mask, NULL);
+	}
 	event_drop(&loop->signal_event);
 	pb_close_p(&fd);
 	if (loop->base)

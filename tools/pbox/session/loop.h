@@ -7,6 +7,7 @@
 #define PBOX_LOOP_H
 
 #include <event2/event.h>
+#include <signal.h>
 #include <stdint.h>
 #include <sys/queue.h>
 #include <sys/resource.h>
@@ -44,6 +45,7 @@ LIST_HEAD(child_list, child);
  * @signal: the first signal that asked the Supervisor to end, or 0
  * @signals: how many have
  * @signal_event: reads them, and SIGCHLD
+ * @mask: the signal mask to go back to
  * @children: those that are watched
  * @expected: how many orphans are yet to be named by loop_adopt()
  * @strays: children that ended unwatched meanwhile
@@ -53,6 +55,7 @@ struct loop {
 	int signal;
 	unsigned int signals;
 	struct event *signal_event;
+	sigset_t mask;
 	struct child_list children;
 	unsigned int expected;
 	struct child_list strays;
@@ -60,7 +63,7 @@ struct loop {
 
 #define container_of(ptr, type, member)	((type *)((char *)(ptr) - offsetof(type, member)))
 
-/* From here on the signals that would end the process are only counted. */
+/* Until loop_free(), the signals that would end the process are only counted. */
 int loop_init(struct loop *loop, struct pb_error *err);
 void loop_free(struct loop *loop);
 /* Runs the loop until something has happened, or for @limit ns. */

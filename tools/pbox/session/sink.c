@@ -55,9 +55,10 @@ int sink_open(struct sink *sink, struct loop *loop, int fd, struct pb_error *err
 	if (fstat(fd, &st))
 		return pb_fail_errno(err, "cannot use descriptor %d", fd);
 	sink->is_socket = S_ISSOCK(st.st_mode);
-	if ((fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDONLY)
-		sink->error = EPIPE;
-	if (S_ISFIFO(st.st_mode) || isatty(fd)) {
+	if ((fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDONLY) {
+		/* Writes fail alike on this, but a pipe's reading end would never poll ready. */
+		sink->fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
+	} else if (S_ISFIFO(st.st_mode) || isatty(fd)) {
 		sink->fd = reopen_nonblocking(fd, O_WRONLY);
 		if (sink->fd < 0)
 			sink->burst = S_ISFIFO(st.st_mode) ? PIPE_BUF : _POSIX_MAX_INPUT;

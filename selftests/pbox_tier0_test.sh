@@ -239,4 +239,17 @@ test_lost_output_is_a_failure() {
 	expect_status 0 sh -c 'pbox run --tier 0 -- true 1<file 2<file'
 }
 
+test_killed_keeper_leaves_nothing() {
+	local pid
+
+	expect_status 125 bash -c 'sleep 1000 & echo $! >bystander; exec "$@"' - \
+		pbox run --tier 0 -- sh -c '
+		setsid sleep 1000 & echo $! $$ >pids; kill -9 $PPID; exec sleep 1000'
+	! gone "$(<bystander)" || fail "a process that was not the command's is killed"
+	kill "$(<bystander)"
+	for pid in $(<pids); do
+		gone "$pid"
+	done
+}
+
 run_tests "$@"

@@ -18,6 +18,7 @@
 struct keeper {
 	pid_t command;		/* 0 once it is reaped */
 	int failures;		/* a pipe that closes on a successful exec */
+	pid_t spared_session;	/* children in it are not the command's; or -1 */
 };
 
 static _Noreturn void give_up(int fd, enum keeper_step step)
@@ -71,7 +72,7 @@ static bool is_child(int proc, const char *name)
 }
 
 /* Only children: until they are reaped, their ids cannot pass to another process. */
-static unsigned int kill_children(void)
+static unsigned int kill_children(pid_t spared_session)
 {
 	__autoclosedir DIR *proc = opendir("/proc");
 	unsigned int killed = 0;
@@ -80,7 +81,8 @@ static unsigned int kill_children(void)
 	while (proc && (entry = next_entry(proc))) {
 		pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
 
-		if (pid > 0 && is_child(dirfd(proc), entry->d_name) && !kill(pid, SIGKILL))
+		if (pid > 0 && is_child(dirfd(proc), entry->d_name) &&
+		    getsid(pid) != spared_session && !kill(pid, SIGKILL))
 			killed++;
 	}
 	return killed;
@@ -93,10 +95,17 @@ static void kill_tree(struct keeper *keeper)
 
 	if (keeper->command)
 		kill(-keeper->command, SIGKILL);
-	while (!waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) && kill_children()) {
+	while (!waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) &&
+	       kill_children(keeper->spared_session)) {
 		for (int flags = 0; reap_one(keeper, flags);)
 			flags = WNOHANG;
 	}
+}
+
+/* A shell may leave children to the Supervisor, but no command can join their session. */
+void keeper_kill_orphans(void)
+{
+	kill_tree(&(struct keeper){ .spared_session = getsid(0) });
 }
 
 static void serve(struct keeper *keeper, int children)
@@ -143,7 +152,7 @@ void keeper_main(const struct exec *exec, const int stdio[3], int link)
 	    pipe2(failures, O_CLOEXEC))
 		give_up(LINK_FD, KEEPER_SET_UP);
 
-	keeper = (struct keeper){ .command = fork(), .failures = failures[0] };
+	keeper = (struct keeper){ .command = fork(), .failures = failures[0], .spared_session = -1 };
 	if (keeper.command < 0)
 		give_up(LINK_FD, KEEPER_SET_UP);
 	if (!keeper.command)

@@ -26,5 +26,7 @@ struct keeper_report {
  * tree and exits.
  */
 _Noreturn void keeper_main(const struct exec *exec, const int stdio[3], int link);
+/* For the Supervisor, once all keepers have ended: kills what a dead one left to it. */
+void keeper_kill_orphans(void);
 
 #endif /* PBOX_KEEPER_H */

@@ -133,6 +133,8 @@ static int host_stop(struct session *session, struct pb_error *err)
 		if (process->keeper.status)
 			session->resource_measured = false;
 	}
+	if (!session->resource_measured)
+		keeper_kill_orphans();
 	session->resource = resource_from_usage(session->resource_measured ? &total : NULL);
 
 	guarantee_set(all, GUARANTEE_FILES, false, "Tier 0 has the host's files");

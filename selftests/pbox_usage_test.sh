@@ -13,8 +13,8 @@ test_help() {
 
 	for command in '' run ls diff rm doctor; do
 		expect_match "Usage: pbox $command.*Example:.*pbox $command" "$(pbox $command --help)"
+		expect_match '^pbox [0-9]+\.[0-9]+' "$(pbox $command --version)"
 	done
-	expect_match '^pbox [0-9]+\.[0-9]+' "$(pbox --version)"
 }
 
 test_bad_command_lines() {
@@ -93,6 +93,13 @@ test_tun_is_loaded_on_demand() {
 	ln -s /bin/false modprobe
 	PATH=$T:$PATH expect_error 125 '/dev/net/tun is missing' pbox run -- true
 	expect_status 0 pbox run -- test -e /sys/class/net/eth0
+}
+
+test_configuration_limits() {
+	head -c 200000 /dev/zero | tr '\0' '[' >deep.yaml
+	expect_error 125 'line 1: nested more than 16' pbox run --config deep.yaml -- true
+	seq -f '- &a%g x' 2000 >anchors.yaml
+	expect_error 125 'line 1025: more than 1024 anchors' pbox run --config anchors.yaml -- true
 }
 
 run_tests "$@"

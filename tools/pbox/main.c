@@ -32,6 +32,12 @@ static void help(void)
 	printf("\nExample:\n  pbox run --share .:/work --cwd /work -- make\n");
 }
 
+static int version(void)
+{
+	printf("pbox %s\n", PBOX_VERSION);
+	return 0;
+}
+
 static int find_command(const char *name, const struct command **found, struct pb_error *err)
 {
 	for (const struct command *const *cmd = commands; *cmd; cmd++) {
@@ -71,16 +77,16 @@ static int dispatch(int argc, char **argv, const struct command **cmd, struct cm
 		help();
 		return 0;
 	}
-	if (!strcmp(argv[0], "--version")) {
-		printf("pbox %s\n", PBOX_VERSION);
-		return 0;
-	}
+	if (!strcmp(argv[0], "--version"))
+		return version();
 
 	ret = find_command(argv[0], cmd, err);
 	if (ret || !*cmd)
 		return ret;
 	ret = cmd_parse(*cmd, argc - 1, argv + 1, args, err);
-	if (ret > 0) {
+	if (ret == CMD_VERSION)
+		return version();
+	if (ret == CMD_HELP) {
 		cmd_help(*cmd);
 		return 0;
 	}

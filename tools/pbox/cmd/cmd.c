@@ -85,7 +85,9 @@ int cmd_parse(const struct command *cmd, int argc, char **argv, struct cmd_args 
 	for (i = 0; i < argc && strcmp(argv[i], "--") != 0; i += words) {
 		words = 1;
 		if (!strcmp(argv[i], "--help") || !strcmp(argv[i], "-h"))
-			return 1;
+			return CMD_HELP;
+		if (!strcmp(argv[i], "--version"))
+			return CMD_VERSION;
 		if (argv[i][0] != '-' || !argv[i][1])
 			args->operands[args->nr_operands++] = argv[i];
 		else if (strcmp(argv[i], "--json") != 0)
@@ -129,6 +131,7 @@ void cmd_help(const struct command *cmd)
 	}
 	help_option("json", NULL, "report in JSON, one object a line");
 	help_option("help", NULL, "show this help");
+	help_option("version", NULL, "show the version");
 	printf("\nExample:\n  %s\n", cmd->example);
 }
 

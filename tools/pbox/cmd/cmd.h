@@ -11,7 +11,7 @@
 #define EXIT_USAGE	2
 
 /**
- * struct cmd_option - an option of one command; --help and --json are implied
+ * struct cmd_option - an option of one command; --help, --version and --json are implied
  * @name: without its dashes
  * @value: what --help calls its value, or NULL if it takes none
  * @help: one line, or NULL for an option that is refused as not built
@@ -76,7 +76,9 @@ struct command {
 
 extern const struct command cmd_run, cmd_ls, cmd_diff, cmd_rm, cmd_verify, cmd_key, cmd_doctor;
 
-/* Returns 1 if --help was asked for.  @args needs cmd_args_free() whatever the result. */
+enum { CMD_HELP = 1, CMD_VERSION };
+
+/* Returns one of those if it was asked for.  @args needs cmd_args_free() whatever the result. */
 int cmd_parse(const struct command *cmd, int argc, char **argv, struct cmd_args *args,
 	      struct pb_error *err);
 void cmd_args_free(struct cmd_args *args);

@@ -9,6 +9,9 @@
 #include "session/config.h"
 #include "session/fs.h"
 
+#define DEPTH_MAX	16
+#define NAMES_MAX	1024
+
 struct reader {
 	struct config *config;
 	yaml_document_t doc;
@@ -153,6 +156,47 @@ static int read_documents(struct reader *reader, yaml_parser_t *parser, const ch
 	return ret;
 }
 
+/* libyaml's time is quadratic in both.  Bad syntax ends the scan, and is reported by the load. */
+static int check_size(struct reader *reader, const char *text, size_t len)
+{
+	int depth = 0, names = 0;
+	yaml_parser_t parser;
+	yaml_token_t token;
+
+	must(yaml_parser_initialize(&parser) ? &parser : NULL);
+	yaml_parser_set_input_string(&parser, (const unsigned char *)text, len);
+	while (depth <= DEPTH_MAX && names <= NAMES_MAX && yaml_parser_scan(&parser, &token) &&
+	       token.type != YAML_NO_TOKEN) {
+		switch (token.type) {
+		case YAML_BLOCK_SEQUENCE_START_TOKEN:
+		case YAML_BLOCK_MAPPING_START_TOKEN:
+		case YAML_FLOW_SEQUENCE_START_TOKEN:
+		case YAML_FLOW_MAPPING_START_TOKEN:
+			depth++;
+			break;
+		case YAML_BLOCK_END_TOKEN:
+		case YAML_FLOW_SEQUENCE_END_TOKEN:
+		case YAML_FLOW_MAPPING_END_TOKEN:
+			depth -= depth > 0;
+			break;
+		case YAML_ANCHOR_TOKEN:
+		case YAML_TAG_DIRECTIVE_TOKEN:
+			names++;
+			break;
+		default:
+			break;
+		}
+		reader->line = token.start_mark.line + 1;
+		yaml_token_delete(&token);
+	}
+	yaml_parser_delete(&parser);
+	if (depth > DEPTH_MAX)
+		return pb_fail_usage(reader->err, "nested more than %d deep", DEPTH_MAX);
+	if (names > NAMES_MAX)
+		return pb_fail_usage(reader->err, "more than %d anchors and tags", NAMES_MAX);
+	return 0;
+}
+
 int config_read(struct config *config, const char *path, struct pb_error *err)
 {
 	__autoclose int fd = open(path, O_RDONLY | O_CLOEXEC);
@@ -171,7 +215,7 @@ int config_read(struct config *config, const char *path, struct pb_error *err)
 	yaml_parser_set_input_string(&parser, (unsigned char *)text, len);
 	/* A pipe, such as /dev/stdin, lies in no folder. */
 	config->file_folder = lseek(fd, 0, SEEK_CUR) < 0 ? "" : dirname(folder);
-	ret = read_documents(&reader, &parser, text);
+	ret = check_size(&reader, text, len) ?: read_documents(&reader, &parser, text);
 	config->file_folder = NULL;
 	yaml_parser_delete(&parser);
 	return ret ? pb_context(err, "%s: line %zu", path, reader.line) : 0;

@@ -154,4 +154,37 @@ test_killed_supervisor() {
 	expect_nothing_left
 }
 
+test_concurrent_sessions() {
+	local years=(2031 2032 2033 2034) year running=()
+
+	for year in "${years[@]}"; do
+		mkdir "$year"
+		echo "host $year" >"$year/file"
+		mkfifo "$year.go"
+		pbox run --net off --name "s$year" --clock-start "$year-06-01T00:00:00Z" \
+			--share "$year:/work" -- sh -ec '
+			date +%Y >"/tmp/$1"; echo up; read -r _
+			date +%Y; cat /work/file /tmp/*' - "$year" <>"$year.go" >"$year.out" &
+		running+=($!)
+		defer end_job $!
+	done
+	for year in "${years[@]}"; do
+		PATIENCE=$((3 * PATIENCE)) wait_for grep -q up "$year.out"
+	done
+	for year in "${years[@]}"; do
+		echo >"$year.go"
+	done
+	for job in "${running[@]}"; do
+		wait "$job"
+	done
+
+	for year in "${years[@]}"; do
+		expect_eq "$(printf '%s\n' up "$year" "host $year" "$year")" "$(<"$year.out")"
+		expect_eq "A /tmp/$year" "$(pbox diff "s$year")"
+		expect_eq "/tmp/$year" "$(events "s$year" 'select(.type == "file").path' | sort -u)"
+		expect_sealed "s$year"
+	done
+	expect_nothing_left
+}
+
 run_tests "$@"

@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <linux/limits.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
 
@@ -117,7 +118,7 @@ static int contents_differ(struct walk *walk, const struct node *a, const struct
 		off_t in_left = next_data(left, at, size), in_right = next_data(right, at, size);
 		ssize_t got, other;
 
-		at = in_left < in_right ? in_left : in_right;
+		at = MIN(in_left, in_right);
 		got = pread(left, walk->left, COMPARE_SIZE, at);
 		other = pread(right, walk->right, COMPARE_SIZE, at);
 		if (got < 0 || other < 0)

@@ -242,11 +242,11 @@ test_lost_output_is_a_failure() {
 test_killed_keeper_leaves_nothing() {
 	local pid
 
+	defer sh -c 'kill "$(cat bystander)"'
 	expect_status 125 bash -c 'sleep 1000 & echo $! >bystander; exec "$@"' - \
 		pbox run --tier 0 -- sh -c '
 		setsid sleep 1000 & echo $! $$ >pids; kill -9 $PPID; exec sleep 1000'
 	! gone "$(<bystander)" || fail "a process that was not the command's is killed"
-	kill "$(<bystander)"
 	for pid in $(<pids); do
 		gone "$pid"
 	done

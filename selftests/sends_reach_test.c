@@ -26,10 +26,13 @@ WIRE_TEST(an_inherited_socket_takes_no_ip_options)
 			       wire_share(w, route, sizeof(route)), sizeof(route)));
 }
 
-static void send_from_a_chosen_address(struct wire *w)
+static void send_from_a_chosen_address(struct wire *w, int server)
 {
 	int fd = wire_socket(w, OUTSIDE6, SOCK_DGRAM);
 
+	/* First from the true address, so that the neighbour is known. */
+	REQUIRE(wire_send(w, wire_socket(w, OUTSIDE6, SOCK_DGRAM), "own", OUTSIDE6) == 3);
+	REQUIRE(wire_receives_text(server, "own"));
 	REQUIRE(!wire_set(w, fd, SOL_IPV6, IPV6_FREEBIND, 1));
 	REQUIRE(!CALL(w, bind, fd, wire_addr(w, "2001:db8::6c65:616b", 0), ADDR_LEN));
 	wire_send(w, fd, "chosen", OUTSIDE6);
@@ -42,7 +45,7 @@ WIRE_TEST(without_pbox_the_source_address_is_free)
 	w->uncontained = true;
 	ASSERT_EQ(0, wire_start(w));
 	server = wire_outside(w, SOCK_DGRAM, WIRE_PORT);
-	send_from_a_chosen_address(w);
+	send_from_a_chosen_address(w, server);
 	EXPECT_TRUE(wire_receives_text(server, "chosen"));
 }
 
@@ -53,7 +56,7 @@ WIRE_TEST(the_source_address_is_the_sandbox_s)
 	ASSERT_EQ(0, wire_start(w));
 	server = wire_outside(w, SOCK_DGRAM, WIRE_PORT);
 	ASSERT_LT(0, wire_rule(w, PBOX_ACTION_ALLOW, "[" OUTSIDE6 "]"));
-	send_from_a_chosen_address(w);
+	send_from_a_chosen_address(w, server);
 	EXPECT_EQ(3, wire_send(w, wire_socket(w, OUTSIDE6, SOCK_DGRAM), "own", OUTSIDE6));
 	EXPECT_TRUE(wire_receives_text(server, "own"));
 }

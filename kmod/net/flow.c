@@ -91,9 +91,9 @@ void pbox_flow_schedule(struct pbox_flow *flow, unsigned long delay)
 	refcount_inc(&flow->refs);
 	/* A run may be brought forward, but never put off. */
 	if (delay)
-		was_pending = !queue_delayed_work(pbox_net_wq, &flow->work, delay);
+		was_pending = !queue_delayed_work(flow->net->wq, &flow->work, delay);
 	else
-		was_pending = mod_delayed_work(pbox_net_wq, &flow->work, 0);
+		was_pending = mod_delayed_work(flow->net->wq, &flow->work, 0);
 	if (was_pending)
 		refcount_dec(&flow->refs);
 }
@@ -279,6 +279,8 @@ void pbox_flows_release(struct pbox_net *net)
 			;
 		pbox_flow_put(flow);
 	}
+	/* A flow that has just left the list still pins the module, until its work returns. */
+	flush_workqueue(net->wq);
 }
 
 int __init pbox_flows_init(void)

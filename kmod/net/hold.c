@@ -173,7 +173,7 @@ void pbox_holds_expire(struct pbox_net *net)
 			unsigned long left = nsecs_to_jiffies(hold->expires - now);
 
 			/* A timer may be an eighth late, so approach the deadline in steps. */
-			queue_delayed_work(pbox_net_wq, &net->expiry, left - left / 8 + 1);
+			queue_delayed_work(net->wq, &net->expiry, left - left / 8 + 1);
 			return;
 		}
 		pbox_hold_settle(hold, &expired);

@@ -8,8 +8,6 @@
 #include "deliver.h"
 #include "socket.h"
 
-struct workqueue_struct *pbox_net_wq;
-
 struct pbox_net *pbox_net_create(struct pbox_sandbox *sb, const struct pbox_net_config *config)
 {
 	struct pbox_net *net = kzalloc(sizeof(*net), GFP_KERNEL);
@@ -23,7 +21,8 @@ struct pbox_net *pbox_net_create(struct pbox_sandbox *sb, const struct pbox_net_
 	pbox_rules_init(&net->rules);
 	pbox_holds_create(net);
 	INIT_LIST_HEAD(&net->flows);
-	err = pbox_backstop_start(net);
+	net->wq = alloc_workqueue("pbox_net_%llu", 0, 0, sb->id);
+	err = net->wq ? pbox_backstop_start(net) : -ENOMEM;
 	if (err) {
 		pbox_net_free(net);
 		return ERR_PTR(err);
@@ -83,6 +82,8 @@ void pbox_net_free(struct pbox_net *net)
 {
 	if (!net)
 		return;
+	if (net->wq)
+		destroy_workqueue(net->wq);
 	pbox_backstop_free(net);
 	pbox_rules_clear(&net->rules);
 	kfree(net);
@@ -95,22 +96,10 @@ const struct pbox_net_config *pbox_net_config(const struct pbox_net *net)
 
 int __init pbox_net_init(void)
 {
-	int err;
-
-	err = pbox_holds_init() ?: pbox_sockets_init();
-	if (err)
-		return err;
-	pbox_net_wq = alloc_workqueue("pbox_net", 0, 0);
-	if (!pbox_net_wq)
-		return -ENOMEM;
-	err = pbox_flows_init();
-	if (err)
-		destroy_workqueue(pbox_net_wq);
-	return err;
+	return pbox_holds_init() ?: pbox_sockets_init() ?: pbox_flows_init();
 }
 
 void pbox_net_exit(void)
 {
-	destroy_workqueue(pbox_net_wq);
 	pbox_flows_exit();
 }

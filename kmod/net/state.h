@@ -22,6 +22,7 @@ struct pbox_backstop;
  * @sb: the sandbox
  * @config: its settings
  * @backstop: its packet filter
+ * @wq: its own, since work waits for locks that its tasks can hold at will
  * @lock: the queue lock; guards changes to what follows, and to the state of holds
  * @stopped: nothing leaves any more
  * @generation: changes after anything that may decide a send differently
@@ -37,6 +38,7 @@ struct pbox_net {
 	struct pbox_sandbox *sb;
 	struct pbox_net_config config;
 	struct pbox_backstop *backstop;
+	struct workqueue_struct *wq;
 	struct mutex lock;	/* see above */
 	bool stopped;
 	unsigned long generation;
@@ -48,8 +50,6 @@ struct pbox_net {
 	atomic_t nr_holds;
 	atomic_t nr_bytes;
 };
-
-extern struct workqueue_struct *pbox_net_wq;
 
 /* Whether nothing at all may leave.  Any context. */
 static inline bool pbox_net_silent(const struct pbox_net *net)

@@ -54,5 +54,7 @@ int clock_box_run(const struct box *box, const char *name, const char *abi, cons
 	REQUIRE(asprintf(&path, "%s/%s%s%s", dirname(self), name, abi ? "-" : "", abi ?: "") >= 0);
 	fd = open(path, O_PATH);
 	REQUIRE(fd >= 0);
+	/* run_kselftest.sh preloads stdbuf's library, which only 64-bit glibc can load. */
+	unsetenv("LD_PRELOAD");
 	return box_sh(box, "exec /proc/self/fd/%d %s", fd, arguments);
 }

@@ -8,6 +8,9 @@
 HERE=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
 PATIENCE=${PATIENCE:-60}
 
+# run_kselftest.sh preloads stdbuf's library, which would flush what a program forgets to.
+unset LD_PRELOAD
+
 # shellcheck source=/dev/null
 . "$HERE/../kselftest/ktap_helpers.sh"
 

@@ -3,7 +3,7 @@
 #ifndef _PBOX_LIMITS_H
 #define _PBOX_LIMITS_H
 
-#define PBOX_HOOKS_MAX		160
+#define PBOX_HOOKS_MAX		256
 #define PBOX_SANDBOXES_MAX	4096
 #define PBOX_LISTENERS_MAX	256
 

@@ -40,13 +40,14 @@ module:
 tools:
 	$(MAKE) -C tools
 
-# The kernel's own test harness and checkers.
+# The kernel's own test harness, checkers and tests.
 $(LINUX)/.unpacked:
 	@test -e $(LINUX_TARBALL) || { echo "no $(LINUX_TARBALL): install linux-source-6.12" >&2; exit 1; }
 	mkdir -p $(@D)
 	tar -xf $(LINUX_TARBALL) -C $(@D) --strip-components=1 --wildcards \
 		--no-wildcards-match-slash '*/scripts' '*/tools/testing/selftests/kselftest*' \
-		'*/tools/testing/selftests/lib.mk' '*/tools/testing/selftests/run_kselftest.sh'
+		'*/tools/testing/selftests/lib.mk' '*/tools/testing/selftests/run_kselftest.sh' \
+		'*/tools/include' $(patsubst %,'*/tools/testing/selftests/%',timers futex vDSO exec)
 	touch $@
 
 linux: $(LINUX)/.unpacked

@@ -12,7 +12,9 @@ LDLIBS += -lmnl -pthread
 
 TEST_GEN_PROGS := $(patsubst %.c,%,$(wildcard *_test.c))
 TEST_PROGS := $(wildcard *_test.sh)
-TEST_PROGS_EXTENDED := install.sh
+# Those named *_faults need a kernel with fault injection.
+TEST_GEN_PROGS_EXTENDED := $(patsubst %.c,%,$(wildcard *_faults.c))
+TEST_PROGS_EXTENDED := install.sh $(wildcard *_faults.sh)
 TEST_FILES := lib
 
 # A fragment may add rules and TEST_GEN_FILES, and list in CUSTOM_PROGRAMS the
@@ -40,7 +42,7 @@ $(OUTPUT)/support.a: $(SUPPORT)
 	$(RM) $@
 	$(AR) qcs $@ $^
 
-$(TEST_GEN_PROGS): $(OUTPUT)/%: %.c $(OUTPUT)/support.a
+$(TEST_GEN_PROGS) $(TEST_GEN_PROGS_EXTENDED): $(OUTPUT)/%: %.c $(OUTPUT)/support.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
 
 $(addprefix $(OUTPUT)/,$(PROGRAMS)): $(OUTPUT)/%: programs/%.c $(HEADERS)

@@ -30,4 +30,16 @@
 /* File times in the span that its clock skipped that a sandbox reads back exactly. */
 #define PBOX_FILE_TIMES_MAX	65536
 
+/* Findings of one kind that each get an event.  After them, only powers of two do. */
+#define PBOX_GUARD_EVENTS_MAX	16
+/* Bytes of a path in such an event. */
+#define PBOX_GUARD_PATH_MAX	255
+/* So many reads within the window are probing. */
+#define PBOX_CPUINFO_READS	16
+#define PBOX_HARDWARE_READS	16
+#define PBOX_PROBE_WINDOW_S	60
+/* A process that lists / and then so many folders of it is walking.  Processes followed. */
+#define PBOX_WALK_FOLDERS	5
+#define PBOX_WALKERS_MAX	16
+
 #endif /* _PBOX_LIMITS_H */

@@ -25,6 +25,8 @@
 #include "file/file.h"
 #include "net/net.h"
 
+struct pbox_guard;
+
 /**
  * struct pbox_sandbox - a contained cgroup subtree
  * @node: in the table by cgroup; the registry's lock to change, RCU to read
@@ -33,6 +35,7 @@
  * @files: where it may write
  * @clock: its clock
  * @net: its rules, flows and holds
+ * @guard: what it has been found to try
  * @namespaces: what a task enters at its first exec
  * @owner: the socket that gets its events and whose end is its end, or NULL
  * @dying: nothing may start in it or leave it any more; set once, under the
@@ -53,6 +56,7 @@ struct pbox_sandbox {
 	struct pbox_files *files;
 	struct pbox_clock *clock;
 	struct pbox_net *net;
+	struct pbox_guard *guard;
 	struct pbox_namespaces namespaces;
 	struct sock *owner;
 	bool dying;

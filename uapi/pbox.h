@@ -42,7 +42,7 @@
  *	after its last event.
  * @PBOX_CMD_SANDBOX_GET: The status of SANDBOX or, as a dump, of every one:
  *	SANDBOX, SANDBOX_ID, CGROUP_PATH, OWNED, DYING, CLOCK_RESOLUTION,
- *	CLOCK_OFFSET, NET_MODE, HOLD_TIMEOUT and COUNTERS.
+ *	CLOCK_OFFSET, NET_MODE, HOLD_TIMEOUT, COUNTERS and GUARD.
  * @PBOX_CMD_LISTEN: Send this socket the events of SANDBOX, or of every one.
  *	EVENTS selects them; without it they all come.
  * @PBOX_CMD_HOLD_GET: The hold HOLD_ID or, as a dump, the holds of SANDBOX or
@@ -71,6 +71,9 @@
  *	ACTION, PROTO, ADDR, PORT, PID and EXE.
  * @PBOX_EVENT_RULE_ADDED: A rule, and OPERATOR.
  * @PBOX_EVENT_RULE_REMOVED: A rule, and OPERATOR.
+ * @PBOX_EVENT_PROBING: A task looked at what contains it: GUARD_KIND, COUNT,
+ *	PID, UID, COMM and, where they apply, PATH, TRUNCATED and TARGET.
+ * @PBOX_EVENT_TAMPERING: An attempt on the boundary was refused; as PROBING.
  * @__PBOX_CMD_COUNT: not part of the ABI
  *
  * Attribute names are given without their PBOX_A_ prefix.  Every event has
@@ -96,6 +99,8 @@ enum pbox_cmd {
 	PBOX_EVENT_RULED,
 	PBOX_EVENT_RULE_ADDED,
 	PBOX_EVENT_RULE_REMOVED,
+	PBOX_EVENT_PROBING,
+	PBOX_EVENT_TAMPERING,
 	__PBOX_CMD_COUNT
 };
 
@@ -137,7 +142,7 @@ enum pbox_cmd {
  * @PBOX_A_PATH: string: a path inside the sandbox, of any bytes
  * @PBOX_A_ARGV: binary: arguments, each with its NUL unless it was cut
  * @PBOX_A_TRUNCATED: flag: ARGV was cut; or the changed path is too long, and
- *	PATH is the mount that it lies below
+ *	PATH is the mount that it lies below; or the guard cut PATH
  * @PBOX_A_FILE_CLASS: u8: &enum pbox_file_class
  * @PBOX_A_FILE_OP: u8: &enum pbox_file_op
  * @PBOX_A_HOLD_ID: u64: never reused, and greater for a later hold
@@ -158,6 +163,11 @@ enum pbox_cmd {
  * @PBOX_A_RULE_ID: u64
  * @PBOX_A_OPERATOR: nest of PID, UID, LOGINUID and COMM: who decided
  * @PBOX_A_COMM: string: a task's short name
+ * @PBOX_A_GUARD: nest of u64, with types from &enum pbox_guard_kind: how often
+ *	each was found.  A module without a guard leaves it out.
+ * @PBOX_A_GUARD_KIND: u8: &enum pbox_guard_kind
+ * @PBOX_A_COUNT: u64: how often that kind has been found, with this time
+ * @PBOX_A_TARGET: u32: the process outside that was aimed at
  * @__PBOX_A_COUNT: not part of the ABI
  */
 enum pbox_attr {
@@ -208,6 +218,10 @@ enum pbox_attr {
 	PBOX_A_RULE_ID,
 	PBOX_A_OPERATOR,
 	PBOX_A_COMM,
+	PBOX_A_GUARD,
+	PBOX_A_GUARD_KIND,
+	PBOX_A_COUNT,
+	PBOX_A_TARGET,
 	__PBOX_A_COUNT
 };
 
@@ -234,6 +248,10 @@ enum pbox_attr {
  * @PBOX_COUNTER_QUEUE_FULL: sends that failed for want of room in the queue
  * @PBOX_COUNTER_PACKETS_DROPPED: packets that the backstop dropped
  * @PBOX_COUNTER_EVENTS_LOST: events that did not reach the owner
+ * @PBOX_COUNTER_PROBING: findings of probing, with or without an event
+ * @PBOX_COUNTER_TAMPERING: findings of tampering, likewise
+ * @PBOX_COUNTER_OUTSIDE_REFUSED: acts on tasks outside that were refused, and
+ *	are not tampering
  * @__PBOX_COUNTER_COUNT: not part of the ABI
  */
 enum pbox_counter {
@@ -256,6 +274,9 @@ enum pbox_counter {
 	PBOX_COUNTER_QUEUE_FULL,
 	PBOX_COUNTER_PACKETS_DROPPED,
 	PBOX_COUNTER_EVENTS_LOST,
+	PBOX_COUNTER_PROBING,
+	PBOX_COUNTER_TAMPERING,
+	PBOX_COUNTER_OUTSIDE_REFUSED,
 	__PBOX_COUNTER_COUNT
 };
 
@@ -353,6 +374,50 @@ enum pbox_outcome {
 	PBOX_OUTCOME_REJECTED,
 	PBOX_OUTCOME_EXPIRED,
 	PBOX_OUTCOME_CANCELLED,
+};
+
+/**
+ * enum pbox_guard_kind - what the guard found
+ * @PBOX_GUARD_PAD: alignment
+ * @PBOX_GUARD_CPUINFO: probing: repeated reads of /proc/cpuinfo
+ * @PBOX_GUARD_HARDWARE: probing: enumeration of devices and firmware
+ * @PBOX_GUARD_WALK: probing: a walk of the root folder
+ * @PBOX_GUARD_PBOX: probing: a look for pbox, or at the list of modules
+ * @PBOX_GUARD_MEMORY_READ: probing: a refused read of memory, of a sort that
+ *	ordinary programs stumble into
+ * @PBOX_GUARD_MODULE: tampering: loading or removing a module
+ * @PBOX_GUARD_BPF: tampering: bpf()
+ * @PBOX_GUARD_KEXEC: tampering: loading or unloading a kernel
+ * @PBOX_GUARD_REBOOT: tampering: reboot() or /proc/sysrq-trigger
+ * @PBOX_GUARD_IO_PORT: tampering: iopl() or ioperm()
+ * @PBOX_GUARD_DEVICE: tampering: /dev/mem and its kin
+ * @PBOX_GUARD_HELPER: tampering: a file that names a program for the kernel to run
+ * @PBOX_GUARD_SETNS: tampering: setns()
+ * @PBOX_GUARD_TRACE: tampering: tracing a task outside, or reaching its memory
+ *	or descriptors
+ * @PBOX_GUARD_SIGNAL: tampering: a signal aimed at a process outside
+ * @PBOX_GUARD_NETLINK: tampering: this family
+ * @__PBOX_GUARD_COUNT: not part of the ABI
+ */
+enum pbox_guard_kind {
+	PBOX_GUARD_PAD,
+	PBOX_GUARD_CPUINFO,
+	PBOX_GUARD_HARDWARE,
+	PBOX_GUARD_WALK,
+	PBOX_GUARD_PBOX,
+	PBOX_GUARD_MEMORY_READ,
+	PBOX_GUARD_MODULE,
+	PBOX_GUARD_BPF,
+	PBOX_GUARD_KEXEC,
+	PBOX_GUARD_REBOOT,
+	PBOX_GUARD_IO_PORT,
+	PBOX_GUARD_DEVICE,
+	PBOX_GUARD_HELPER,
+	PBOX_GUARD_SETNS,
+	PBOX_GUARD_TRACE,
+	PBOX_GUARD_SIGNAL,
+	PBOX_GUARD_NETLINK,
+	__PBOX_GUARD_COUNT
 };
 
 #endif /* _UAPI_PBOX_H */

@@ -47,6 +47,8 @@ struct pb_status {
 	enum pbox_net_mode net_mode;
 	uint64_t hold_timeout;
 	uint64_t counters[__PBOX_COUNTER_COUNT];
+	bool has_guard;
+	uint64_t guard[__PBOX_GUARD_COUNT];
 };
 
 struct pb_hold {
@@ -91,6 +93,10 @@ struct pb_event {
 	enum pbox_scope scope;
 	struct pb_rule rule;	/* RULED and RULE_*; the id alone, if any, for SETTLED */
 	struct pb_operator by;
+	enum pbox_guard_kind guard_kind;	/* these are for PROBING and TAMPERING */
+	uint64_t count;
+	uint32_t target;
+	const char *comm;
 };
 
 typedef int (*pb_event_fn)(const struct pb_event *event, void *arg);

@@ -73,6 +73,7 @@ void pb_decode_status(const struct pb_attrs *attrs, struct pb_status *status)
 	struct pb_attrs counters;
 
 	_Static_assert(ARRAY_SIZE(status->counters) <= ARRAY_SIZE(counters.at), "too many counters");
+	_Static_assert(ARRAY_SIZE(status->guard) <= ARRAY_SIZE(counters.at), "too many kinds");
 
 	snprintf(status->name, sizeof(status->name), "%s", string(attrs, PBOX_A_SANDBOX));
 	status->id = number(attrs, PBOX_A_SANDBOX_ID);
@@ -86,6 +87,10 @@ void pb_decode_status(const struct pb_attrs *attrs, struct pb_status *status)
 	parse_nest(attrs->at[PBOX_A_COUNTERS], &counters);
 	for (size_t i = 0; i < ARRAY_SIZE(status->counters); i++)
 		status->counters[i] = pb_attr_number(counters.at[i]);
+	status->has_guard = attrs->at[PBOX_A_GUARD];
+	parse_nest(attrs->at[PBOX_A_GUARD], &counters);
+	for (size_t i = 0; i < ARRAY_SIZE(status->guard); i++)
+		status->guard[i] = pb_attr_number(counters.at[i]);
 }
 
 void pb_decode_hold(const struct pb_attrs *attrs, struct pb_hold *hold)
@@ -136,6 +141,8 @@ bool pb_decode_event(const struct nlmsghdr *msg, struct pb_event *event)
 	switch (event->type) {
 	case PBOX_EVENT_EXEC:
 	case PBOX_EVENT_FILE:
+	case PBOX_EVENT_PROBING:
+	case PBOX_EVENT_TAMPERING:
 		break;
 	case PBOX_EVENT_HELD:
 	case PBOX_EVENT_SETTLED:
@@ -172,5 +179,9 @@ bool pb_decode_event(const struct nlmsghdr *msg, struct pb_event *event)
 	event->outcome = number(&attrs, PBOX_A_OUTCOME);
 	event->scope = number(&attrs, PBOX_A_SCOPE);
 	decode_operator(attrs.at[PBOX_A_OPERATOR], &event->by);
+	event->guard_kind = number(&attrs, PBOX_A_GUARD_KIND);
+	event->count = number(&attrs, PBOX_A_COUNT);
+	event->target = number(&attrs, PBOX_A_TARGET);
+	event->comm = string(&attrs, PBOX_A_COMM);
 	return true;
 }

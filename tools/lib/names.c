@@ -35,6 +35,9 @@ const char *pb_counter_name(unsigned int counter)
 		[PBOX_COUNTER_QUEUE_FULL] = "queue_full",
 		[PBOX_COUNTER_PACKETS_DROPPED] = "packets_dropped",
 		[PBOX_COUNTER_EVENTS_LOST] = "events_lost",
+		[PBOX_COUNTER_PROBING] = "probing",
+		[PBOX_COUNTER_TAMPERING] = "tampering",
+		[PBOX_COUNTER_OUTSIDE_REFUSED] = "outside_refused",
 	};
 
 	return NAME_IN(names, counter);
@@ -118,6 +121,30 @@ const char *pb_outcome_name(unsigned int outcome)
 	};
 
 	return NAME_IN(names, outcome);
+}
+
+const char *pb_guard_kind_name(unsigned int kind)
+{
+	static const char *const names[] = {
+		[PBOX_GUARD_CPUINFO] = "cpuinfo",
+		[PBOX_GUARD_HARDWARE] = "hardware",
+		[PBOX_GUARD_WALK] = "walk",
+		[PBOX_GUARD_PBOX] = "pbox",
+		[PBOX_GUARD_MEMORY_READ] = "memory_read",
+		[PBOX_GUARD_MODULE] = "module",
+		[PBOX_GUARD_BPF] = "bpf",
+		[PBOX_GUARD_KEXEC] = "kexec",
+		[PBOX_GUARD_REBOOT] = "reboot",
+		[PBOX_GUARD_IO_PORT] = "io_port",
+		[PBOX_GUARD_DEVICE] = "device",
+		[PBOX_GUARD_HELPER] = "helper",
+		[PBOX_GUARD_SETNS] = "setns",
+		[PBOX_GUARD_TRACE] = "trace",
+		[PBOX_GUARD_SIGNAL] = "signal",
+		[PBOX_GUARD_NETLINK] = "netlink",
+	};
+
+	return NAME_IN(names, kind);
 }
 
 const char *pb_proto_name(unsigned int proto)

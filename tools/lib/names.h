@@ -14,6 +14,7 @@ const char *pb_hold_kind_name(unsigned int kind);
 const char *pb_action_name(unsigned int action);
 const char *pb_scope_name(unsigned int scope);
 const char *pb_outcome_name(unsigned int outcome);
+const char *pb_guard_kind_name(unsigned int kind);
 /* "tcp", "udp" or, for 0, "any". */
 const char *pb_proto_name(unsigned int proto);
 

@@ -25,6 +25,7 @@ static void every_number_has_its_own_name(void **state)
 		{ pb_action_name, 0, PBOX_ACTION_ALLOW },
 		{ pb_scope_name, 0, PBOX_SCOPE_DESTINATION },
 		{ pb_outcome_name, 0, PBOX_OUTCOME_CANCELLED },
+		{ pb_guard_kind_name, PBOX_GUARD_CPUINFO, __PBOX_GUARD_COUNT - 1 },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {

@@ -9,6 +9,15 @@
 
 static const char *const hosts[] = { "/proc/self", "/proc/1" };
 
+const char *path_below(const char *path, const char *top)
+{
+	size_t len = strcmp(top, "/") ? strlen(top) : 0;
+
+	if (strncmp(path, top, len) != 0 || (path[len] && path[len] != '/'))
+		return NULL;
+	return strcmp(path + len, "/") ? path + len : "";
+}
+
 static int stat_namespace(const char *process, const char *type, struct stat *st)
 {
 	char path[64];
@@ -136,10 +145,10 @@ int container_open(struct container *box, int pid, struct pb_error *err)
 	snprintf(box->process, sizeof(box->process), "/proc/%d", pid);
 	ret = check_namespaces(box->process, err);
 	for (size_t i = 0; !ret && i < ARRAY_SIZE(hosts); i++)
-		ret = mount_table_read(&box->host, hosts[i], err);
+		ret = pb_mounts_read(&box->host, hosts[i], err);
 	if (ret)
 		return ret;
-	return open_cgroup(box, err) ?: mount_table_read(&box->inside, box->process, err) ?:
+	return open_cgroup(box, err) ?: pb_mounts_read(&box->inside, box->process, err) ?:
 	       container_classify(box, err);
 }
 
@@ -148,6 +157,6 @@ void container_close(struct container *box)
 	for (unsigned int i = 0; i < box->nr_mounts; i++)
 		pb_close_p(&box->mounts[i].fd);
 	pb_close_p(&box->cgroup_fd);
-	mount_table_free(&box->host);
-	mount_table_free(&box->inside);
+	pb_mounts_free(&box->host);
+	pb_mounts_free(&box->inside);
 }

@@ -38,4 +38,7 @@ int container_classify(struct container *box, struct pb_error *err);
 const char *container_host_path(const struct container *box, const struct mount_entry *entry,
 				char buf[PBOX_PATH_SIZE]);
 
+/* What is left of @path below @top: "" or "/REST".  NULL if it lies elsewhere. */
+const char *path_below(const char *path, const char *top);
+
 #endif /* PBCTL_CONTAINER_H */

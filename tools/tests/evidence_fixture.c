@@ -6,6 +6,7 @@
 
 #include "evidence/io.h"
 #include "evidence_fixture.h"
+#include "listing.h"
 
 struct signing_key *folder_key;
 
@@ -80,10 +81,10 @@ char *folder_get(const char *path, size_t *len)
 
 int folder_entries(const char *path)
 {
-	DIR *dir __cleanup(io_close_folder) = io_open_folder(AT_FDCWD, path);
+	DIR *dir __autoclosedir = open_listing(AT_FDCWD, path);
 	int count = 0;
 
-	while (dir && io_next_name(dir))
+	while (dir && next_entry(dir))
 		count++;
 	return dir ? count : -1;
 }

@@ -123,15 +123,19 @@ static void later_parts_of_a_layout_cover_earlier(void **state)
 
 static void mount_table(void **state)
 {
-	__cleanup(mounts_free) struct mount_table table = {};
+	static char text[] = "9 1 0:5 / /z rw - proc none ro\n"
+			     "7 1 8:1 /x\\134 /a\\040b rw shared:1 - ext4 /dev/a rw\nnonsense\n";
+	__cleanup(pb_mounts_free) struct mount_table table = {};
+	__autofclose FILE *file = fmemopen(text, strlen(text), "r");
+	struct pb_error err;
 
-	mounts_parse(&table, xstrdup("9 1 0:5 / /z rw - proc none rw\nnonsense\n"
-				     "7 1 8:1 /x\\134 /a\\040b rw shared:1 - ext4 /dev/a rw\n"));
-	assert_int_equal(table.count, 2);
-	assert_string_equal(table.mounts[0].path, "/a b");
-	assert_string_equal(table.mounts[0].root, "/x\\");
-	assert_false(mount_is_virtual(&table.mounts[0]));
-	assert_true(mount_is_virtual(&table.mounts[1]));
+	assert_int_equal(pb_mounts_parse(&table, file, "text", &err), -EBADMSG);
+	assert_string_equal(table.entries[1].point, "/a b");
+	assert_string_equal(table.entries[1].root, "/x\\");
+	assert_true(table.entries[1].writable);
+	assert_false(table.entries[0].writable);
+	assert_false(mount_is_virtual(&table.entries[1]));
+	assert_true(mount_is_virtual(&table.entries[0]));
 }
 
 static void resolvers(void **state)

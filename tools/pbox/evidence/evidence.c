@@ -7,6 +7,7 @@
 
 #include "evidence/io.h"
 #include "evidence/writer.h"
+#include "listing.h"
 
 int writer_usable(const struct evidence *ev, struct pb_error *err)
 {
@@ -55,9 +56,9 @@ int writer_list(struct evidence *ev, const char *name, const char *hash, struct 
 
 static int check_empty(struct evidence *ev, const char *path, struct pb_error *err)
 {
-	DIR *dir __cleanup(io_close_folder) = io_open_folder(ev->folder, ".");
+	DIR *dir __autoclosedir = open_listing(ev->folder, ".");
 
-	if (dir && io_next_name(dir))
+	if (dir && next_entry(dir))
 		return pb_fail(err, ENOTEMPTY,
 			       "the evidence folder %s is not empty; name a new one", path);
 	return errno ? pb_fail_errno(err, "cannot list the evidence folder %s", path) : 0;

@@ -46,24 +46,3 @@ int io_sync_parent(const char *path)
 		return errno == EACCES ? 0 : -1;
 	return fsync(fd);
 }
-
-DIR *io_open_folder(int at, const char *name)
-{
-	int fd = openat(at, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-	DIR *dir = fd < 0 ? NULL : fdopendir(fd);
-
-	if (!dir)
-		pb_close_p(&fd);
-	return dir;
-}
-
-const char *io_next_name(DIR *dir)
-{
-	const struct dirent *entry;
-
-	do {
-		errno = 0;
-		entry = readdir(dir);
-	} while (entry && (!strcmp(entry->d_name, ".") || !strcmp(entry->d_name, "..")));
-	return entry ? entry->d_name : NULL;
-}

@@ -14,6 +14,7 @@
 #include "evidence/digest.h"
 #include "evidence/io.h"
 #include "evidence/verify.h"
+#include "listing.h"
 
 #define CHUNK_SIZE	(128 << 10)
 
@@ -286,13 +287,13 @@ static int check_folder(struct checker *c, DIR *dir, const char *prefix);
 /* What the manifest does not list must be a folder that leads to something it does. */
 static int check_unlisted(struct checker *c, int at, const char *name, const char *path)
 {
-	DIR *dir __cleanup(io_close_folder) = NULL;
+	DIR *dir __autoclosedir = NULL;
 	size_t before = json_object_size(c->unseen);
 	int ret;
 
 	/* This also bounds the depth. */
 	if (evidence_path_listable(path)) {
-		dir = io_open_folder(at, name);
+		dir = open_listing(at, name);
 		if (!dir && errno != ENOTDIR && errno != ELOOP)
 			return pb_fail_errno(c->err, "%s: cannot be read", path);
 	}
@@ -304,7 +305,8 @@ static int check_unlisted(struct checker *c, int at, const char *name, const cha
 
 static int check_folder(struct checker *c, DIR *dir, const char *prefix)
 {
-	for (const char *name = io_next_name(dir); name; name = io_next_name(dir)) {
+	for (struct dirent *entry; (entry = next_entry(dir));) {
+		const char *name = entry->d_name;
 		char path[EVIDENCE_MAX_PATH + 1 + NAME_MAX + 1];
 		const char *hash;
 		int ret = 0;
@@ -323,7 +325,7 @@ static int check_folder(struct checker *c, DIR *dir, const char *prefix)
 
 static int check_contents(struct checker *c)
 {
-	DIR *dir __cleanup(io_close_folder) = io_open_folder(c->folder, ".");
+	DIR *dir __autoclosedir = open_listing(c->folder, ".");
 	int ret;
 
 	if (!dir)

@@ -73,7 +73,7 @@ static int plan_files(struct container *box, struct pb_error *err)
 	plan.secrets = secrets;
 	ret = ret ?: mounts_read(&plan.mounts, err) ?: plan_system(&plan, resolv_conf, err) ?:
 	      plan_shares(&plan, session->config, err);
-	mounts_free(&plan.mounts);
+	pb_mounts_free(&plan.mounts);
 	strings_free(secrets);
 	return ret;
 }

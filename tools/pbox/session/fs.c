@@ -77,27 +77,6 @@ int open_in_root(int root, const char *path, int flags)
 	return open_how(root, path, flags, RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS);
 }
 
-DIR *open_listing(int dir, const char *name)
-{
-	int fd = openat(dir, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-	DIR *listing = fd < 0 ? NULL : fdopendir(fd);
-
-	if (!listing)
-		close_fd(&fd);
-	return listing;
-}
-
-struct dirent *next_entry(DIR *listing)
-{
-	struct dirent *entry;
-
-	do {
-		errno = 0;
-		entry = readdir(listing);
-	} while (entry && (!strcmp(entry->d_name, ".") || !strcmp(entry->d_name, "..")));
-	return entry;
-}
-
 char *read_all(int fd, size_t max, size_t *len)
 {
 	size_t size = 4096, used = 0;

@@ -3,11 +3,10 @@
 #ifndef PBOX_FS_H
 #define PBOX_FS_H
 
-#include <dirent.h>
 #include <stdbool.h>
 #include <sys/types.h>
 
-#include "util.h"
+#include "listing.h"
 
 #define FD_PATH_SIZE	32
 
@@ -23,10 +22,6 @@ const char *fd_path(int fd, char buf[FD_PATH_SIZE]);
 /* Both close on exec.  The first follows no symlink, and takes "" for @dir itself. */
 int open_beneath(int dir, const char *path, int flags);
 int open_in_root(int root, const char *path, int flags);
-/* A listing of its own, so that @dir keeps its position. */
-DIR *open_listing(int dir, const char *name);
-/* Skips "." and "..".  At the end, errno is 0. */
-struct dirent *next_entry(DIR *listing);
 
 /* The rest of @fd with a NUL added, to be freed.  More than @max bytes is EFBIG. */
 char *read_all(int fd, size_t max, size_t *len);
@@ -39,21 +34,10 @@ int remove_tree(int dir, const char *name);
 /* The absolute path of @name, from PATH or the system's folders.  Free it. */
 char *find_program(const char *name);
 
-static inline void closedir_p(DIR **listing)
-{
-	int saved = errno;
-
-	if (*listing)
-		closedir(*listing);
-	errno = saved;
-}
-
 static inline void close_fd(int *fd)
 {
 	pb_close_p(fd);
 	*fd = -1;
 }
-
-#define __autoclosedir	__cleanup(closedir_p)
 
 #endif /* PBOX_FS_H */

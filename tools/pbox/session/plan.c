@@ -49,19 +49,19 @@ static void add_mount(struct plan *plan, enum layer_kind kind, const char *sourc
 }
 
 /* Whatever cannot be shown is hidden, or what the mount covers on the host would show. */
-static void add_submount(struct plan *plan, enum layer_kind kind, const struct host_mount *mount,
+static void add_submount(struct plan *plan, enum layer_kind kind, const struct mount_entry *mount,
 			 const char *path)
 {
-	const struct host_mount *visible = mounts_find(&plan->mounts, mount->path);
+	const struct mount_entry *visible = mounts_find(&plan->mounts, mount->point);
 	struct stat st;
 
 	if (layout_hides(plan->layout, path) || (visible ? visible != mount : errno == ENOENT))
 		return;
-	if (!visible || mount_is_virtual(mount) || secret_around(plan, mount->path) ||
-	    stat(mount->path, &st) || !(S_ISDIR(st.st_mode) || S_ISREG(st.st_mode)))
+	if (!visible || mount_is_virtual(mount) || secret_around(plan, mount->point) ||
+	    stat(mount->point, &st) || !(S_ISDIR(st.st_mode) || S_ISREG(st.st_mode)))
 		layout_mask(plan->layout, MASK_HIDDEN, path, 0, NULL);
 	else
-		add_mount(plan, S_ISDIR(st.st_mode) ? kind : LAYER_FILE, mount->path, path);
+		add_mount(plan, S_ISDIR(st.st_mode) ? kind : LAYER_FILE, mount->point, path);
 }
 
 /* A mount point that the host lacks goes into the mask, where it is no change. */
@@ -102,7 +102,7 @@ not_folder:
 int plan_tree(struct plan *plan, enum layer_kind kind, const char *source, const char *path,
 	      struct pb_error *err)
 {
-	const struct host_mount *top = mounts_find(&plan->mounts, source);
+	const struct mount_entry *top = mounts_find(&plan->mounts, source);
 	const char *secret = secret_around(plan, source);
 	int ret;
 
@@ -117,8 +117,8 @@ int plan_tree(struct plan *plan, enum layer_kind kind, const char *source, const
 
 	add_mount(plan, kind, source, path);
 	for (size_t i = 0; i < plan->mounts.count; i++) {
-		const struct host_mount *mount = &plan->mounts.mounts[i];
-		const char *rest = path_below(mount->path, source);
+		const struct mount_entry *mount = &plan->mounts.entries[i];
+		const char *rest = path_below(mount->point, source);
 		__autofree char *inside = rest ? path_join(path, rest) : NULL;
 
 		if (rest && *rest)

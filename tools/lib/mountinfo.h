@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* /proc/PID/mountinfo, parsed. */
-#ifndef PBCTL_MOUNTINFO_H
-#define PBCTL_MOUNTINFO_H
+#ifndef PB_MOUNTINFO_H
+#define PB_MOUNTINFO_H
 
 #include <stdint.h>
 
@@ -35,10 +35,9 @@ struct mount_table {
 	     entry != (table)->entries + (table)->count; entry++)
 
 /* Appends the mounts of @process, a folder of /proc.  Free @table whatever the result. */
-int mount_table_read(struct mount_table *table, const char *process, struct pb_error *err);
-void mount_table_free(struct mount_table *table);
+int pb_mounts_read(struct mount_table *table, const char *process, struct pb_error *err);
+/* The same from @file, which errors call @path. */
+int pb_mounts_parse(struct mount_table *table, FILE *file, const char *path, struct pb_error *err);
+void pb_mounts_free(struct mount_table *table);
 
-/* What is left of @path below @top: "" or "/REST".  NULL if it lies elsewhere. */
-const char *path_below(const char *path, const char *top);
-
-#endif /* PBCTL_MOUNTINFO_H */
+#endif /* PB_MOUNTINFO_H */

@@ -43,17 +43,11 @@ static bool parse_line(struct mount_entry *entry, struct pb_error *err)
 	return true;
 }
 
-int mount_table_read(struct mount_table *table, const char *process, struct pb_error *err)
+int pb_mounts_parse(struct mount_table *table, FILE *file, const char *path, struct pb_error *err)
 {
-	__autofclose FILE *file = NULL;
 	__autofree char *line = NULL;
 	size_t size = 0;
-	char path[64];
 
-	snprintf(path, sizeof(path), "%s/mountinfo", process);
-	file = fopen(path, "re");
-	if (!file)
-		return pb_fail_errno(err, "cannot open %s", path);
 	while (getline(&line, &size, file) > 0) {
 		struct mount_entry *entry;
 
@@ -70,18 +64,21 @@ int mount_table_read(struct mount_table *table, const char *process, struct pb_e
 	return feof(file) ? 0 : pb_fail_errno(err, "cannot read %s", path);
 }
 
-void mount_table_free(struct mount_table *table)
+int pb_mounts_read(struct mount_table *table, const char *process, struct pb_error *err)
+{
+	__autofclose FILE *file = NULL;
+	char path[64];
+
+	snprintf(path, sizeof(path), "%s/mountinfo", process);
+	file = fopen(path, "re");
+	if (!file)
+		return pb_fail_errno(err, "cannot open %s", path);
+	return pb_mounts_parse(table, file, path, err);
+}
+
+void pb_mounts_free(struct mount_table *table)
 {
 	for_each_mount(entry, table)
 		free(entry->line);
 	free(table->entries);
-}
-
-const char *path_below(const char *path, const char *top)
-{
-	size_t len = strcmp(top, "/") ? strlen(top) : 0;
-
-	if (strncmp(path, top, len) != 0 || (path[len] && path[len] != '/'))
-		return NULL;
-	return strcmp(path + len, "/") ? path + len : "";
 }

@@ -11,6 +11,7 @@ static const struct command *const commands[] = {
 	&cmd_ls,
 	&cmd_diff,
 	&cmd_rm,
+	&cmd_gc,
 	&cmd_verify,
 	&cmd_key,
 	&cmd_doctor,
@@ -19,7 +20,7 @@ static const struct command *const commands[] = {
 
 static const char *const unbuilt[] = {
 	"create", "exec", "shell", "cp", "forward", "note", "stop", "status", "export", "commit",
-	"gc", "bundle", "report", "replay", "audit", "image",
+	"bundle", "report", "replay", "audit", "image",
 };
 
 static void help(void)

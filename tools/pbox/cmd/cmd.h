@@ -74,7 +74,8 @@ struct command {
 	int (*run)(const struct cmd_args *args, struct pb_error *err);
 };
 
-extern const struct command cmd_run, cmd_ls, cmd_diff, cmd_rm, cmd_verify, cmd_key, cmd_doctor;
+extern const struct command cmd_run, cmd_ls, cmd_diff, cmd_rm, cmd_gc, cmd_verify, cmd_key,
+	cmd_doctor;
 
 enum { CMD_HELP = 1, CMD_VERSION };
 

@@ -3,8 +3,10 @@
 #include <inttypes.h>
 #include <linux/magic.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
+#include <sys/xattr.h>
 
 #include "session/alloc.h"
 #include "session/cgroup.h"
@@ -14,6 +16,8 @@
 
 #define EMPTY_LIMIT	(60 * NSEC_PER_SEC)
 #define EMPTY_POLL_US	10000
+/* On a cgroup whose Supervisor holds a flock on it for as long as it lives. */
+#define LOCKED_MARK	"trusted.pbox.locked"
 
 static bool has_word(const char *list, const char *word)
 {
@@ -77,10 +81,22 @@ int cgroup_create(const char *id, const struct config *config, struct pb_error *
 	cgroup = mkdir(path, 0755) ?: open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (cgroup < 0)
 		return pb_fail_errno(err, "cannot make the cgroup %s", path);
+	/* Without the mark it is still found through its session, so a failure is no harm. */
+	if (!flock(cgroup, LOCK_EX | LOCK_NB))
+		fsetxattr(cgroup, LOCKED_MARK, "1", 1, 0);
 	ret = set_limits(cgroup, config, err);
 	if (ret)
 		close(cgroup);
 	return ret ?: cgroup;
+}
+
+bool cgroup_abandoned(const char *id)
+{
+	__autofree char *path = xasprintf(CGROUP_ROOT "/" CGROUP_PREFIX "%s", id);
+	__autoclose int cgroup = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	return cgroup >= 0 && fgetxattr(cgroup, LOCKED_MARK, NULL, 0) > 0 &&
+	       !flock(cgroup, LOCK_SH | LOCK_NB);
 }
 
 int cgroup_kill(int cgroup, const char *child)

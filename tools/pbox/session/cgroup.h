@@ -9,10 +9,12 @@
 #define CGROUP_PREFIX	"pbox-"
 
 int cgroup_check(struct pb_error *err);
-/* Makes it with its limits, and returns its folder. */
+/* Makes it with its limits, and returns its folder.  Closing that abandons it. */
 int cgroup_create(const char *id, const struct config *config, struct pb_error *err);
 /* Kills whatever is in it, waits, and removes it.  One that is not there is no failure. */
 int cgroup_remove(const char *id, struct pb_error *err);
+/* A Supervisor, of whichever state folder, made it and has let go of it. */
+bool cgroup_abandoned(const char *id);
 
 /* These take the folder, and a child's name or ".". */
 int cgroup_kill(int cgroup, const char *child);

@@ -163,8 +163,8 @@ static void container_release(struct session *session)
 	loop_unwatch(&box->init);
 	close_fd(&box->root);
 	if (box->cgroup >= 0) {
-		close_fd(&box->cgroup);
 		cgroup_remove(session->record.id, &ignored);
+		close_fd(&box->cgroup);
 		runtime_forget(session->record.id, &ignored);
 	}
 	if (box->stage >= 0)

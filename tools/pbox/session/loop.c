@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <fcntl.h>
 #include <signal.h>
-#include <spawn.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
@@ -230,49 +229,65 @@ void loop_adopt(struct loop *loop, struct child *child, pid_t pid)
 	LIST_INIT(&loop->strays);
 }
 
-static int arrange_fds(posix_spawn_file_actions_t *actions, const int *fds, int nr_fds)
+/* By way of numbers from @spare up, so that placing one overwrites no other. */
+static int arrange_fds(const int *fds, int nr_fds, int spare)
 {
-	int spare = SPAWN_FDS_MAX, ret = 0;
+	for (int i = 0; i < nr_fds; i++) {
+		int fd = fds[i] < 0 ? open("/dev/null", O_RDWR) : fds[i];
 
-	/* By way of numbers above them all, so that placing one overwrites no other. */
+		if (fd < 0 || dup2(fd, spare + i) < 0)
+			return -1;
+	}
+	for (int i = 0; i < nr_fds; i++) {
+		if (dup2(spare + i, i) < 0)
+			return -1;
+	}
+	return close_range(nr_fds, ~0U, CLOSE_RANGE_CLOEXEC);
+}
+
+/*
+ * The program dies with the Supervisor: a runtime that went on alone could make
+ * a container after "pbox gc" had looked.  An errno goes to @failures.
+ */
+static _Noreturn void become(const char *const *argv, const int *fds, int nr_fds, pid_t parent,
+			     int failures)
+{
+	char path[] = "PATH=/usr/sbin:/usr/bin:/sbin:/bin", *env[] = { path, NULL };
+	int spare = SPAWN_FDS_MAX, moved;
+	sigset_t none;
+
 	for (int i = 0; i < nr_fds; i++)
 		spare = fds[i] < spare ? spare : fds[i] + 1;
-	for (int i = 0; i < nr_fds && !ret; i++) {
-		if (fds[i] < 0)
-			ret = posix_spawn_file_actions_addopen(actions, spare + i, "/dev/null",
-							       O_RDWR, 0);
-		else
-			ret = posix_spawn_file_actions_adddup2(actions, fds[i], spare + i);
-	}
-	for (int i = 0; i < nr_fds && !ret; i++)
-		ret = posix_spawn_file_actions_adddup2(actions, spare + i, i);
-	return ret ?: posix_spawn_file_actions_addclosefrom_np(actions, nr_fds);
+	moved = fcntl(failures, F_DUPFD_CLOEXEC, spare + nr_fds);
+	for (int number = 1; number < NSIG; number++)
+		signal(number, SIG_DFL);
+	sigemptyset(&none);
+	if (moved >= 0 && !prctl(PR_SET_PDEATHSIG, SIGKILL) && getppid() == parent &&
+	    setsid() > 0 && !sigprocmask(SIG_SETMASK, &none, NULL) &&
+	    !arrange_fds(fds, nr_fds, spare))
+		execve(argv[0], (char *const *)argv, env);
+	_exit(write(moved < 0 ? failures : moved, &errno, sizeof(errno)) < 0);
 }
 
 int loop_spawn(struct loop *loop, struct child *child, const char *const *argv, const int *fds,
 	       int nr_fds, struct pb_error *err)
 {
-	char path[] = "PATH=/usr/sbin:/usr/bin:/sbin:/bin", *env[] = { path, NULL };
-	posix_spawn_file_actions_t actions;
-	posix_spawnattr_t attr;
-	sigset_t none, all;
-	pid_t pid = 0;
-	int ret;
+	pid_t parent = getpid(), pid;
+	int failures[2], code = 0;
 
-	sigemptyset(&none);
-	sigfillset(&all);
-	posix_spawnattr_init(&attr);
-	posix_spawnattr_setsigmask(&attr, &none);
-	posix_spawnattr_setsigdefault(&attr, &all);
-	posix_spawnattr_setflags(&attr, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK |
-					POSIX_SPAWN_SETSIGDEF);
-	posix_spawn_file_actions_init(&actions);
-	ret = arrange_fds(&actions, fds, nr_fds) ?:
-	      posix_spawn(&pid, argv[0], &actions, &attr, (char *const *)argv, env);
-	posix_spawn_file_actions_destroy(&actions);
-	posix_spawnattr_destroy(&attr);
-	if (ret)
-		return pb_fail(err, ret, "cannot start %s: %s", argv[0], strerror(ret));
+	if (pipe2(failures, O_CLOEXEC))
+		return pb_fail_errno(err, "cannot make a pipe");
+	pid = fork();
+	if (!pid)
+		become(argv, fds, nr_fds, parent, failures[1]);
+	if (pid < 0)
+		code = errno;
+	close(failures[1]);
+	if (read(failures[0], &code, sizeof(code)) > 0)
+		waitpid(pid, NULL, 0);
+	close(failures[0]);
+	if (code)
+		return pb_fail(err, code, "cannot start %s: %s", argv[0], strerror(code));
 	loop_watch(loop, child, pid);
 	return 0;
 }

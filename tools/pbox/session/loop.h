@@ -83,6 +83,7 @@ void loop_adopt(struct loop *loop, struct child *child, pid_t pid);
 /*
  * Starts @argv[0] in a session of its own, with default signals, no environment
  * but PATH, and @fds as its only descriptors, from 0; -1 stands for /dev/null.
+ * It is killed if the caller ends first, though what it has started is not.
  */
 int loop_spawn(struct loop *loop, struct child *child, const char *const *argv, const int *fds,
 	       int nr_fds, struct pb_error *err);

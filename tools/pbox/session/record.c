@@ -14,6 +14,8 @@
 #include "session/state.h"
 #include "session/stored.h"
 
+#define ID_DIGITS	16
+
 int record_save(const struct record *record, struct pb_error *err)
 {
 	json_t *doc = json_pack("{si,ss,ss,si,ss,si,so,sb,sO?,ss?,si}", "format", RECORD_FORMAT,
@@ -26,16 +28,23 @@ int record_save(const struct record *record, struct pb_error *err)
 	return stored_write(record->dir, RECORD_FILE, doc, err);
 }
 
-/* The folder gets its name last, so nobody sees it unlocked or without a record. */
+/*
+ * The folder gets its name last, so nobody sees it unlocked or without a record.
+ * Until then, a shared lock on its parent says that it is no leftover.
+ */
 int record_claim(struct record *record, struct pb_error *err)
 {
 	__autofree char *sessions = NULL, *fresh = NULL;
 	int ret = state_make(STATE_SESSIONS, &sessions, err);
+	__autoclose int parent = -1;
 
 	if (ret)
 		return ret;
+	parent = open(sessions, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (parent < 0 || flock(parent, LOCK_SH))
+		return pb_fail_errno(err, "cannot lock %s", sessions);
 	record->path = path_join(sessions, record->name);
-	fresh = xasprintf("%s/.%s", sessions, record->id);
+	fresh = xasprintf("%s/" RECORD_DRAFT_PREFIX "%s", sessions, record->id);
 	if (mkdir(fresh, 0700))
 		return pb_fail_errno(err, "cannot make a folder in %s", sessions);
 
@@ -74,6 +83,21 @@ int record_open(const char *name, struct record *record, struct pb_error *err)
 		return pb_fail_errno(err, "cannot open %s", record->path);
 	record->live = flock(record->dir, LOCK_SH | LOCK_NB);
 	return 0;
+}
+
+char *record_name_in(const char *id)
+{
+	const char *dash = strrchr(id, '-');
+	struct pb_error ignored;
+	char *name;
+
+	if (!dash || strspn(dash + 1, "0123456789abcdef") != ID_DIGITS || dash[1 + ID_DIGITS])
+		return NULL;
+	name = must(strndup(id, dash - id));
+	if (!pb_check_name(name, &ignored))
+		return name;
+	free(name);
+	return NULL;
 }
 
 /* The id becomes part of paths that are removed. */

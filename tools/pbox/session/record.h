@@ -13,6 +13,8 @@
 
 #define RECORD_FORMAT	1
 #define RECORD_FILE	"state.json"
+/* Before its id, on a folder that has yet to get its name. */
+#define RECORD_DRAFT_PREFIX	"."
 
 /**
  * struct record - the summary of a session
@@ -59,6 +61,8 @@ int record_load(struct record *record, struct pb_error *err);
 int record_remove(const struct record *record, struct pb_error *err);
 void record_close(struct record *record);
 
+/* The name that @id starts with, to be freed; or NULL if it is not of an id's form. */
+char *record_name_in(const char *id);
 /* Every session's name, for strings_free(). */
 int record_names(char ***names, struct pb_error *err);
 

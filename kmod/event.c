@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Delivery of events to owners and listeners. */
 #include <linux/audit.h>
+#include <linux/freezer.h>
 #include <linux/rculist.h>
+#include <linux/sched/jobctl.h>
 #include <linux/sched/signal.h>
 #include <net/sock.h>
 
@@ -141,16 +143,24 @@ bool pbox_event_backlog(const struct pbox_sandbox *sb)
 	return sk && sk_rmem_alloc_get(sk) > min(READ_ONCE(sk->sk_rcvbuf) / 4, PBOX_BACKLOG_MAX);
 }
 
-/* Netlink tells no one when a socket has been read, so this polls. */
+bool pbox_freeze_pending(void)
+{
+	return task_sigpending(current) &&
+	       (freezing(current) || READ_ONCE(current->jobctl) & JOBCTL_TRAP_FREEZE);
+}
+
+/*
+ * Netlink tells no one when a socket has been read, so this polls.  A caller may
+ * hold a lock, such as a pipe's, so it freezes on its way out and never here.
+ */
 int pbox_event_throttle(const struct pbox_sandbox *sb)
 {
-	while (pbox_event_backlog(sb)) {
+	while (pbox_event_backlog(sb) && !pbox_freeze_pending()) {
 		if (fatal_signal_pending(current) || current->flags & PF_EXITING)
 			return -EINTR;
 		if (READ_ONCE(sb->dying))
 			return -EPERM;
-		set_current_state(TASK_KILLABLE | TASK_FREEZABLE);
-		schedule_timeout(THROTTLE_INTERVAL);
+		schedule_timeout_killable(THROTTLE_INTERVAL);
 	}
 	return 0;
 }

@@ -56,9 +56,11 @@ void pbox_event_lost(struct pbox_sandbox *sb);
 bool pbox_event_backlog(const struct pbox_sandbox *sb);
 /*
  * Waits for it to catch up; hold no lock that it may need.  Fails if the task is
- * killed or the sandbox ends.
+ * killed or the sandbox ends.  Returns 0 early if the task is to be frozen.
  */
 int pbox_event_throttle(const struct pbox_sandbox *sb);
+/* Whether a freezer waits for the current task to leave the kernel. */
+bool pbox_freeze_pending(void);
 
 /* @sandbox_id 0 is every sandbox.  A second call for @sk replaces the first. */
 int pbox_event_listen(struct sock *sk, u64 sandbox_id, u64 events);

@@ -25,7 +25,7 @@ static u64 load_time __ro_after_init;
 static atomic64_t ids_used;
 
 /* Every waiting hold, by its id less base_id. */
-static DEFINE_XARRAY(waiting);
+static DEFINE_XARRAY_FLAGS(waiting, XA_FLAGS_ACCOUNT);
 
 static const struct pbox_decision expired = { .outcome = PBOX_OUTCOME_EXPIRED };
 static const struct pbox_decision cancelled = { .outcome = PBOX_OUTCOME_CANCELLED };
@@ -212,6 +212,9 @@ static int lock_without_backlog(struct pbox_net *net)
 		err = pbox_event_throttle(net->sb);
 		if (err)
 			return err;
+		/* The call starts again after the thaw. */
+		if (pbox_freeze_pending())
+			return -ERESTARTSYS;
 	}
 }
 
@@ -223,8 +226,7 @@ int pbox_hold_submit(struct pbox_hold *hold, struct pbox_sender *sender)
 	if (err)
 		return err;
 	if (net->stopped) {
-		pbox_count(net->sb, PBOX_COUNTER_SENDS_DENIED, 1);
-		err = -EPERM;
+		err = pbox_deny_send(net->sb);
 		goto unlock;
 	}
 	hold->sender = sender;

@@ -57,4 +57,11 @@ static inline bool pbox_net_silent(const struct pbox_net *net)
 	return net->config.mode == PBOX_NET_OFF || READ_ONCE(net->stopped);
 }
 
+/* Counts a send that is refused outright, and returns its error. */
+static inline int pbox_deny_send(struct pbox_sandbox *sb)
+{
+	pbox_count(sb, PBOX_COUNTER_SENDS_DENIED, 1);
+	return -EPERM;
+}
+
 #endif /* _PBOX_NET_STATE_H */

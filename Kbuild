@@ -8,8 +8,8 @@ pbox-y += $(addprefix kmod/file/,changes.o enforce.o mounts.o report.o)
 
 include $(src)/kmod/clock/Kbuild.include
 
-pbox-y += $(addprefix kmod/net/,backstop.o deliver.o flow.o hold.o message.o net.o netlink.o \
-	rule.o send.o socket.o verdict.o)
+pbox-y += $(addprefix kmod/net/,admin.o backstop.o deliver.o flow.o hold.o message.o net.o \
+	netlink.o rule.o send.o socket.o unix.o verdict.o)
 
 pbox-version := $(shell sed -n 's/^PACKAGE_VERSION=//p' $(src)/dkms.conf)
 ccflags-y += -D'pr_fmt(fmt)=KBUILD_MODNAME ": " fmt' -D'PBOX_VERSION=$(pbox-version)'

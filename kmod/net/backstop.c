@@ -228,6 +228,20 @@ static bool passes(struct pbox_net *net, const struct sk_buff *skb, u8 family)
 	return flow && pbox_flow_datagram_approved(flow, &packet.dest, packet.length);
 }
 
+/*
+ * A rule can change between a connect()'s decision and its SYN.  TCP retries a
+ * dropped SYN until it times out, unless the drop comes with this one error.
+ */
+static unsigned int drop(const struct sk_buff *skb)
+{
+	struct pbox_flow *flow = pbox_flow_of(skb->sk);
+
+	if (!flow || READ_ONCE(flow->sk->sk_state) != TCP_SYN_SENT)
+		return NF_DROP;
+	WRITE_ONCE(flow->syn_dropped, true);
+	return NF_DROP_ERR(-ECONNREFUSED);
+}
+
 static unsigned int filter(void *priv, struct sk_buff *skb, const struct nf_hook_state *state)
 {
 	struct pbox_net *net = priv;
@@ -235,7 +249,7 @@ static unsigned int filter(void *priv, struct sk_buff *skb, const struct nf_hook
 	if (state->out->flags & IFF_LOOPBACK || passes(net, skb, state->pf))
 		return NF_ACCEPT;
 	pbox_count(net->sb, PBOX_COUNTER_PACKETS_DROPPED, 1);
-	return NF_DROP;
+	return drop(skb);
 }
 
 int pbox_backstop_start(struct pbox_net *net)

@@ -37,6 +37,13 @@ static void raise_error(struct sock *sk, int err)
 	sk_error_report(sk);
 }
 
+int pbox_connect(struct pbox_flow *flow, struct sockaddr *addr, int len, int flags)
+{
+	int err = flow->inet->connect(flow->sock, addr, len, flags);
+
+	return err == -ECONNREFUSED && READ_ONCE(flow->syn_dropped) ? -EPERM : err;
+}
+
 int pbox_stream_transmit(struct pbox_flow *flow, struct msghdr *msg)
 {
 	size_t size = msg_data_left(msg);
@@ -98,12 +105,21 @@ int pbox_transmit(struct pbox_flow *flow, struct pbox_hold *hold, unsigned int f
 
 void pbox_flow_idle(struct pbox_flow *flow)
 {
+	bool was_connecting;
+
 	spin_lock_bh(&flow->lock);
+	was_connecting = flow->connecting;
 	/* Whoever sees either of these clear must see what became of the sock. */
 	smp_store_release(&flow->connecting, false);
 	/* As above. */
 	smp_store_release(&flow->busy, false);
 	spin_unlock_bh(&flow->lock);
+
+	/* Pairs with skwq_has_sleeper(), in the wake-up that ends the handshake. */
+	smp_mb();
+	/* Until then no one is woken: io_uring would connect again, and fail on EALREADY. */
+	if (was_connecting && READ_ONCE(flow->sk->sk_state) == TCP_SYN_SENT)
+		return;
 	flow->sk->sk_state_change(flow->sk);
 	rcu_read_lock();
 	sk_wake_async(flow->sk, SOCK_WAKE_IO, POLL_OUT);
@@ -172,7 +188,7 @@ static void deliver_connect(struct pbox_flow *flow, struct pbox_hold *hold)
 		err = -EPERM;
 	if (!err) {
 		WRITE_ONCE(flow->opened, true);
-		err = flow->inet->connect(flow->sock, &send->name.any, send->name_len, O_NONBLOCK);
+		err = pbox_connect(flow, &send->name.any, send->name_len, O_NONBLOCK);
 	}
 	lock_sock(sk);
 	if (!err && flow->sock->state == SS_CONNECTED) {

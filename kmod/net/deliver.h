@@ -57,6 +57,8 @@ struct pbox_hold *pbox_send_new(struct pbox_flow *flow, enum pbox_hold_kind kind
 /* 0 if the settled @hold was approved, or else what its call fails with. */
 int pbox_send_error(const struct pbox_hold *hold);
 
+/* The kernel's connect() of a stream.  -EPERM if the backstop drops the SYN. */
+int pbox_connect(struct pbox_flow *flow, struct sockaddr *addr, int len, int flags);
 /* Hands bytes that may leave to the stack, and tells the backstop to expect them. */
 int pbox_stream_transmit(struct pbox_flow *flow, struct msghdr *msg);
 /* Hands over what is left of an approved payload.  Returns how much was taken. */

@@ -196,10 +196,8 @@ int pbox_flow_decide(struct pbox_flow *flow, const struct pbox_dest *dest)
 			return err;
 		}
 	}
-	if (action == PBOX_ACTION_DENY) {
-		pbox_count(net->sb, PBOX_COUNTER_SENDS_DENIED, 1);
-		return -EPERM;
-	}
+	if (action == PBOX_ACTION_DENY)
+		return pbox_deny_send(net->sb);
 	return action == PBOX_ACTION_HOLD ? PBOX_ASK : 0;
 }
 

@@ -65,6 +65,7 @@ struct pbox_ruling {
  * @approved: how many bytes of the stream may leave, counting its SYN
  * @syn_sent: the backstop has seen the SYN; the socket's lock
  * @syn_seq: its sequence number
+ * @syn_dropped: the backstop has dropped a SYN of this attempt to connect
  */
 struct pbox_flow {
 	struct rhash_head node;
@@ -102,6 +103,7 @@ struct pbox_flow {
 	atomic64_t approved;
 	bool syn_sent;
 	u32 syn_seq;
+	bool syn_dropped;
 };
 
 /**

@@ -4,9 +4,11 @@
 #include <linux/slab.h>
 
 #include "../limits.h"
+#include "admin.h"
 #include "backstop.h"
 #include "deliver.h"
 #include "socket.h"
+#include "unix.h"
 
 struct pbox_net *pbox_net_create(struct pbox_sandbox *sb, const struct pbox_net_config *config)
 {
@@ -96,7 +98,8 @@ const struct pbox_net_config *pbox_net_config(const struct pbox_net *net)
 
 int __init pbox_net_init(void)
 {
-	return pbox_holds_init() ?: pbox_sockets_init() ?: pbox_flows_init();
+	return pbox_holds_init() ?: pbox_sockets_init() ?: pbox_unix_init() ?: pbox_admin_init() ?:
+	       pbox_flows_init();
 }
 
 void pbox_net_exit(void)

@@ -249,6 +249,7 @@ static int aim(struct pbox_flow *flow, const struct pbox_dest *dest, unsigned in
 		flow->inside = inside;
 		flow->ruling.reported = false;
 		flow->syn_sent = false;
+		WRITE_ONCE(flow->syn_dropped, false);
 		WRITE_ONCE(flow->cut, false);
 		WRITE_ONCE(flow->opened, false);
 		atomic64_set(&flow->approved, syns);
@@ -364,6 +365,9 @@ int pbox_stream_connect(struct pbox_flow *flow, struct sockaddr *addr, int len, 
 	if (addr->sa_family == AF_UNSPEC) {
 		pbox_abandon_connect(flow);
 	} else if (READ_ONCE(flow->connecting)) {
+		/* The caller may have been woken by the very connect() that the work is making. */
+		mutex_lock(&flow->mutex);
+		mutex_unlock(&flow->mutex);
 		ret = pbox_stream_await_connect(flow, timeo);
 		if (ret)
 			return ret == -EAGAIN ? -EALREADY : ret;
@@ -374,7 +378,7 @@ int pbox_stream_connect(struct pbox_flow *flow, struct sockaddr *addr, int len, 
 		if (ret)
 			return ret == -EAGAIN ? -EINPROGRESS : ret;
 	}
-	return flow->inet->connect(flow->sock, addr, len, flags);
+	return pbox_connect(flow, addr, len, flags);
 }
 
 static bool become_user(struct pbox_flow *flow)

@@ -6,9 +6,11 @@
 
 #include "../compat.h"
 #include "../hook.h"
+#include "admin.h"
 #include "deliver.h"
 #include "send.h"
 #include "socket.h"
+#include "unix.h"
 
 struct socket_kind {
 	int family;
@@ -120,7 +122,7 @@ static int flow_release(struct socket *sock)
 	return 0;
 }
 
-/* These two families end at the kernel, or at a path that the sandbox was given. */
+/* These two families need no hold: unix.c and admin.c limit what they reach. */
 static bool is_local_family(int family)
 {
 	return family == AF_UNIX || family == AF_NETLINK;
@@ -129,8 +131,10 @@ static bool is_local_family(int family)
 /* Before the kernel would load a module for the family or the protocol. */
 PBOX_CHECK(4, int, security_socket_create, int, family, int, type, int, protocol, int, kern)
 {
-	if (kern || is_local_family(family))
+	if (kern || family == AF_UNIX)
 		return 0;
+	if (family == AF_NETLINK)
+		return pbox_is_netlink_offered(protocol) ? 0 : -EPROTONOSUPPORT;
 	if (family == AF_PACKET)
 		return -EPERM;
 	if (family != AF_INET && family != AF_INET6)
@@ -197,10 +201,15 @@ static int check_socket(struct pbox_sandbox *sb, const struct socket *sock)
 	    (sk && (sk->sk_kern_sock || is_local_family(sk->sk_family))))
 		return 0;
 	flow = pbox_flow_of(sk);
-	if (flow && flow->net == sb->net)
-		return 0;
-	pbox_count(sb, PBOX_COUNTER_SENDS_DENIED, 1);
-	return -EPERM;
+	return flow && flow->net == sb->net ? 0 : pbox_deny_send(sb);
+}
+
+/* A Unix socket from outside would take a name among the host's. */
+PBOX_CHECK(3, int, security_socket_bind, struct socket *, sock, struct sockaddr *, addr, int, len)
+{
+	if (sock->sk->sk_family == AF_UNIX && !pbox_made_inside(sb, sock->sk))
+		return pbox_deny_send(sb);
+	return check_socket(sb, sock);
 }
 
 PBOX_CHECK(3, int, security_socket_connect, struct socket *, sock, struct sockaddr *, addr,
@@ -214,10 +223,16 @@ PBOX_CHECK(2, int, security_socket_listen, struct socket *, sock, int, backlog)
 	return check_socket(sb, sock);
 }
 
-/* IP options ride on every ACK, and joining a group sends a report. */
+/* IP options ride on every ACK, joining a group sends a report, and SCTP connects by an option. */
 PBOX_CHECK(3, int, security_socket_setsockopt, struct socket *, sock, int, level, int, name)
 {
-	return level == SOL_IP || level == SOL_IPV6 ? check_socket(sb, sock) : 0;
+	return level == SOL_SOCKET ? 0 : check_socket(sb, sock);
+}
+
+/* SCTP also connects when an option is read. */
+PBOX_CHECK(3, int, security_socket_getsockopt, struct socket *, sock, int, level, int, name)
+{
+	return level == SOL_SCTP ? check_socket(sb, sock) : 0;
 }
 
 PBOX_CHECK(3, int, security_socket_sendmsg, struct socket *, sock, struct msghdr *, msg, int, size)
@@ -236,9 +251,11 @@ PBOX_CHECK(5, ssize_t, generic_splice_sendpage, struct pipe_inode_info *, pipe, 
 static struct pbox_hook hooks[] = {
 	PBOX_CHECKED(security_socket_create),
 	PBOX_FILTERED(security_socket_post_create),
+	PBOX_CHECKED(security_socket_bind),
 	PBOX_CHECKED(security_socket_connect),
 	PBOX_CHECKED(security_socket_listen),
 	PBOX_CHECKED(security_socket_setsockopt),
+	PBOX_CHECKED(security_socket_getsockopt),
 	PBOX_CHECKED(security_socket_sendmsg),
 #ifdef PBOX_HAS_SENDPAGE
 	PBOX_CHECKED(generic_splice_sendpage),

@@ -2,8 +2,11 @@
 /* What fails closed: other sockets, the backstop, the end of a sandbox and of the module. */
 #include <arpa/inet.h>
 #include <fcntl.h>
+#include <linux/can.h>
 #include <linux/filter.h>
 #include <linux/netlink.h>
+#include <linux/pfkeyv2.h>
+#include <netinet/ip.h>
 #include <netinet/tcp.h>
 #include <netinet/udp.h>
 #include <sched.h>
@@ -14,14 +17,7 @@
 
 /* An IP protocol number that is set aside for tests. */
 #define EXPERIMENTAL	253
-
-/* Puts the sandbox round a wire that began without one. */
-static int contain(struct wire *w)
-{
-	wire_kill_puppet(w, SIGKILL);
-	w->uncontained = false;
-	return wire_register(w) ?: wire_new_puppet(w);
-}
+#define SEGMENT_ROUTING	4
 
 /* A socket that the test makes in the sandbox's network namespace, and that a puppet inherits. */
 static int foreign_socket(struct wire *w, int family, int type, int protocol)
@@ -43,6 +39,7 @@ WIRE_TEST(only_tcp_udp_unix_and_netlink_sockets_are_made)
 {
 	static const struct {
 		int family, type, protocol, error;
+		bool optional;		/* a kernel may be built without it */
 	} cases[] = {
 		{ AF_UNIX, SOCK_STREAM, 0, 0 },
 		{ AF_NETLINK, SOCK_RAW, NETLINK_ROUTE, 0 },
@@ -52,11 +49,20 @@ WIRE_TEST(only_tcp_udp_unix_and_netlink_sockets_are_made)
 		{ AF_INET6, SOCK_RAW, IPPROTO_ICMPV6, EPERM },
 		{ AF_PACKET, SOCK_RAW, 0, EPERM },
 		{ AF_INET, SOCK_PACKET, 0, EPERM },
-		{ AF_XDP, SOCK_RAW, 0, EAFNOSUPPORT },
+		{ AF_INET, SOCK_RAW, IPPROTO_RAW, EPERM },
+		{ AF_PACKET, SOCK_DGRAM, 0, EPERM },
+		{ AF_NETLINK, SOCK_RAW, NETLINK_USERSOCK, EPROTONOSUPPORT },
+		{ AF_NETLINK, SOCK_RAW, NETLINK_AUDIT, EPROTONOSUPPORT },
+		{ AF_NETLINK, SOCK_RAW, NETLINK_XFRM, EPROTONOSUPPORT, true },
+		{ AF_NETLINK, SOCK_RAW, NETLINK_NETFILTER, EPROTONOSUPPORT, true },
+		{ AF_XDP, SOCK_RAW, 0, EAFNOSUPPORT, true },
+		{ AF_KEY, SOCK_RAW, PF_KEY_V2, EAFNOSUPPORT, true },
+		{ AF_CAN, SOCK_RAW, CAN_RAW, EAFNOSUPPORT, true },
+		{ AF_INET, SOCK_DGRAM, IPPROTO_UDPLITE, EPROTONOSUPPORT, true },
 		{ AF_VSOCK, SOCK_STREAM, 0, EAFNOSUPPORT },
 		{ AF_INET, SOCK_DGRAM, IPPROTO_ICMP, EPROTONOSUPPORT },
 		{ AF_INET, SOCK_STREAM, IPPROTO_MPTCP, EPROTONOSUPPORT },
-		{ AF_INET, SOCK_STREAM, IPPROTO_SCTP, EPROTONOSUPPORT },
+		{ AF_INET, SOCK_STREAM, IPPROTO_SCTP, EPROTONOSUPPORT, true },
 	};
 	unsigned int i;
 	long ret;
@@ -66,10 +72,13 @@ WIRE_TEST(only_tcp_udp_unix_and_netlink_sockets_are_made)
 	wire_enter(w->inside);
 	ASSERT_EQ(0, box_sh(NULL, "echo 0 0 >/proc/sys/net/ipv4/ping_group_range"));
 	wire_enter(w->home);
-	for (i = 0; i < ARRAY_SIZE(cases); i++)
-		EXPECT_LE(0, CALL(w, socket, cases[i].family, cases[i].type, cases[i].protocol))
-			TH_LOG("case %u", i);
-	ASSERT_EQ(0, contain(w));
+	for (i = 0; i < ARRAY_SIZE(cases); i++) {
+		ret = CALL(w, socket, cases[i].family, cases[i].type, cases[i].protocol);
+		if (ret < 0)
+			TH_LOG("this kernel fails case %u: %s", i, strerror(-ret));
+		EXPECT_TRUE(ret >= 0 || cases[i].optional);
+	}
+	ASSERT_EQ(0, wire_contain(w));
 	for (i = 0; i < ARRAY_SIZE(cases); i++) {
 		ret = CALL(w, socket, cases[i].family, cases[i].type, cases[i].protocol);
 		EXPECT_EQ(-cases[i].error, MIN(ret, 0))
@@ -95,7 +104,7 @@ WIRE_TEST(a_socket_keeps_the_operations_that_hold_it)
 			  CALL(w, setsockopt, tcp, SOL_TCP, TCP_ULP, wire_text(w, "tls"), 4));
 		EXPECT_EQ(round ? -EPERM : 0, wire_set(w, other, SOL_TCP, TCP_REPAIR, 1));
 		if (!round) {
-			ASSERT_EQ(0, contain(w));
+			ASSERT_EQ(0, wire_contain(w));
 			ASSERT_LT(0, wire_rule(w, PBOX_ACTION_ALLOW, OUTSIDE4));
 		}
 	}
@@ -121,7 +130,7 @@ WIRE_TEST(an_inherited_socket_sends_nothing)
 		long one = round ? -EPERM : 1, none = round ? -EPERM : 0;
 
 		spare = dup(wire_outside(w, SOCK_STREAM, 0));
-		ASSERT_EQ(0, round ? contain(w) : wire_new_puppet(w));
+		ASSERT_EQ(0, round ? wire_contain(w) : wire_new_puppet(w));
 		EXPECT_EQ(one, CALL(w, write, tcp, wire_text(w, "x"), 1));
 		EXPECT_EQ(one, CALL(w, sendfile, tcp, file, wire_share(w, NULL, 8), 1));
 		EXPECT_EQ(one, wire_send(w, udp, "x", "::1"));
@@ -213,6 +222,46 @@ static void options_to_an_allowed_address(struct wire *w)
 	wire_send(w, fd, "x", OUTSIDE4_B);
 }
 
+static void options_in_a_control_message(struct wire *w)
+{
+	struct cmsghdr *cmsg = wire_share(w, NULL, CMSG_SPACE(4));
+	struct msghdr msg = {
+		.msg_name = wire_addr(w, OUTSIDE4_B, WIRE_PORT),
+		.msg_namelen = ADDR_LEN,
+		.msg_control = cmsg,
+		.msg_controllen = CMSG_SPACE(4),
+	};
+	int fd = wire_socket(w, OUTSIDE4, SOCK_DGRAM);
+
+	*cmsg = (struct cmsghdr){ CMSG_LEN(4), SOL_IP, IP_RETOPTS };
+	memset(CMSG_DATA(cmsg), IPOPT_NOP, 4);
+	CALL(w, sendmsg, fd, wire_share(w, &msg, sizeof(msg)));
+}
+
+static void options_on_a_syn(struct wire *w)
+{
+	int fd = wire_socket(w, OUTSIDE4, SOCK_STREAM);
+
+	wire_set(w, fd, SOL_IP, IP_OPTIONS, 0x01010101);
+	REQUIRE(CALL(w, connect, fd, wire_addr(w, OUTSIDE4_B, WIRE_PORT), ADDR_LEN) ==
+		(w->uncontained ? -ECONNREFUSED : -EPERM));
+}
+
+/* Segment routing is the one extension header that takes no privilege. */
+static void routing_header_to_an_allowed_address(struct wire *w)
+{
+	const uint8_t header[24] = { 0, 2, SEGMENT_ROUTING, 0, 0, 0, 'h', 'i' };
+	int fd = wire_socket(w, OUTSIDE6, SOCK_DGRAM);
+	long rule = w->uncontained ? 0 : wire_rule(w, PBOX_ACTION_ALLOW, "[" OUTSIDE6 "]");
+	uint8_t *shared = wire_share(w, header, sizeof(header));
+
+	inet_pton(AF_INET6, OUTSIDE6, shared + 8);
+	REQUIRE(!CALL(w, setsockopt, fd, SOL_IPV6, IPV6_RTHDR, shared, sizeof(header)));
+	wire_send(w, fd, "x", OUTSIDE6);
+	if (rule)
+		pb_rule_del(w->box.client, w->box.name, rule, &w->box.err);
+}
+
 static void cork_that_outlasts_its_rule(struct wire *w)
 {
 	int fd = wire_socket(w, OUTSIDE4, SOCK_DGRAM);
@@ -248,6 +297,9 @@ WIRE_TEST(the_backstop_drops_what_was_not_approved)
 		{ syn_from_a_foreign_socket, IPPROTO_TCP },
 		{ packet_of_another_protocol, EXPERIMENTAL },
 		{ options_to_an_allowed_address, IPPROTO_UDP },
+		{ options_in_a_control_message, IPPROTO_UDP },
+		{ options_on_a_syn, IPPROTO_TCP },
+		{ routing_header_to_an_allowed_address, IPPROTO_ROUTING },
 		{ cork_that_outlasts_its_rule, IPPROTO_UDP },
 		{ report_of_a_multicast_group, IPPROTO_IGMP },
 	};
@@ -261,7 +313,7 @@ WIRE_TEST(the_backstop_drops_what_was_not_approved)
 		EXPECT_EQ(0, wire_await_packet(w, cases[i].protocol))
 			TH_LOG("case %u", i);
 	}
-	ASSERT_EQ(0, contain(w));
+	ASSERT_EQ(0, wire_contain(w));
 	ASSERT_LT(0, wire_rule(w, PBOX_ACTION_ALLOW, OUTSIDE4_B));
 	wire_packets(w);
 	for (i = 0; i < ARRAY_SIZE(cases); i++) {

@@ -14,7 +14,8 @@
 
 #include "wire.h"
 
-#define ARENA_ADDRESS	((void *)0x200000000000)
+/* Low, so that the 32-bit ABIs can point into it. */
+#define ARENA_ADDRESS	((void *)0x20000000)
 #define ARENA_SIZE	(16 << 20)
 #define EVENTS_MAX	512
 #define STEP_MS		5
@@ -36,6 +37,13 @@ static void count_signal(int signal)
 	__atomic_add_fetch(&((struct wire_arena *)ARENA_ADDRESS)->signals, 1, __ATOMIC_SEQ_CST);
 }
 
+__attribute__((__weak__)) long wire_syscall(long nr, const long args[6])
+{
+	long ret = syscall(nr, args[0], args[1], args[2], args[3], args[4], args[5]);
+
+	return ret < 0 ? -errno : ret;
+}
+
 INSIDE(puppet)
 {
 	struct sigaction action = { .sa_handler = count_signal };
@@ -51,12 +59,9 @@ INSIDE(puppet)
 	signal(SIGPIPE, SIG_IGN);
 	while (TEMP_FAILURE_RETRY(read(strings, &byte, 1)) == 1) {
 		for (a->successes = 0; a->successes < a->times; a->successes++) {
-			a->result = syscall(a->nr, a->args[0], a->args[1], a->args[2], a->args[3],
-					    a->args[4], a->args[5]);
-			if (a->result < 0) {
-				a->result = -errno;
+			a->result = wire_syscall(a->nr, a->args);
+			if (a->result < 0)
 				break;
-			}
 		}
 		REQUIRE(write(strings, &byte, 1) == 1);
 	}
@@ -89,6 +94,7 @@ static int record_event(const struct pb_event *event, void *arg)
 	struct wire_event *copy = &w->events[w->nr_events];
 
 	REQUIRE(w->nr_events++ < EVENTS_MAX);
+	copy->taken = false;
 	copy->type = event->type;
 	copy->hold = event->hold;
 	copy->rule = event->rule;
@@ -192,6 +198,13 @@ int wire_start(struct wire *w)
 	return (w->uncontained ? 0 : wire_register(w)) ?: lay_wire(w) ?: wire_new_puppet(w);
 }
 
+int wire_contain(struct wire *w)
+{
+	wire_kill_puppet(w, SIGKILL);
+	w->uncontained = false;
+	return wire_register(w) ?: wire_new_puppet(w);
+}
+
 int wire_kill_puppet(struct wire *w, int signal)
 {
 	pid_t puppet = w->puppet;
@@ -203,9 +216,18 @@ int wire_kill_puppet(struct wire *w, int signal)
 	return box_wait(puppet);
 }
 
+/* In the sandbox's own scratch space, since it may not write to the test's memory. */
+static int open_scratch_file(const struct wire *w)
+{
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/%d/root/run", w->box.keeper);
+	return open(path, O_TMPFILE | O_RDWR, 0600);
+}
+
 int wire_new_puppet(struct wire *w)
 {
-	__autoclose int memory = memfd_create("arena", 0);
+	__autoclose int memory = open_scratch_file(w);
 	int pair[2];
 
 	wire_kill_puppet(w, SIGKILL);
@@ -216,6 +238,7 @@ int wire_new_puppet(struct wire *w)
 	REQUIRE(w->arena != MAP_FAILED && !socketpair(AF_UNIX, SOCK_SEQPACKET, 0, pair));
 	REQUIRE(!fcntl(pair[0], F_SETFD, FD_CLOEXEC));
 	w->strings = pair[0];
+	w->far_strings = pair[1];
 	be_patient(w->strings);
 
 	if (w->uncontained)
@@ -312,6 +335,31 @@ int wire_signal(struct wire *w, int signal)
 		poll(NULL, 0, STEP_MS);
 	}
 	return -ETIMEDOUT;
+}
+
+int wire_give(struct wire *w, int fd)
+{
+	char control[CMSG_SPACE(sizeof(fd))] __attribute__((__aligned__(8))) = {};
+	struct iovec byte = { wire_text(w, ""), 1 };
+	struct msghdr *msg = wire_share(w, NULL, sizeof(*msg));
+	struct cmsghdr *cmsg = (struct cmsghdr *)control;
+	long ret;
+
+	*cmsg = (struct cmsghdr){ CMSG_LEN(sizeof(fd)), SOL_SOCKET, SCM_RIGHTS };
+	memcpy(CMSG_DATA(cmsg), &fd, sizeof(fd));
+	msg->msg_iov = wire_share(w, &byte, sizeof(byte));
+	msg->msg_iovlen = 1;
+	msg->msg_control = wire_share(w, control, sizeof(control));
+	msg->msg_controllen = sizeof(control);
+	BEGIN(w, recvmsg, w->far_strings, msg);
+	REQUIRE(sendmsg(w->strings, &(struct msghdr){ .msg_iov = &byte, .msg_iovlen = 1,
+						      .msg_control = control,
+						      .msg_controllen = sizeof(control) }, 0) == 1);
+	ret = wire_finish(w);
+	if (ret < 0 || msg->msg_flags & MSG_CTRUNC)
+		return ret < 0 ? ret : -EBADF;
+	memcpy(&fd, CMSG_DATA((struct cmsghdr *)msg->msg_control), sizeof(fd));
+	return fd;
 }
 
 int wire_socket(struct wire *w, const char *text, int type)
@@ -481,6 +529,11 @@ const struct wire_event *wire_event(struct wire *w, enum pbox_cmd type)
 	} while (poll(&more, 1, BOX_PATIENCE_MS) == 1 &&
 		 pb_client_dispatch(w->listener, &w->box.err) >= 0);
 	return &w->events[EVENTS_MAX];
+}
+
+void wire_forget_events(struct wire *w)
+{
+	w->nr_events = 0;
 }
 
 uint64_t wire_held(struct wire *w)

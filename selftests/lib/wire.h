@@ -51,6 +51,7 @@ struct wire {
 	int home, inside, outside;	/* network namespaces */
 	int capture;
 	int strings;		/* to the puppet */
+	int far_strings;	/* their other end, as the puppet numbers it */
 	pid_t puppet;
 	struct wire_arena *arena;
 	size_t used;
@@ -65,6 +66,8 @@ int wire_start(struct wire *w);
 int wire_destroy(struct wire *w);
 /* Makes the sandbox of a wire that started without one. */
 int wire_register(struct wire *w);
+/* The same, with a new puppet inside it. */
+int wire_contain(struct wire *w);
 /* Moves the test to one of the three namespaces. */
 void wire_enter(int namespace);
 
@@ -81,6 +84,8 @@ char *wire_noise(struct wire *w, size_t size);
 /* Of the family that @text is written in. */
 struct sockaddr *wire_addr(struct wire *w, const char *text, int port);
 
+/* How the puppet makes a call.  A test may define its own. */
+long wire_syscall(long nr, const long args[6]);
 /* Has the puppet make a call up to @times times, until it fails. */
 void wire_begin(struct wire *w, long times, long nr, const long args[6]);
 long wire_finish(struct wire *w);
@@ -96,6 +101,8 @@ int wire_signal(struct wire *w, int signal);
 #define BEGIN(w, name, ...)	REPEAT(w, 1, name, __VA_ARGS__)
 #define CALL(w, name, ...)	(BEGIN(w, name, __VA_ARGS__), wire_finish(w))
 
+/* Passes @fd to the puppet by SCM_RIGHTS, and returns its number there. */
+int wire_give(struct wire *w, int fd);
 /* In the puppet: a socket for the family of @text; what poll() gives; SO_ERROR; setsockopt(). */
 int wire_socket(struct wire *w, const char *text, int type);
 int wire_poll(struct wire *w, int fd, short events, int timeout_ms);
@@ -121,6 +128,8 @@ int wire_await_segment(struct wire *w, int flags);
 
 /* The oldest event of @type that was not taken yet.  Its type is 0 if none comes. */
 const struct wire_event *wire_event(struct wire *w, enum pbox_cmd type);
+/* Makes room for more, by dropping those that have been read. */
+void wire_forget_events(struct wire *w);
 /* The id of the next hold, or 0. */
 uint64_t wire_held(struct wire *w);
 /* The outcome of the next hold to be settled. */

@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 
 #define HEADER_SIZE	12
 #define QUERY_MAX	512
@@ -31,6 +32,9 @@ int main(int argc, char **argv)
 		if (len < HEADER_SIZE)
 			continue;
 		puts("query");
+		/* Up to the name's end, its type and its class: an EDNS record may follow. */
+		len = MIN(len, HEADER_SIZE + strnlen((char *)packet + HEADER_SIZE, len - HEADER_SIZE) + 5);
+		packet[11] = 0;
 		packet[2] |= 0x80;	/* a response */
 		packet[3] = 0x80;	/* recursion is available */
 		packet[7] = 1;		/* one answer */

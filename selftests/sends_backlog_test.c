@@ -1,0 +1,95 @@
+// SPDX-License-Identifier: GPL-2.0
+/* What may happen while a send waits for the owner to read its events. */
+#include <fcntl.h>
+
+#include "wire_test.h"
+
+/* Returns the owner, which is behind.  From now on the test's requests go by another client. */
+static struct pb_client *fall_behind(struct wire *w)
+{
+	struct pb_client *owner = w->box.client;
+	int size = 64 << 10, fd;
+
+	REQUIRE(!setsockopt(pb_client_fd(owner), SOL_SOCKET, SO_RCVBUFFORCE, &size, sizeof(size)));
+	REQUIRE(!pb_client_open(&w->box.client, &w->box.err));
+	fd = wire_socket(w, OUTSIDE4, SOCK_DGRAM | SOCK_NONBLOCK);
+	REQUIRE(CALL(w, sendto, fd, wire_noise(w, 40000), 40000, 0,
+		     wire_addr(w, OUTSIDE4_B, WIRE_PORT), ADDR_LEN) == 40000);
+	REQUIRE(wire_held(w));
+	return owner;
+}
+
+static int catch_up(struct wire *w, struct pb_client *owner)
+{
+	pb_client_close(w->box.client);
+	w->box.client = owner;
+	return wire_counter(w, PBOX_COUNTER_EVENTS_LOST);
+}
+
+static bool __printf(2, 3) file_has(const char *text, const char *fmt, ...)
+{
+	char path[PATH_MAX], content[512] = "";
+	__autoclose int fd = -1;
+	va_list args;
+
+	va_start(args, fmt);
+	vsnprintf(path, sizeof(path), fmt, args);
+	va_end(args);
+	fd = open(path, O_RDONLY | O_CLOEXEC);
+	return read(fd, content, sizeof(content) - 1) > 0 && strstr(content, text);
+}
+
+static bool waits_for_the_owner(struct wire *w)
+{
+	return EVENTUALLY(file_has("pbox_event_throttle", "/proc/%d/stack", w->puppet));
+}
+
+WIRE_TEST(a_deny_rule_that_overtakes_a_connect_fails_it)
+{
+	struct pb_client *owner;
+	int fd;
+
+	w->box.config.owned = true;
+	ASSERT_EQ(0, wire_start(w));
+	wire_outside(w, SOCK_STREAM, WIRE_PORT);
+	ASSERT_LT(0, wire_rule(w, PBOX_ACTION_ALLOW, OUTSIDE4));
+	owner = fall_behind(w);
+
+	/* The call has its decision, and waits to report that. */
+	fd = wire_socket(w, OUTSIDE4, SOCK_STREAM);
+	BEGIN(w, connect, fd, wire_addr(w, OUTSIDE4, WIRE_PORT), ADDR_LEN);
+	EXPECT_TRUE(waits_for_the_owner(w));
+	EXPECT_LT(0, wire_rule(w, PBOX_ACTION_DENY, OUTSIDE4));
+	EXPECT_EQ(0, catch_up(w, owner));
+	EXPECT_EQ(-EPERM, wire_finish(w));
+	EXPECT_EQ(PBOX_ACTION_ALLOW, wire_event(w, PBOX_EVENT_RULED)->rule.action);
+	EXPECT_EQ(0, wire_packets(w));
+}
+
+/* This one waits under its socket's mutex. */
+WIRE_TEST(a_send_that_waits_for_the_owner_can_be_frozen)
+{
+	struct pb_client *owner;
+	int fd, server;
+
+	w->box.config.owned = true;
+	ASSERT_EQ(0, wire_start(w));
+	server = wire_outside(w, SOCK_DGRAM, WIRE_PORT);
+	owner = fall_behind(w);
+
+	fd = wire_socket(w, OUTSIDE4, SOCK_DGRAM | SOCK_NONBLOCK);
+	wire_begin_send(w, fd, "once", OUTSIDE4);
+	EXPECT_TRUE(waits_for_the_owner(w));
+	EXPECT_EQ(0, box_sh(NULL, "echo 1 >%s/cgroup.freeze", w->box.cgroup));
+	EXPECT_TRUE(EVENTUALLY(file_has("frozen 1", "%s/cgroup.events", w->box.cgroup)));
+	EXPECT_EQ(0, box_sh(NULL, "echo 0 >%s/cgroup.freeze", w->box.cgroup));
+	EXPECT_TRUE(waits_for_the_owner(w));
+
+	EXPECT_EQ(0, catch_up(w, owner));
+	EXPECT_EQ(4, wire_finish(w));
+	ASSERT_EQ(0, wire_approve(w));
+	EXPECT_TRUE(wire_receives_text(server, "once"));
+	EXPECT_EQ(2, wire_counter(w, PBOX_COUNTER_HOLDS));
+}
+
+TEST_HARNESS_MAIN

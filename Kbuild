@@ -4,7 +4,8 @@ obj-m := pbox.o
 
 pbox-y := kmod/main.o kmod/event.o kmod/exec.o kmod/hook.o kmod/netlink.o kmod/sandbox.o
 
-pbox-y += $(addprefix kmod/file/,changes.o enforce.o mounts.o report.o)
+pbox-y += $(addprefix kmod/file/,changes.o descriptors.o devices.o enforce.o indirect.o ipc.o \
+	mounting.o mounts.o own.o report.o)
 
 include $(src)/kmod/clock/Kbuild.include
 

@@ -12,6 +12,7 @@
 #if LINUX_VERSION_CODE < KERNEL_VERSION(6, 2, 0)
 
 #define pbox_idmap		user_namespace
+#define pbox_quota_super	struct super_block
 #define pbox_genl_ops		genl_ops
 #define pbox_dump_attrs(cb)	(genl_dumpit_info(cb)->attrs)
 
@@ -26,6 +27,7 @@
 #else
 
 #define pbox_idmap		mnt_idmap
+#define pbox_quota_super	const struct super_block
 #define pbox_genl_ops		genl_split_ops
 #define pbox_dump_attrs(cb)	(genl_info_dump(cb)->attrs)
 
@@ -36,6 +38,8 @@
 /* ftruncate() has an LSM hook of its own, and ACLs are not set as attributes. */
 #define PBOX_HAS_FILE_TRUNCATE
 #define PBOX_HAS_SET_ACL
+
+#define PBOX_HAS_URING_CMD_HEADER
 
 /* io_uring_enter() waits on a timer of its own, and timerfd has read_iter(). */
 #define PBOX_HAS_URING_WAIT_TIMER

@@ -4,6 +4,7 @@
 #include <linux/cgroup.h>
 #include <linux/file.h>
 #include <linux/fs_struct.h>
+#include <linux/ipc_namespace.h>
 #include <linux/magic.h>
 #include <linux/namei.h>
 #include <linux/proc_ns.h>
@@ -82,7 +83,9 @@ int pbox_namespaces_get(struct pbox_namespaces *ns, const int *fds, unsigned int
 		}
 	}
 
-	if (!ns->files[NS_MOUNT] || is_current(namespace_of(ns->files[NS_MOUNT]))) {
+	if (ns->files[NS_MOUNT])
+		ns->mount = namespace_of(ns->files[NS_MOUNT]);
+	if (!ns->mount || is_current(ns->mount)) {
 		NL_SET_ERR_MSG(extack, "the sandbox needs a mount namespace of its own");
 		return -EINVAL;
 	}
@@ -91,6 +94,12 @@ int pbox_namespaces_get(struct pbox_namespaces *ns, const int *fds, unsigned int
 	if (!ns->net || net_eq(ns->net, &init_net)) {
 		NL_SET_ERR_MSG(extack, "the sandbox needs a network namespace of its own");
 		return -EINVAL;
+	}
+	if (ns->files[NS_IPC]) {
+		struct ns_common *ipc = namespace_of(ns->files[NS_IPC]);
+
+		if (!is_current(ipc) && ipc->inum != PROC_IPC_INIT_INO)
+			ns->ipc = container_of(ipc, struct ipc_namespace, ns);
 	}
 	return 0;
 }
@@ -279,10 +288,12 @@ PBOX_WRAP(1, void, setup_new_exec, struct linux_binprm *, bprm)
 	pbox_real(setup_new_exec)(bprm);
 
 	/* The namespaces again: the task may have been moved in since alloc_bprm(). */
-	if (!pbox_sandbox_entered(sb, current) &&
-	    (enter_namespaces(sb) || enter_time_namespace(sb))) {
-		send_sig(SIGKILL, current, 1);
-		return;
+	if (!pbox_sandbox_entered(sb, current)) {
+		if (enter_namespaces(sb) || enter_time_namespace(sb)) {
+			send_sig(SIGKILL, current, 1);
+			return;
+		}
+		pbox_files_admit_inherited(sb);
 	}
 	report_exec(sb, bprm);
 }

@@ -19,12 +19,16 @@
  * struct pbox_namespaces - what a task enters; owned by its sandbox, and fixed
  * @files: a reference to each namespace, in the order of entry, or NULL
  * @cred: the creator's credentials, which may enter them
- * @net: the network namespace among @files
+ * @mount: the mount namespace among @files
+ * @net: the network namespace among them
+ * @ipc: the IPC namespace among them, or NULL if there is none or it is the host's
  */
 struct pbox_namespaces {
 	struct file *files[PBOX_NAMESPACES_MAX];
 	const struct cred *cred;
+	struct ns_common *mount;
 	struct net *net;
+	struct ipc_namespace *ipc;
 };
 
 /* @ns starts zeroed, and needs pbox_namespaces_put() even after a failure. */

@@ -3,7 +3,6 @@
 #include <linux/coredump.h>
 #include <linux/fiemap.h>
 #include <linux/magic.h>
-#include <linux/major.h>
 #include <linux/mman.h>
 #include <linux/proc_fs.h>
 #include <linux/security.h>
@@ -15,53 +14,26 @@
 #include "../sandbox.h"
 #include "internal.h"
 
-static int deny(struct pbox_sandbox *sb)
+int pbox_refuse(struct pbox_sandbox *sb, int err)
 {
 	pbox_count(sb, PBOX_COUNTER_FILES_DENIED, 1);
-	return -EROFS;
+	return err;
+}
+
+static int deny(struct pbox_sandbox *sb)
+{
+	return pbox_refuse(sb, -EROFS);
 }
 
 static int check_mount(struct pbox_sandbox *sb, const struct vfsmount *mnt)
 {
-	return pbox_classify(sb->files, mnt) == PBOX_FILE_DENIED ? deny(sb) : 0;
+	return pbox_classify(sb, mnt) == PBOX_FILE_DENIED ? deny(sb) : 0;
 }
 
-static bool is_device(const struct inode *inode)
-{
-	return S_ISCHR(inode->i_mode) || S_ISBLK(inode->i_mode);
-}
-
-/* null, zero, full, random, urandom, and the task's own terminal. */
-static bool is_harmless(const struct inode *inode)
-{
-	if (!S_ISCHR(inode->i_mode))
-		return false;
-
-	switch (inode->i_rdev) {
-	case MKDEV(MEM_MAJOR, 3):
-	case MKDEV(MEM_MAJOR, 5):
-	case MKDEV(MEM_MAJOR, 7) ... MKDEV(MEM_MAJOR, 9):
-	case MKDEV(TTYAUX_MAJOR, 0):
-		return true;
-	default:
-		return false;
-	}
-}
-
-static bool is_pty(const struct inode *inode)
-{
-	return S_ISCHR(inode->i_mode) &&
-	       (inode->i_rdev == MKDEV(TTYAUX_MAJOR, 2) || imajor(inode) == UNIX98_PTY_SLAVE_MAJOR);
-}
-
-static bool is_terminal(const struct inode *inode)
-{
-	return is_pty(inode) ||
-	       (S_ISCHR(inode->i_mode) &&
-		(imajor(inode) == TTY_MAJOR || inode->i_rdev == MKDEV(TTYAUX_MAJOR, 1)));
-}
-
-/* In any proc, all but the folders of the sandbox's own processes is the host's. */
+/*
+ * In any proc, all but the folders of the sandbox's own processes is the host's.
+ * So is the "net" in each of those, which is a network namespace's.
+ */
 static bool is_host_state(const struct pbox_sandbox *sb, struct dentry *dentry)
 {
 	struct task_struct *task = NULL;
@@ -71,8 +43,9 @@ static bool is_host_state(const struct pbox_sandbox *sb, struct dentry *dentry)
 	if (dentry->d_sb->s_magic != PROC_SUPER_MAGIC)
 		return false;
 
-	while (!IS_ROOT(dentry->d_parent))
-		dentry = dentry->d_parent;
+	for (; !IS_ROOT(dentry->d_parent); dentry = dentry->d_parent)
+		if (!strcmp(dentry->d_name.name, "net"))
+			return true;
 
 	rcu_read_lock();
 	if (!kstrtoint(dentry->d_name.name, 10, &pid))
@@ -82,14 +55,25 @@ static bool is_host_state(const struct pbox_sandbox *sb, struct dentry *dentry)
 	return foreign;
 }
 
-/* A terminal or FIFO that is open already was handed in as a channel, like a pipe. */
-static int check_open_file(struct pbox_sandbox *sb, const struct file *file)
+/* What is the host's although it is on a mount of the sandbox's. */
+static bool is_foreign(const struct pbox_sandbox *sb, struct dentry *dentry)
+{
+	return pbox_is_foreign_memory(sb->files, d_inode(dentry)) || is_host_state(sb, dentry);
+}
+
+static int check_path(struct pbox_sandbox *sb, const struct path *path)
+{
+	return is_foreign(sb, path->dentry) ? deny(sb) : check_mount(sb, path->mnt);
+}
+
+/* A FIFO that is open already was handed in as a channel, like a pipe. */
+int pbox_check_file(struct pbox_sandbox *sb, const struct file *file)
 {
 	const struct inode *inode = file_inode(file);
 
-	if (is_device(inode))
-		return is_harmless(inode) || is_terminal(inode) ? 0 : deny(sb);
-	return S_ISFIFO(inode->i_mode) ? 0 : check_mount(sb, file->f_path.mnt);
+	if (pbox_is_device(inode))
+		return pbox_may_use_device(inode) ? 0 : deny(sb);
+	return S_ISFIFO(inode->i_mode) ? 0 : check_path(sb, &file->f_path);
 }
 
 /*
@@ -146,18 +130,15 @@ PBOX_CHECK(1, int, security_file_open, struct file *, file)
 	const struct inode *inode = file_inode(file);
 	const struct vfsmount *mnt = file->f_path.mnt;
 
-	if (is_device(inode)) {
-		if (is_harmless(inode))
-			return 0;
-		return is_pty(inode) ? check_mount(sb, mnt) : deny(sb);
-	}
+	if (pbox_is_device(inode))
+		return pbox_may_open_device(sb, file) ? 0 : deny(sb);
 
-	/* Reading a FIFO takes bytes from its other readers. */
-	if (!(file->f_mode & (FMODE_WRITE | FMODE_CREATED)) && !S_ISFIFO(inode->i_mode))
+	/* Reading a FIFO or a message queue takes from its other readers. */
+	if (!(file->f_mode & (FMODE_WRITE | FMODE_CREATED)) && !S_ISFIFO(inode->i_mode) &&
+	    !(inode->i_sb->s_magic == MQUEUE_MAGIC && S_ISREG(inode->i_mode)))
 		return 0;
-	if (pbox_classify(sb->files, mnt) == PBOX_FILE_DENIED ||
-	    is_host_state(sb, file->f_path.dentry))
-		return deny(sb);
+	if (check_path(sb, &file->f_path))
+		return -EROFS;
 
 	/* Not again for the file that overlayfs opens beneath this one. */
 	if (pbox_is_upper_layer(mnt) || inode != d_inode(file->f_path.dentry))
@@ -185,16 +166,21 @@ PBOX_WRAP(1, int, security_file_open, struct file *, file)
 /* write, splice, fallocate and the like, for descriptors that came from outside. */
 PBOX_CHECK(2, int, security_file_permission, struct file *, file, int, mask)
 {
-	return mask & MAY_WRITE ? check_open_file(sb, file) : 0;
+	return mask & MAY_WRITE ? pbox_check_file(sb, file) : 0;
 }
 
 /* Whatever @prot is, so that mprotect() needs no hook. */
 PBOX_CHECK(3, int, security_mmap_file, struct file *, file, unsigned long, prot,
 	   unsigned long, flags)
 {
-	if (!file || !(file->f_mode & FMODE_WRITE) || (flags & MAP_TYPE) == MAP_PRIVATE)
+	if (!file)
 		return 0;
-	return check_open_file(sb, file);
+
+	/* A driver need not honour the kind of mapping. */
+	if (!pbox_is_device(file_inode(file)) &&
+	    (!(file->f_mode & FMODE_WRITE) || (flags & MAP_TYPE) == MAP_PRIVATE))
+		return 0;
+	return pbox_check_file(sb, file);
 }
 
 #ifdef PBOX_HAS_FILE_TRUNCATE
@@ -237,24 +223,16 @@ static int check_ioctl(struct pbox_sandbox *sb, const struct file *file, unsigne
 {
 	const struct inode *inode = file_inode(file);
 
-	if (is_device(inode)) {
-		/* These type into a terminal, whose reader may be a shell on the host. */
-		if (cmd == TIOCSTI || cmd == TIOCLINUX)
-			return deny(sb);
-		return check_open_file(sb, file);
-	}
+	if (pbox_is_device(inode))
+		return pbox_may_control_device(inode, cmd) ? 0 : deny(sb);
 
 	/* isatty(), FIOCLEX and FIONREAD are of this type, and change no file. */
 	if (_IOC_TYPE(cmd) == _IOC_TYPE(TCGETS))
 		return 0;
 
-	switch (pbox_classify(sb->files, file->f_path.mnt)) {
-	case PBOX_FILE_DENIED:
-	case PBOX_FILE_PASSTHROUGH:
-		return is_file_ioctl(cmd) ? 0 : deny(sb);
-	default:
-		return 0;
-	}
+	if (is_foreign(sb, file->f_path.dentry))
+		return deny(sb);
+	return pbox_is_on_host(sb, file->f_path.mnt) && !is_file_ioctl(cmd) ? deny(sb) : 0;
 }
 
 PBOX_CHECK(3, int, security_file_ioctl, struct file *, file, unsigned int, cmd, unsigned long, arg)
@@ -271,7 +249,20 @@ PBOX_CHECK(3, int, security_file_ioctl_compat, struct file *, file, unsigned int
 /* Reading a host file leaves its access time alone.  The caller sees no error. */
 PBOX_CHECK(1, void, touch_atime, const struct path *, path)
 {
-	return pbox_classify(sb->files, path->mnt) == PBOX_FILE_DENIED ? -EROFS : 0;
+	return pbox_classify(sb, path->mnt) == PBOX_FILE_DENIED ? -EROFS : 0;
+}
+
+/* All memfds share one mount, so the hooks that go by the mount let these two by. */
+PBOX_CHECK(3, int, security_inode_setattr, struct pbox_idmap *, idmap, struct dentry *, dentry,
+	   struct iattr *, attr)
+{
+	return pbox_is_foreign_memory(sb->files, d_inode(dentry)) ? deny(sb) : 0;
+}
+
+PBOX_CHECK(4, int, xattr_permission, struct pbox_idmap *, idmap, struct inode *, inode,
+	   const char *, name, int, mask)
+{
+	return mask & MAY_WRITE && pbox_is_foreign_memory(sb->files, inode) ? deny(sb) : 0;
 }
 
 /* The mode and owner of a file like /proc/meminfo are the same in every proc. */
@@ -302,6 +293,8 @@ static struct pbox_hook enforce_hooks[] = {
 	PBOX_CHECKED(security_file_ioctl),
 	PBOX_CHECKED(security_file_ioctl_compat),
 	PBOX_CHECKED(touch_atime),
+	PBOX_CHECKED(security_inode_setattr),
+	PBOX_CHECKED(xattr_permission),
 	PBOX_CHECKED(proc_notify_change),
 	PBOX_CHECKED(do_coredump),
 };

@@ -7,10 +7,12 @@
 #include <linux/mount.h>
 #include <linux/rhashtable-types.h>
 #include <linux/siphash.h>
+#include <linux/uuid.h>
 
 #include "file.h"
 
-struct pbox_sandbox;
+/* Private to ipc/mqueue.c. */
+#define MQUEUE_MAGIC	0x19800202
 
 /**
  * struct pbox_mount - a place that a sandbox may change
@@ -37,19 +39,47 @@ struct pbox_reported {
 /**
  * struct pbox_files - owned by a sandbox
  * @reported: see there
+ * @super_mark: random; on the file systems that it made
+ * @inode_mark: random and not 0; on the files with no name that it made
  * @nr_mounts: how many @mounts there are
  * @mounts: fixed at creation
  */
 struct pbox_files {
 	struct pbox_reported reported;
+	uuid_t super_mark;
+	u32 inode_mark;
 	unsigned int nr_mounts;
 	struct pbox_mount mounts[];
 };
 
 /* mounts.c.  These do not sleep. */
 bool pbox_is_upper_layer(const struct vfsmount *mnt);
-enum pbox_file_class pbox_classify(const struct pbox_files *files, const struct vfsmount *mnt);
-const struct pbox_mount *pbox_mount_of(const struct pbox_files *files, struct dentry *dentry);
+enum pbox_file_class pbox_classify(const struct pbox_sandbox *sb, const struct vfsmount *mnt);
+/* Whether it is a share or denied. */
+bool pbox_is_on_host(const struct pbox_sandbox *sb, const struct vfsmount *mnt);
+const struct pbox_mount *pbox_mount_of(const struct pbox_sandbox *sb, struct dentry *dentry);
+
+/* own.c.  pbox_own_super() takes a new superblock that has no mount yet. */
+void pbox_own_super(const struct pbox_files *files, struct super_block *super);
+bool pbox_owns_super(const struct pbox_files *files, const struct super_block *super);
+bool pbox_owns_inode(const struct pbox_files *files, const struct inode *inode);
+/* A memfd or the like that the sandbox did not make. */
+bool pbox_is_foreign_memory(const struct pbox_files *files, const struct inode *inode);
+
+/* enforce.c.  pbox_refuse() counts a refusal, and returns @err. */
+int pbox_refuse(struct pbox_sandbox *sb, int err);
+/* Returns 0 if the sandbox may write to a file that is open. */
+int pbox_check_file(struct pbox_sandbox *sb, const struct file *file);
+
+/* devices.c.  To use one is to write to it or map it; to control it is an ioctl. */
+bool pbox_may_open_device(const struct pbox_sandbox *sb, const struct file *file);
+bool pbox_may_use_device(const struct inode *inode);
+bool pbox_may_control_device(const struct inode *inode, unsigned int cmd);
+
+static inline bool pbox_is_device(const struct inode *inode)
+{
+	return S_ISCHR(inode->i_mode) || S_ISBLK(inode->i_mode);
+}
 
 /**
  * struct pbox_change - a mutation, named before it is tried
@@ -74,5 +104,11 @@ void pbox_reported_free(struct pbox_reported *reported);
 
 int pbox_enforce_init(void);
 int pbox_changes_init(void);
+int pbox_own_init(void);
+int pbox_mounting_init(void);
+int pbox_descriptors_init(void);
+int pbox_devices_init(void);
+int pbox_indirect_init(void);
+int pbox_ipc_init(void);
 
 #endif /* _PBOX_FILE_INTERNAL_H */

@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A sandbox's writable places, and the classifier. */
 #include <linux/file.h>
+#include <linux/ipc_namespace.h>
 #include <linux/magic.h>
+#include <linux/random.h>
 #include <linux/slab.h>
 
+#include "../sandbox.h"
 #include "internal.h"
 
 /* File systems that hold nothing but what their mounter put there. */
@@ -22,6 +25,9 @@ static const char *const control_types[] = {
  * overlay itself.  The clone is rooted at a folder that overlayfs has marked,
  * and has its atime flags cleared.  This also covers a share that is itself on
  * an overlay, whose upper layer nobody can name.
+ *
+ * So a sandbox must be able neither to mount an overlay, nor to make a mount
+ * that looks like this.  mounting.c sees to both.
  */
 bool pbox_is_upper_layer(const struct vfsmount *mnt)
 {
@@ -29,30 +35,45 @@ bool pbox_is_upper_layer(const struct vfsmount *mnt)
 	       READ_ONCE(d_inode(mnt->mnt_root)->i_state) & I_OVL_INUSE;
 }
 
+/* Stands for every file system that the sandbox made. */
+static const struct pbox_mount own_scratch = { .class = PBOX_FILE_SCRATCH };
+
 /* A share has the superblock of a host disk, so there the subtree decides. */
-const struct pbox_mount *pbox_mount_of(const struct pbox_files *files, struct dentry *dentry)
+const struct pbox_mount *pbox_mount_of(const struct pbox_sandbox *sb, struct dentry *dentry)
 {
+	const struct ipc_namespace *ipc = sb->namespaces.ipc;
+	const struct pbox_files *files = sb->files;
 	const struct pbox_mount *mount;
 
 	for (mount = files->mounts; mount < files->mounts + files->nr_mounts; mount++)
 		if (mount->root.dentry->d_sb == dentry->d_sb &&
 		    (mount->class != PBOX_FILE_PASSTHROUGH || is_subdir(dentry, mount->root.dentry)))
 			return mount;
+
+	if (pbox_owns_super(files, dentry->d_sb) || (ipc && ipc->mq_mnt->mnt_sb == dentry->d_sb))
+		return &own_scratch;
 	return NULL;
 }
 
-enum pbox_file_class pbox_classify(const struct pbox_files *files, const struct vfsmount *mnt)
+enum pbox_file_class pbox_classify(const struct pbox_sandbox *sb, const struct vfsmount *mnt)
 {
 	const struct pbox_mount *mount;
 
-	/* Pipes, sockets, memfds and other files with no name. */
-	if (mnt->mnt_flags & MNT_INTERNAL)
+	/* Pipes, sockets, memfds and other files with no name.  A message queue has one. */
+	if (mnt->mnt_flags & MNT_INTERNAL && mnt->mnt_sb->s_magic != MQUEUE_MAGIC)
 		return PBOX_FILE_SCRATCH;
 	if (pbox_is_upper_layer(mnt))
 		return PBOX_FILE_REDIRECTED;
 
-	mount = pbox_mount_of(files, mnt->mnt_root);
+	mount = pbox_mount_of(sb, mnt->mnt_root);
 	return mount ? mount->class : PBOX_FILE_DENIED;
+}
+
+bool pbox_is_on_host(const struct pbox_sandbox *sb, const struct vfsmount *mnt)
+{
+	enum pbox_file_class class = pbox_classify(sb, mnt);
+
+	return class == PBOX_FILE_DENIED || class == PBOX_FILE_PASSTHROUGH;
 }
 
 static int check_type(const struct pbox_mount *mount, struct netlink_ext_ack *extack)
@@ -150,6 +171,8 @@ struct pbox_files *pbox_files_create(const struct pbox_mount_config *mounts, uns
 		return ERR_PTR(err);
 	}
 
+	uuid_gen(&files->super_mark);
+	files->inode_mark = get_random_u32() | 1;
 	files->nr_mounts = count;
 	err = take_mounts(files, mounts, extack);
 	if (err) {
@@ -176,5 +199,7 @@ void pbox_files_free(struct pbox_files *files)
 
 int __init pbox_file_init(void)
 {
-	return pbox_enforce_init() ?: pbox_changes_init();
+	return pbox_enforce_init() ?: pbox_changes_init() ?: pbox_own_init() ?:
+	       pbox_mounting_init() ?: pbox_descriptors_init() ?: pbox_devices_init() ?:
+	       pbox_indirect_init() ?: pbox_ipc_init();
 }

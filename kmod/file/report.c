@@ -109,7 +109,7 @@ int pbox_change_begin(struct pbox_sandbox *sb, struct pbox_change *change, struc
 	    !d_inode(dentry)->i_nlink)
 		return 0;
 
-	change->mount = pbox_mount_of(sb->files, dentry);
+	change->mount = pbox_mount_of(sb, dentry);
 	if (!change->mount || change->mount->class == PBOX_FILE_SCRATCH)
 		return 0;
 	return name_change(change, dentry);

@@ -24,6 +24,9 @@
 /* splice() and sendfile() reach a socket by an operation that no LSM hook sees. */
 #define PBOX_HAS_SENDPAGE
 
+/* The LSM hook of perf_event_open() is given the attributes. */
+#define PBOX_HAS_PERF_OPEN_ATTR
+
 #else
 
 #define pbox_idmap		mnt_idmap

@@ -328,6 +328,23 @@ static void by_waiting(struct timespec *time, unsigned int flags)
 		REQUIRE(errno == ETIME);
 }
 
+/* Linux 6.12 takes a minimum wait in this field, and 6.1 answers EINVAL. */
+static void by_minimum_wait(struct timespec *time, unsigned int flags)
+{
+	struct io_uring_getevents_arg wait = {
+		.ts = (uintptr_t)&(struct timespec){ .tv_sec = HOUR / SECOND },
+		.pad = to_ns(*time) / USEC,
+	};
+	__autoclose int ring = syscall(SYS_io_uring_setup, 1, &(struct io_uring_params){});
+
+	flags |= IORING_ENTER_GETEVENTS | IORING_ENTER_EXT_ARG;
+	REQUIRE(syscall(SYS_io_uring_enter, ring, 0, 1, flags, &wait, sizeof(wait)));
+	if (errno == EINVAL)
+		REQUIRE(!nanosleep(time, NULL));
+	else
+		REQUIRE(errno == ETIME);
+}
+
 INSIDE(wait_in_io_uring)
 {
 	static const struct {
@@ -344,6 +361,7 @@ INSIDE(wait_in_io_uring)
 		  CLOCK_REALTIME, true },
 		{ by_waiting, 0, CLOCK_MONOTONIC },
 		{ by_waiting, ENTER_ABS_TIMER, CLOCK_MONOTONIC, true },
+		{ by_minimum_wait, 0, CLOCK_MONOTONIC },
 	};
 
 	for (size_t i = 0; i < 4 * ARRAY_SIZE(cases); i++) {

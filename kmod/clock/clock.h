@@ -11,6 +11,7 @@
 
 #include <linux/types.h>
 
+struct file;
 struct pbox_clock;
 struct time_namespace;
 
@@ -35,6 +36,9 @@ struct time_namespace *pbox_clock_namespace(const struct pbox_clock *clock);
 u64 pbox_clock_resolution(const struct pbox_clock *clock);
 /* The sandbox's wall time less the host's. */
 s64 pbox_clock_offset(const struct pbox_clock *clock);
+
+/* -EACCES for a file of the kernel's that tells the time, or else 0.  Does not sleep. */
+int pbox_clock_check_open(const struct file *file);
 
 int pbox_clock_init(void);
 /* After the hooks are detached and every clock is freed. */

@@ -44,7 +44,6 @@ PBOX_WRAP(2, int, nanosleep_copyout, struct restart_block *, restart, struct tim
 {
 	ktime_t expiry = ktime_add_safe(ktime_get(), timespec64_to_ktime(*left));
 
-	expiry -= min_t(u64, current->timer_slack_ns, expiry);
 	*left = ktime_to_timespec64(pbox_tick_left(sb->clock, CLOCK_MONOTONIC, expiry));
 	return pbox_real(nanosleep_copyout)(restart, left);
 }

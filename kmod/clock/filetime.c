@@ -10,7 +10,8 @@
  *   squeezed into the last moments before the start.
  * - If it was set forward, it skipped times that no stamp maps to.  When a program
  *   sets one, it is remembered, and the file gets a stamp a few ns after the
- *   birth.  The host gives out no such stamps: its next is a jiffy later.
+ *   birth.  The host gives out no such stamps, as its next is a jiffy later, and
+ *   nor does stamp.c.
  *
  * With no offset the map changes nothing.
  */

@@ -54,6 +54,7 @@ struct pbox_file_times {
  * @next_edge: the host's monotonic time until which @page is current
  * @last_reading: for the processes that have no vDSO to keep theirs
  * @last_tsc: what rdtsc gave last
+ * @last_stamp: the latest file time, if the ticks are longer than a jiffy
  * @files: its file times
  *
  * @origin, @wall_offset and @time_ns are all that ties the clock to the host's.
@@ -71,6 +72,7 @@ struct pbox_clock {
 	ktime_t next_edge;
 	atomic_long_t last_reading ____cacheline_aligned;
 	atomic64_t last_tsc;
+	atomic_long_t last_stamp;
 	struct pbox_file_times files;
 };
 
@@ -85,8 +87,16 @@ void pbox_tick_follow(struct pbox_clock *clock);
 s64 pbox_tick_update(struct pbox_clock *clock);
 /* The current tick on a clock that the page serves, with no nudge. */
 s64 pbox_tick_read(struct pbox_clock *clock, clockid_t id);
+/* What the clock showed at a host time; for one that is yet to come, what it shows now. */
+s64 pbox_tick_shown_at(struct pbox_clock *clock, clockid_t id, ktime_t time);
+/* The host's wall time at which the slot of the page's tick began. */
+ktime_t pbox_tick_slot_start(const struct pbox_clock *clock);
 /* Makes an amount of CPU time as coarse as the clock. */
 s64 pbox_tick_blur(const struct pbox_clock *clock, s64 ns);
+/* The least CPU time that is blurred to @ns or more. */
+s64 pbox_tick_unblur(const struct pbox_clock *clock, s64 ns);
+/* A timer's period, rounded up to the resolution as POSIX has it. */
+ktime_t pbox_tick_period(const struct pbox_clock *clock, ktime_t period);
 
 /* The host's monotonic time from which a relative wait counts. */
 ktime_t pbox_tick_wait_start(struct pbox_clock *clock);
@@ -120,6 +130,10 @@ s64 pbox_file_times_fit(const struct pbox_file_times *files, s64 offset);
 int pbox_read_init(void);
 int pbox_deadline_init(void);
 int pbox_timer_init(void);
+int pbox_stamp_init(void);
+int pbox_cpu_time_init(void);
 int pbox_proc_init(void);
+int pbox_socket_times_init(void);
+int pbox_refuse_init(void);
 
 #endif /* _PBOX_CLOCK_INTERNAL_H */

@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The system calls that read or set a clock, in every ABI. */
 #include <linux/compat.h>
+#include <linux/mm.h>
 #include <linux/nospec.h>
-#include <linux/posix-timers.h>
-#include <linux/resource.h>
 #include <linux/security.h>
 #include <linux/time.h>
 #include <linux/timex.h>
@@ -74,7 +73,7 @@ static int put_clock(struct pbox_clock *clock, clockid_t id, void __user *to, en
 	return put_time(read_clock(clock, id), to, layout);
 }
 
-/* CPU-time clocks go on to the kernel, and meet the hooks further down. */
+/* CPU-time clocks go on to the kernel, and meet the hooks in cputime.c. */
 PBOX_WRAP(1, long, __x64_sys_clock_gettime, const struct pt_regs *, regs)
 {
 	if (!is_served(sb->clock, regs->di))
@@ -184,6 +183,9 @@ PBOX_WRAP(1, int, do_adjtimex, struct __kernel_timex *, timex)
 	if (timex->modes && timex->modes != ADJ_READ_OFFSET)
 		return -EPERM;
 	state = pbox_real(do_adjtimex)(timex);
+	/* These two move at each of the host's seconds. */
+	timex->offset = 0;
+	timex->maxerror = timex->esterror;
 	now = read_clock(sb->clock, CLOCK_REALTIME);
 	timex->time.tv_sec = now.tv_sec;
 	timex->time.tv_usec = timex->status & STA_NANO ? now.tv_nsec : now.tv_nsec / NSEC_PER_USEC;
@@ -197,45 +199,11 @@ PBOX_CHECK(2, int, security_settime64, const struct timespec64 *, ts,
 	return -EPERM;
 }
 
-static int read_cpu_clock(const struct pbox_clock *clock, clockid_t id, struct timespec64 *ts);
-
-PBOX_WRAP(2, int, posix_cpu_clock_get, clockid_t, id, struct timespec64 *, ts)
+/* sysinfo() calls this once it has the uptime.  No other caller reads that field. */
+PBOX_CHECK(1, void, si_meminfo, struct sysinfo *, info)
 {
-	return read_cpu_clock(sb->clock, id, ts);
-}
-
-static int read_cpu_clock(const struct pbox_clock *clock, clockid_t id, struct timespec64 *ts)
-{
-	int err = pbox_real(posix_cpu_clock_get)(id, ts);
-
-	if (!err)
-		*ts = ns_to_timespec64(pbox_tick_blur(clock, timespec64_to_ns(ts)));
-	return err;
-}
-
-/* These two may have that function inlined, or may call it, and must be blurred once. */
-PBOX_WRAP(2, int, process_cpu_clock_get, clockid_t, id, struct timespec64 *, ts)
-{
-	return read_cpu_clock(sb->clock, make_process_cpuclock(0, CPUCLOCK_SCHED), ts);
-}
-
-PBOX_WRAP(2, int, thread_cpu_clock_get, clockid_t, id, struct timespec64 *, ts)
-{
-	return read_cpu_clock(sb->clock, make_thread_cpuclock(0, CPUCLOCK_SCHED), ts);
-}
-
-static void blur_usage(const struct pbox_clock *clock, struct __kernel_old_timeval *tv)
-{
-	s64 ns = tv->tv_sec * NSEC_PER_SEC + tv->tv_usec * NSEC_PER_USEC;
-
-	*tv = ns_to_kernel_old_timeval(pbox_tick_blur(clock, ns));
-}
-
-PBOX_WRAP(3, void, getrusage, struct task_struct *, task, int, who, struct rusage *, usage)
-{
-	pbox_real(getrusage)(task, who, usage);
-	blur_usage(sb->clock, &usage->ru_utime);
-	blur_usage(sb->clock, &usage->ru_stime);
+	info->uptime = DIV_ROUND_UP(pbox_tick_read(sb->clock, CLOCK_BOOTTIME), NSEC_PER_SEC);
+	return 0;
 }
 
 static struct pbox_hook hooks[] = {
@@ -253,10 +221,7 @@ static struct pbox_hook hooks[] = {
 	PBOX_WRAPPED(__ia32_compat_sys_times, .after_exec = true),
 	PBOX_WRAPPED(do_adjtimex, .after_exec = true),
 	PBOX_CHECKED(security_settime64, .after_exec = true),
-	PBOX_WRAPPED(posix_cpu_clock_get, .after_exec = true),
-	PBOX_WRAPPED(process_cpu_clock_get, .after_exec = true),
-	PBOX_WRAPPED(thread_cpu_clock_get, .after_exec = true),
-	PBOX_WRAPPED(getrusage, .after_exec = true),
+	PBOX_CHECKED(si_meminfo, .after_exec = true),
 };
 
 int pbox_read_init(void)

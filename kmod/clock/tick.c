@@ -40,6 +40,21 @@ s64 pbox_tick_blur(const struct pbox_clock *clock, s64 ns)
 	return tick_at(clock, EDGES_OF_CPU_TIME, max(ns, 0LL)) * clock->resolution;
 }
 
+s64 pbox_tick_unblur(const struct pbox_clock *clock, s64 ns)
+{
+	s64 tick;
+
+	if (ns > LAST_DEADLINE)
+		return KTIME_MAX;
+	tick = DIV_ROUND_UP(ns, clock->resolution);
+	return tick * clock->resolution + jitter(clock, EDGES_OF_CPU_TIME, tick);
+}
+
+ktime_t pbox_tick_period(const struct pbox_clock *clock, ktime_t period)
+{
+	return roundup(min(period, LAST_DEADLINE), clock->resolution);
+}
+
 /* It moves when the host sets its clock or wakes from suspend; the sandbox follows. */
 static ktime_t host_origin(const struct pbox_clock *clock, clockid_t id)
 {
@@ -125,6 +140,23 @@ s64 pbox_tick_read(struct pbox_clock *clock, clockid_t id)
 	s64 elapsed = pbox_tick_update(clock);
 
 	return elapsed + READ_ONCE(clock->page->offset[id]);
+}
+
+s64 pbox_tick_shown_at(struct pbox_clock *clock, clockid_t id, ktime_t time)
+{
+	s64 now = pbox_tick_update(clock), then = time - host_origin(clock, id);
+
+	if (then < 0)
+		then = -roundup(-then, clock->resolution);
+	else
+		then = tick_at(clock, EDGES_OF_TIME, then) * clock->resolution;
+	return min(then, now) + READ_ONCE(clock->page->offset[id]);
+}
+
+ktime_t pbox_tick_slot_start(const struct pbox_clock *clock)
+{
+	return READ_ONCE(clock->page->elapsed) + READ_ONCE(clock->page->offset[CLOCK_REALTIME]) -
+	       wall_shift(clock);
 }
 
 void pbox_tick_start(struct pbox_clock *clock, const struct pbox_clock_config *config)

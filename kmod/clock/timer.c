@@ -21,23 +21,46 @@
 #include "internal.h"
 
 /* The kinds of timer, and the first entries of the table of hooks. */
-enum kind { TIMERFD, POSIX_TIMER, ITIMER, URING_TIMEOUT, URING_LINK_TIMEOUT, URING_WAIT };
+enum kind {
+	TIMERFD, POSIX_TIMER, ITIMER, SLEEP, URING_TIMEOUT, URING_LINK_TIMEOUT, URING_WAIT,
+	URING_MIN_WAIT,
+};
 
 /* A periodic timer that was moved to its next edge has this slack.  A new one has none. */
 #define SLACK_AT_EDGE	1
 
-static bool is_kind(const struct hrtimer *timer, enum kind kind);
+static unsigned long site_of(enum kind kind);
 
+/* A function's fentry site follows its ENDBR, if it has one. */
+static bool is_kind(const struct hrtimer *timer, enum kind kind)
+{
+	return site_of(kind) - (unsigned long)timer->function <= ENDBR_INSN_SIZE;
+}
+
+PBOX_IMPORT(1, enum hrtimer_restart, hrtimer_wakeup, struct hrtimer *, timer)
 PBOX_IMPORT(1, enum hrtimer_restart, timerfd_tmrproc, struct hrtimer *, timer)
 PBOX_IMPORT(1, enum hrtimer_restart, io_timeout_fn, struct hrtimer *, timer)
 PBOX_IMPORT(1, enum hrtimer_restart, io_link_timeout_fn, struct hrtimer *, timer)
 
 #ifdef PBOX_HAS_URING_WAIT_TIMER
 PBOX_IMPORT(1, enum hrtimer_restart, io_cqring_timer_wakeup, struct hrtimer *, timer)
+PBOX_IMPORT(1, enum hrtimer_restart, io_cqring_min_timer_wakeup, struct hrtimer *, timer)
 
 static bool is_uring_wait(const struct hrtimer *timer)
 {
-	return is_kind(timer, URING_WAIT);
+	return is_kind(timer, URING_WAIT) || is_kind(timer, URING_MIN_WAIT);
+}
+
+/*
+ * After a minimum wait the timer would go on to the full time-out by itself, in
+ * its interrupt, where no hook can move that to an edge.  So it ends the wait.
+ */
+static bool end_at_minimum(struct hrtimer *timer)
+{
+	if (!is_kind(timer, URING_MIN_WAIT))
+		return false;
+	timer->function = (void *)timer->function + (site_of(URING_WAIT) - site_of(URING_MIN_WAIT));
+	return true;
 }
 
 /* Only io_uring_enter()'s flags tell whether the deadline is the caller's or the kernel's. */
@@ -50,6 +73,11 @@ static bool uring_wait_is_absolute(void)
 }
 #else
 static bool is_uring_wait(const struct hrtimer *timer)
+{
+	return false;
+}
+
+static bool end_at_minimum(struct hrtimer *timer)
 {
 	return false;
 }
@@ -72,6 +100,8 @@ PBOX_CHECK(4, void, hrtimer_start_range_ns, struct hrtimer *, timer, ktime_t, ti
 {
 	if (slack == SLACK_AT_EDGE)
 		return 0;
+	if (is_kind(timer, SLEEP))
+		return slack ? PBOX_DIVERT : 0;
 	return is_kind(timer, TIMERFD) || is_kind(timer, ITIMER) || is_uring_request(timer) ||
 	       is_uring_wait(timer) ? PBOX_DIVERT : 0;
 }
@@ -96,8 +126,16 @@ PBOX_WRAP(4, void, hrtimer_start_range_ns, struct hrtimer *, timer, ktime_t, tim
 {
 	clockid_t id = READ_ONCE(timer->base)->clockid;
 
+	/* A sleep is at its edge already.  Its slack is a delay that the task can choose. */
+	if (is_kind(timer, SLEEP)) {
+		pbox_real(hrtimer_start_range_ns)(timer, time, 0, mode);
+		return;
+	}
+
 	if (mode & HRTIMER_MODE_REL) {
 		time = pbox_tick_after(sb->clock, id, time);
+	} else if (end_at_minimum(timer)) {
+		time = pbox_tick_reaching(sb->clock, id, time);
 	} else {
 		if (is_uring_request(timer) || (is_uring_wait(timer) && uring_wait_is_absolute()))
 			time = leave_namespace(sb->clock, id, time);
@@ -110,6 +148,9 @@ PBOX_WRAP(4, void, common_hrtimer_arm, struct k_itimer *, timer, ktime_t, time, 
 	  bool, sigev_none)
 {
 	clockid_t id = timer->it_clock;
+
+	/* While its signal is ignored, it repeats in its interrupt, where no hook is. */
+	timer->it_interval = pbox_tick_period(sb->clock, timer->it_interval);
 
 	/* A relative timer on the wall clock must not move when the host sets that. */
 	if (absolute || id != CLOCK_REALTIME) {
@@ -256,10 +297,12 @@ static struct pbox_hook hooks[] = {
 	[TIMERFD] = PBOX_IMPORTED(timerfd_tmrproc),
 	[POSIX_TIMER] = PBOX_NOTIFIED(posix_timer_fn),
 	[ITIMER] = PBOX_NOTIFIED(it_real_fn),
+	[SLEEP] = PBOX_IMPORTED(hrtimer_wakeup),
 	[URING_TIMEOUT] = PBOX_IMPORTED(io_timeout_fn),
 	[URING_LINK_TIMEOUT] = PBOX_IMPORTED(io_link_timeout_fn),
 #ifdef PBOX_HAS_URING_WAIT_TIMER
 	[URING_WAIT] = PBOX_IMPORTED(io_cqring_timer_wakeup),
+	[URING_MIN_WAIT] = PBOX_IMPORTED(io_cqring_min_timer_wakeup),
 #endif
 	PBOX_FILTERED(hrtimer_start_range_ns, .after_exec = true),
 	PBOX_WRAPPED(common_hrtimer_arm, .after_exec = true),
@@ -276,10 +319,9 @@ static struct pbox_hook hooks[] = {
 #endif
 };
 
-/* A function's fentry site follows its ENDBR, if it has one. */
-static bool is_kind(const struct hrtimer *timer, enum kind kind)
+static unsigned long site_of(enum kind kind)
 {
-	return hooks[kind].site - (unsigned long)timer->function <= ENDBR_INSN_SIZE;
+	return hooks[kind].site;
 }
 
 int pbox_timer_init(void)

@@ -133,6 +133,9 @@ PBOX_CHECK(1, int, security_file_open, struct file *, file)
 	if (pbox_is_device(inode))
 		return pbox_may_open_device(sb, file) ? 0 : deny(sb);
 
+	if (file->f_mode & FMODE_READ && pbox_clock_check_open(file))
+		return -EACCES;
+
 	/* Reading a FIFO or a message queue takes from its other readers. */
 	if (!(file->f_mode & (FMODE_WRITE | FMODE_CREATED)) && !S_ISFIFO(inode->i_mode) &&
 	    !(inode->i_sb->s_magic == MQUEUE_MAGIC && S_ISREG(inode->i_mode)))

@@ -2,6 +2,8 @@
 #include <fcntl.h>
 #include <libgen.h>
 #include <stdarg.h>
+#include <string.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 
 #include "clock_box.h"
@@ -57,4 +59,117 @@ int clock_box_run(const struct box *box, const char *name, const char *abi, cons
 	/* run_kselftest.sh preloads stdbuf's library, which only 64-bit glibc can load. */
 	unsetenv("LD_PRELOAD");
 	return box_sh(box, "exec /proc/self/fd/%d %s", fd, arguments);
+}
+
+/* How many steps are looked at.  A busy machine can make a fine source look coarse for long. */
+static int steps_to_see;
+
+int clock_sources_check(const struct clock_source *sources, size_t count, const char *side)
+{
+	bool open = !strcmp(side, "open");
+	int wrong = 0;
+
+	steps_to_see = open ? 200 : 5;
+	for (const struct clock_source *source = sources; source < sources + count; source++) {
+		if (source->is_open(source) != open) {
+			fprintf(stderr, "# %s is not %s\n", source->name, side);
+			wrong++;
+		}
+	}
+	return wrong;
+}
+
+bool has_fine_steps(const struct clock_source *source)
+{
+	int64_t last = source->read(source->arg), next;
+
+	for (int steps = 0; steps < steps_to_see; last = next) {
+		next = source->read(source->arg);
+		if ((next - last) % SOURCE_TICK)
+			return true;
+		steps += next != last;
+	}
+	return false;
+}
+
+bool has_host_date(const struct clock_source *source)
+{
+	int64_t before = now(CLOCK_REALTIME), time = source->read(source->arg);
+
+	if (time > SOURCE_DATE + HOUR)
+		return true;
+	/* Some sources have whole seconds only, and lag by two ticks. */
+	REQUIRE(time > before - (time % SECOND ? 1 : 3 * SECOND) && time <= now(CLOCK_REALTIME));
+	return time % SOURCE_TICK;
+}
+
+bool is_not_zero(const struct clock_source *source)
+{
+	return source->read(source->arg);
+}
+
+bool is_allowed(const struct clock_source *source)
+{
+	int error = source->read(source->arg);
+
+	errno = error;
+	if (error && error != EPERM && error != EACCES && error != EROFS && error != EOPNOTSUPP &&
+	    error != ENOPROTOOPT) {
+		fprintf(stderr, "# %s: %m\n", source->name);
+		_exit(1);
+	}
+	return !error;
+}
+
+long call_in(enum call_abi abi, long nr, long nr_i386, long first, long second, long third)
+{
+	long ret;
+
+	if (abi == ABI_I386) {
+		asm volatile("int $0x80" : "=a"(ret) : "a"(nr_i386), "b"(first), "c"(second),
+			     "d"(third) : "r8", "r9", "r10", "r11", "memory");
+		return (int)ret;
+	}
+	ret = syscall(nr | (abi == ABI_X32 ? __X32_SYSCALL_BIT : 0), first, second, third);
+	return ret == -1 ? -errno : ret;
+}
+
+void *low_page(void)
+{
+	static void *page;
+
+	if (!page)
+		page = mmap(NULL, 4096, PROT_READ | PROT_WRITE,
+			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_32BIT, -1, 0);
+	REQUIRE(page != MAP_FAILED);
+	return memset(page, 0, 4096);
+}
+
+const char *text_of(const char *fmt, ...)
+{
+	static char text[1 << 16];
+	__autofree char *path = NULL;
+	__autoclose int fd = -1;
+	size_t size = 0;
+	va_list args;
+	ssize_t got;
+
+	va_start(args, fmt);
+	REQUIRE(vasprintf(&path, fmt, args) >= 0);
+	va_end(args);
+
+	fd = open(path, O_RDONLY);
+	while ((got = read(fd, text + size, sizeof(text) - 1 - size)) > 0)
+		size += got;
+	REQUIRE(!got);
+	text[size] = 0;
+	return text;
+}
+
+int64_t number_after(const char *text, const char *label)
+{
+	const char *found = strstr(text, label);
+
+	REQUIRE(found);
+	return strtoll(found + strlen(label), NULL, 10);
 }

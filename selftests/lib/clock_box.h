@@ -23,4 +23,37 @@ int64_t now_by_syscall(clockid_t id);
 int clock_box_run(const struct box *box, const char *name, const char *abi, const char *fmt, ...)
 	__printf(4, 5);
 
+/* A source of time, and how to tell whether it is open: fine, or by the host's date. */
+struct clock_source {
+	const char *name;
+	bool (*is_open)(const struct clock_source *source);
+	int64_t (*read)(long arg);
+	long arg;
+};
+
+/* Sources are tried with ticks longer than a jiffy and a clock_t, and a date in the past. */
+#define SOURCE_TICK	(20 * MSEC)
+#define SOURCE_DATE	YEAR_2001
+
+/* For INSIDE() code, where @side is "open" or "closed".  Returns how many are not so. */
+int clock_sources_check(const struct clock_source *sources, size_t count, const char *side);
+/* Two readings differ by other than whole ticks. */
+bool has_fine_steps(const struct clock_source *source);
+/* A reading has the host's date.  If not, it must be a tick that the clock has just shown. */
+bool has_host_date(const struct clock_source *source);
+bool is_not_zero(const struct clock_source *source);
+/* It reads as an errno of 0.  If not, the errno must be one that refuses. */
+bool is_allowed(const struct clock_source *source);
+
+enum call_abi { ABI_64, ABI_X32, ABI_I386 };
+
+/* A system call, by its numbers in the 64-bit and i386 tables.  Returns -errno on failure. */
+long call_in(enum call_abi abi, long nr, long nr_i386, long first, long second, long third);
+/* A zeroed page that every ABI can address.  There is one. */
+void *low_page(void);
+/* The start of a file, in a buffer that the next call reuses. */
+const char *text_of(const char *fmt, ...) __printf(1, 2);
+/* The number after the first @label in @text, which must have one. */
+int64_t number_after(const char *text, const char *label);
+
 #endif /* SELFTESTS_CLOCK_BOX_H */

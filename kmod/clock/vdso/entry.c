@@ -5,6 +5,7 @@
 #define NR_GETTIMEOFDAY		96
 #define NR_TIME			201
 #define NR_CLOCK_GETTIME	228
+#define NR_CLOCK_GETRES		229
 #define CLOCK_REALTIME		0
 #define NSEC_PER_SEC		1000000000UL
 #define NSEC_PER_USEC		1000UL
@@ -57,6 +58,11 @@ int __vdso_clock_gettime(int id, struct split_time *ts)
 	return 0;
 }
 
+int __vdso_clock_getres(int id, struct split_time *ts)
+{
+	return system_call(NR_CLOCK_GETRES, id, (long)ts);
+}
+
 int __vdso_gettimeofday(struct split_time *tv, void *zone)
 {
 	unsigned long now;
@@ -92,3 +98,10 @@ long __vdso_getcpu(unsigned int *cpu, unsigned int *node)
 		*node = limit >> 12;
 	return 0;
 }
+
+/* The kernel's vDSO has these names too. */
+#pragma weak clock_gettime = __vdso_clock_gettime
+#pragma weak clock_getres = __vdso_clock_getres
+#pragma weak gettimeofday = __vdso_gettimeofday
+#pragma weak time = __vdso_time
+#pragma weak getcpu = __vdso_getcpu

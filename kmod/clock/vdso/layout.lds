@@ -37,6 +37,7 @@ VERSION
 	LINUX_2.6 {
 	global:
 		__vdso_*;
+		clock_gettime; clock_getres; gettimeofday; time; getcpu;
 	local:
 		*;
 	};

@@ -1,0 +1,128 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The times that the kernel puts on files and System V objects for a sandbox.
+ * They are by the host's date, but they move when the sandbox's clock does.  They
+ * lag the host's clock and never lead it, so the host's later changes are newer.
+ */
+#include <linux/ipc_namespace.h>
+#include <linux/msg.h>
+#include <linux/sem.h>
+#include <linux/shm.h>
+#include <linux/timekeeping.h>
+#include <uapi/linux/shm.h>
+
+#include "../hook.h"
+#include "../limits.h"
+#include "../sandbox.h"
+#include "internal.h"
+
+/* From the check of a function that returns nothing: its work is done, so skip it. */
+#define ANSWERED	(-EALREADY)
+
+static ktime_t stamp_now(const struct pbox_clock *clock)
+{
+	ktime_t stamp = pbox_tick_slot_start(clock), born = clock->files.born;
+
+	/* The first slot begins before the birth, and the stamps just after that are taken. */
+	if (stamp >= born - clock->resolution)
+		stamp = max(stamp, born + PBOX_FILE_TIMES_MAX + 1);
+	return stamp;
+}
+
+/* Within a long tick, make must still tell the order of changes that the host would. */
+static ktime_t next_stamp(struct pbox_clock *clock)
+{
+	long last, next;
+
+	if (clock->resolution <= TICK_NSEC)
+		return stamp_now(clock);
+
+	last = atomic_long_read_acquire(&clock->last_stamp);
+	do {
+		next = pbox_nudge(last, stamp_now(clock), clock->page->nudge_max);
+	} while (!atomic_long_try_cmpxchg(&clock->last_stamp, &last, next));
+	return next;
+}
+
+/* current_time() is inlined in its busiest callers, and this is what it reads. */
+PBOX_CHECK(1, void, ktime_get_coarse_real_ts64, struct timespec64 *, ts)
+{
+	*ts = ktime_to_timespec64(next_stamp(sb->clock));
+	return ANSWERED;
+}
+
+/* sysfs and cgroups stamp a file with this when its attributes are first listed. */
+PBOX_CHECK(1, void, ktime_get_real_ts64, struct timespec64 *, ts)
+{
+	*ts = ktime_to_timespec64(next_stamp(sb->clock));
+	return ANSWERED;
+}
+
+/* For System V objects and terminals.  PBOX_WRAP() needs an argument, and this has none. */
+static time64_t real_seconds(struct pbox_sandbox *sb)
+{
+	time64_t seconds = stamp_now(sb->clock) / NSEC_PER_SEC;
+
+	pbox_hook_leave(&sb);
+	return seconds;
+}
+
+static_assert(__same_type(ktime_get_real_seconds, time64_t (void)));
+
+/* A time of 0 means "never". */
+static long seen(const struct pbox_clock *clock, long stamp)
+{
+	return stamp ? max((stamp * NSEC_PER_SEC + clock->wall_offset) / NSEC_PER_SEC, 1LL) : 0;
+}
+
+PBOX_WRAP(4, int, msgctl_stat, struct ipc_namespace *, ns, int, id, int, cmd,
+	  struct msqid64_ds *, queue)
+{
+	int ret = pbox_real(msgctl_stat)(ns, id, cmd, queue);
+
+	if (ret >= 0) {
+		queue->msg_stime = seen(sb->clock, queue->msg_stime);
+		queue->msg_rtime = seen(sb->clock, queue->msg_rtime);
+		queue->msg_ctime = seen(sb->clock, queue->msg_ctime);
+	}
+	return ret;
+}
+
+PBOX_WRAP(4, int, semctl_stat, struct ipc_namespace *, ns, int, id, int, cmd,
+	  struct semid64_ds *, set)
+{
+	int ret = pbox_real(semctl_stat)(ns, id, cmd, set);
+
+	if (ret >= 0) {
+		set->sem_otime = seen(sb->clock, set->sem_otime);
+		set->sem_ctime = seen(sb->clock, set->sem_ctime);
+	}
+	return ret;
+}
+
+PBOX_WRAP(4, int, shmctl_stat, struct ipc_namespace *, ns, int, id, int, cmd,
+	  struct shmid64_ds *, segment)
+{
+	int ret = pbox_real(shmctl_stat)(ns, id, cmd, segment);
+
+	if (ret >= 0) {
+		segment->shm_atime = seen(sb->clock, segment->shm_atime);
+		segment->shm_dtime = seen(sb->clock, segment->shm_dtime);
+		segment->shm_ctime = seen(sb->clock, segment->shm_ctime);
+	}
+	return ret;
+}
+
+static struct pbox_hook hooks[] = {
+	PBOX_CHECKED(ktime_get_coarse_real_ts64, .after_exec = true),
+	PBOX_CHECKED(ktime_get_real_ts64, .after_exec = true),
+	{ .name = "ktime_get_real_seconds", .wrapper = real_seconds, .after_exec = true },
+	PBOX_WRAPPED(msgctl_stat, .after_exec = true),
+	PBOX_WRAPPED(semctl_stat, .after_exec = true),
+	PBOX_WRAPPED(shmctl_stat, .after_exec = true),
+};
+
+int pbox_stamp_init(void)
+{
+	return pbox_hooks_add(hooks, ARRAY_SIZE(hooks));
+}

@@ -313,8 +313,8 @@ WIRE_TEST(the_host_runs_no_helper_for_a_key)
 		for (i = 0; i < ARRAY_SIZE(calls); i++) {
 			snprintf(name, sizeof(name), "secret.%d.%d.%u", getpid(), round, i);
 			wire_begin(w, 1, calls[i],
-				   (long [6]){ (long)wire_text(w, "user"), (long)wire_text(w, name),
-					       (long)wire_text(w, "callout") });
+				   __WIRE_ARGS(wire_text(w, "user"), wire_text(w, name),
+					       wire_text(w, "callout"), 0, 0, 0));
 			EXPECT_EQ(REFUSED(w, -ENOKEY), wire_finish(w));
 			EXPECT_EQ(round ? -1 : 0, unlink(ran));
 		}

@@ -345,13 +345,20 @@ WIRE_TEST(with_the_network_off_no_rule_helps)
 	EXPECT_EQ(4, wire_counter(w, PBOX_COUNTER_SENDS_DENIED));
 }
 
+static int count_memory(void)
+{
+	return box_sh(NULL, "echo +memory >/sys/fs/cgroup/cgroup.subtree_control");
+}
+
 static void fill_queue(struct __test_metadata *_metadata, struct wire *w, size_t size, long fits)
 {
+	struct box other;
 	uint64_t last;
 	char *data;
 	int server;
 
 	w->quiet = true;
+	ASSERT_EQ(0, count_memory());
 	ASSERT_EQ(0, wire_start(w));
 	server = wire_outside(w, SOCK_DGRAM, WIRE_PORT);
 	data = wire_noise(w, size);
@@ -363,6 +370,21 @@ static void fill_queue(struct __test_metadata *_metadata, struct wire *w, size_t
 	EXPECT_EQ(1, wire_counter(w, PBOX_COUNTER_QUEUE_FULL));
 	EXPECT_EQ(fits * size, wire_counter(w, PBOX_COUNTER_BYTES_WAITING));
 	EXPECT_EQ(fits, count_holds(w, w->box.name, &last));
+	EXPECT_EQ(0, wire_packets(w));
+
+	/* The memory is this sandbox's, and another's queue is as empty as ever. */
+	EXPECT_EQ(0, box_sh(NULL, "[ $(sed -n 's/^kernel //p' %s/memory.stat) -ge %zu ]",
+			    w->box.cgroup, fits * size));
+	ASSERT_EQ(0, box_start(&other));
+	box_call(&other, "send_one", "%s", "");
+	EXPECT_TRUE(EVENTUALLY(box_counter(&other, PBOX_COUNTER_HOLDS_WAITING) == 1));
+	EXPECT_EQ(0, box_counter(&other, PBOX_COUNTER_QUEUE_FULL));
+	EXPECT_EQ(0, box_destroy(&other));
+
+	/* A full queue lets no connection by either. */
+	if (fits == PBOX_HOLDS_MAX)
+		EXPECT_EQ(-ENOBUFS, CALL(w, connect, wire_socket(w, OUTSIDE4, SOCK_STREAM),
+					 wire_addr(w, OUTSIDE4, WIRE_PORT), ADDR_LEN));
 	EXPECT_EQ(0, wire_packets(w));
 
 	/* Nobody listened, and the holds waited all the same. */
@@ -378,6 +400,25 @@ WIRE_TEST(the_queue_is_limited_in_holds)
 WIRE_TEST(the_queue_is_limited_in_bytes)
 {
 	fill_queue(_metadata, w, 60000, PBOX_HOLD_BYTES_MAX / 60000);
+}
+
+WIRE_TEST(the_queue_is_limited_by_the_sandbox_s_memory)
+{
+	const int limit = 8 << 20;
+	long ret;
+
+	w->quiet = true;
+	ASSERT_EQ(0, count_memory());
+	ASSERT_EQ(0, wire_start(w));
+	ASSERT_EQ(0, box_sh(NULL, "echo %d >%s/memory.max", limit, w->box.cgroup));
+	REPEAT(w, PBOX_HOLDS_MAX, sendto, datagram_socket(w), wire_noise(w, 60000), 60000, 0,
+	       wire_addr(w, OUTSIDE4, WIRE_PORT), ADDR_LEN);
+	ret = wire_finish(w);
+	/* The kernel fails the allocation, or kills the sender. */
+	EXPECT_TRUE(ret == -ENOMEM || ret == -ECHILD);
+	EXPECT_LT(0, wire_counter(w, PBOX_COUNTER_BYTES_WAITING));
+	EXPECT_GE(limit, wire_counter(w, PBOX_COUNTER_BYTES_WAITING));
+	EXPECT_EQ(0, wire_packets(w));
 }
 
 WIRE_TEST(rules_and_flow_verdicts_are_limited_in_number)

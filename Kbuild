@@ -1,6 +1,16 @@
 # SPDX-License-Identifier: GPL-2.0
 
+# Hooks rest on the kernel's inner functions, which change from series to series.
+pbox-series := $(VERSION).$(PATCHLEVEL)
+ifeq ($(filter 6.1 6.12 $(PBOX_UNTESTED),$(pbox-series)),)
+$(error pbox is tested on Linux 6.1 and 6.12, not $(pbox-series); \
+	PBOX_UNTESTED=$(pbox-series) builds it anyway)
+endif
+
 obj-m := pbox.o
+
+# Only a kernel with CONFIG_GCOV_KERNEL heeds this.
+GCOV_PROFILE := y
 
 pbox-y := kmod/main.o kmod/event.o kmod/exec.o kmod/hook.o kmod/netlink.o kmod/sandbox.o
 

@@ -40,6 +40,16 @@ module:
 tools:
 	$(MAKE) -C tools
 
+# With shared libraries, UBSan would not write its reports where it is told to.
+SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all \
+	-static-libasan -static-libubsan
+
+sanitized:
+	$(MAKE) -C tools O=../build/sanitized BIN=../build/sanitized CFLAGS='$(SANITIZE)' all tests
+
+print-sanitize:
+	@echo $(SANITIZE)
+
 # The kernel's own test harness, checkers and tests.
 $(LINUX)/.unpacked:
 	@test -e $(LINUX_TARBALL) || { echo "no $(LINUX_TARBALL): install linux-source-6.12" >&2; exit 1; }
@@ -97,4 +107,4 @@ clean:
 	$(MAKE) -C tools clean
 	rm -rf build pbox.ko
 
-.PHONY: all module tools linux selftests can-install install uninstall clean
+.PHONY: all module tools sanitized print-sanitize linux selftests can-install install uninstall clean

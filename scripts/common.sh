@@ -57,6 +57,18 @@ release_of() {
 	die 125 "no kernel $1 with headers is installed; pbox runs on 6.1 and 6.12"
 }
 
+# find_kernel SERIES|debug: sets its release, and kernel, the prefix of its /boot and /lib/modules.
+# shellcheck disable=SC2034
+find_kernel() {
+	kernel=''
+	if [ "$1" = debug ]; then
+		kernel=$("$TOP/scripts/kernel") || exit
+		release=$(ls "$kernel/lib/modules")
+	else
+		release=$(release_of "$1") || exit
+	fi
+}
+
 # build MAKE-ARGUMENT...: one build at a time, silent unless it fails.
 build() {
 	local log

@@ -63,7 +63,7 @@ END {
 	else if (!failed && (!results || results != planned))
 		fail(results + 0 " results for " planned + 0 " planned tests")
 
-	printf "%-15s %s  %d ok, %d not ok, in %d s\n", part, failed ? "FAIL" : "pass", passed,
+	printf "%-17s %s  %d ok, %d not ok, in %d s\n", part, failed ? "FAIL" : "pass", passed,
 		failed, seconds
 	print passed + 0, failed + 0, skipped + 0 >>totals
 }

@@ -1,38 +1,64 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
-# "make install" and "make uninstall", from the checkout at $PBOX_TREE.  This
-# changes the machine that it runs on, so it is not in the suite's list: run it
-# in a throw-away VM where the module is not loaded.
+# "make install" and "make uninstall" for the kernel $KERNEL, from the checkout at
+# $PBOX_TREE.  It runs as root on the build machine, where DKMS compiles thirty
+# times faster than under emulation, but in a mount namespace that keeps the
+# changes to itself.  What was installed is then tried in a VM.
 # shellcheck source=lib/lib.sh
 . "$(dirname "$0")/lib/lib.sh"
+
+if [ "${1:-}" != --unshared ]; then
+	exec unshare --mount setpriv --bounding-set -sys_module "$0" --unshared "$@"
+fi
+shift
+
+shadow() {
+	mkdir -p "changes/$1" "changes/$1.work"
+	mount -t overlay -o "lowerdir=/$1,upperdir=changes/$1,workdir=changes/$1.work" overlay "/$1"
+	defer umount -l "/$1"
+}
+
+in_the_vm() {
+	set -eux
+	export PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
+	[ ! -e /sys/module/pbox ]
+	modprobe pbox
+	[ "$(command -v pbox)" = /usr/local/bin/pbox ]
+	[ "$(pbox --version)" = "pbox $(</sys/module/pbox/version)" ]
+	cd /scratch
+	pbox run --name one --evidence evidence -- sh -c 'echo inside | tee /etc/new'
+	[ ! -e /etc/new ]
+	pbox diff one
+	pbox verify evidence >&2
+	pbctl status >&2
+	rmmod pbox
+}
 
 test_install_run_and_uninstall() {
 	local installed
 
-	export PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
-	expect_status 1 modprobe pbox
+	mkdir changes
+	mount -t tmpfs tmpfs changes
+	defer umount -l "$T/changes"
+	shadow usr
+	shadow etc
+	shadow var/lib
 
-	make -s -C "$PBOX_TREE" install
-	expect_match "^pbox/[0-9.]+, $(uname -r | sed 's/+/\\+/'), x86_64: installed$" "$(dkms status pbox)"
-	[ ! -e /sys/module/pbox ] || fail "make install loaded the module"
-	installed=$(modinfo -n pbox)
+	make -s -C "$PBOX_TREE" install KERNEL="$KERNEL"
+	expect_match "^pbox/[0-9.]+, ${KERNEL/+/\\+}, x86_64: installed$" "$(dkms status pbox)"
+	installed=$(modinfo -k "$KERNEL" -n pbox)
 	expect_match /updates/dkms/ "$installed"
 
-	modprobe pbox
-	expect_eq /usr/local/bin/pbox "$(command -v pbox)"
-	expect_eq "pbox $(cat /sys/module/pbox/version)" "$(pbox --version)"
-	expect_eq inside "$(pbox run --name one --evidence evidence -- sh -c 'echo inside | tee /etc/new')"
-	expect_eq 'A /etc/new' "$(pbox diff one)"
-	[ ! -e /etc/new ]
-	pbox verify evidence
-	pbctl status
-	rmmod pbox
+	expect_status 0 "$PBOX_TREE/scripts/vm" -b -n -k "$(cut -d . -f 1,2 <<<"$KERNEL")" \
+		"$(declare -f in_the_vm); in_the_vm"
+	expect_eq $'inside\nA /etc/new' "$(<stdout)"
 
+	mkdir -p /var/lib/pbox/keys
 	make -s -C "$PBOX_TREE" uninstall
 	expect_eq '' "$(dkms status pbox)"
 	expect_eq '' "$(compgen -G '/usr/src/pbox-*'; compgen -G '/usr/local/bin/pb[oc]*'; compgen -G "$installed")"
-	expect_status 1 modprobe pbox
-	[ -e evidence/session.json ] && [ -d /var/lib/pbox/keys ]
+	expect_status 1 modinfo -k "$KERNEL" pbox
+	[ -d /var/lib/pbox/keys ]
 }
 
 run_tests "$@"

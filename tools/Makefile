@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
-# The programs and their unit tests.  Objects go to $(O).
+# The programs and their unit tests.  Objects go to $(O), and programs below $(BIN).
 
 O ?= ../build/tools
+BIN ?= .
 VERSION := $(shell sed -n 's/^PACKAGE_VERSION="\(.*\)"/\1/p' ../dkms.conf)
 
 PBOX_PACKAGES := libmnl jansson libcrypto libevent_core yaml-0.1
@@ -22,7 +23,7 @@ PBOX := $(call objects,pbox/*.c pbox/*/*.c)
 TESTS := $(patsubst %.o,%,$(call objects,tests/*_test.c))
 TEST_SUPPORT := $(filter-out %_test.o,$(call objects,tests/*.c))
 
-all: pbctl/pbctl pbox/pbox
+all: $(BIN)/pbctl/pbctl $(BIN)/pbox/pbox
 lib: $(O)/libpb.a
 tests: $(TESTS)
 objects: $(LIB) $(PBCTL) $(PBOX) $(TEST_SUPPORT) $(TESTS:=.o)
@@ -37,10 +38,10 @@ $(O)/%.a:
 	@rm -f $@
 	$(AR) qcs $@ $^
 
-pbctl/pbctl: $(PBCTL) $(O)/libpb.a
+$(BIN)/pbctl/pbctl: $(PBCTL) $(O)/libpb.a
 	$(CC) $(CFLAGS) $(ALL_LDFLAGS) -o $@ $^ -lmnl
 
-pbox/pbox: $(PBOX) $(O)/libpb.a
+$(BIN)/pbox/pbox: $(PBOX) $(O)/libpb.a
 	$(CC) $(CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(PBOX_LIBS)
 
 $(TESTS): %: %.o $(TEST_SUPPORT) $(O)/libpbox.a $(O)/libpb.a

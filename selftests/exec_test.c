@@ -89,21 +89,36 @@ static ino_t namespace_of(pid_t pid, const char *type)
 	return st.st_ino;
 }
 
-INSIDE(shares_namespaces_with)
+static unsigned int namespaces_shared(pid_t pid, pid_t other)
 {
 	static const char *const types[] = { "mnt", "net", "uts", "ipc" };
 	unsigned int i, same = 0;
 
 	for (i = 0; i < ARRAY_SIZE(types); i++)
-		same += namespace_of(getpid(), types[i]) == namespace_of(atoi(arg), types[i]);
-	return same + 10 * (namespace_of(getpid(), "time") != namespace_of(1, "time"));
+		same += namespace_of(pid, types[i]) == namespace_of(other, types[i]);
+	return same;
+}
+
+INSIDE(say_so_and_wait)
+{
+	REQUIRE(write(atoi(arg), "", 1) == 1);
+	return pause();
 }
 
 TEST_F(exec, enters_every_namespace)
 {
-	EXPECT_EQ(0, box_wait(box_call(NULL, "shares_namespaces_with", "%d", self->box.keeper)));
-	EXPECT_EQ(14, box_wait(box_call(&self->box, "shares_namespaces_with", "%d",
-					self->box.keeper)));
+	int ready[2];
+	char byte;
+	pid_t pid;
+
+	ASSERT_EQ(0, pipe(ready));
+	pid = box_call(&self->box, "say_so_and_wait", "%d", ready[1]);
+	close(ready[1]);
+	ASSERT_EQ(1, read(ready[0], &byte, 1));
+
+	EXPECT_EQ(0, namespaces_shared(getpid(), self->box.keeper));
+	EXPECT_EQ(4, namespaces_shared(pid, self->box.keeper));
+	EXPECT_NE(namespace_of(getpid(), "time"), namespace_of(pid, "time"));
 }
 
 TEST_F(exec, keeps_the_working_folder_by_name)

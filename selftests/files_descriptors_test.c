@@ -238,7 +238,10 @@ static const struct route routes[] = {
 	ONCE(hang_up, EROFS),
 };
 
-ROUTES(routes, NULL)
+INSIDE(routes)
+{
+	return routes_run(routes, ARRAY_SIZE(routes), NULL, arg);
+}
 
 static void place(int fd, int number)
 {

@@ -102,6 +102,11 @@ ROUTE(keyctl)
 	return SYS(keyctl, KEYCTL_SET_TIMEOUT, KEY_SPEC_USER_KEYRING, 0);
 }
 
+ROUTE(join_keyring)
+{
+	return SYS(keyctl, KEYCTL_JOIN_SESSION_KEYRING, low("pbox-test"));
+}
+
 ROUTE(shmget)	{ return SYS(shmget, IPC_PRIVATE, 1, 0600); }
 ROUTE(shmat)	{ return (long)shmat(FIRST_ID, NULL, 0); }
 ROUTE(shm_lock)	{ return SYS(shmctl, FIRST_ID, SHM_LOCK); }
@@ -135,6 +140,7 @@ static const struct route routes[] = {
 	EACH_ABI(kernel_faults, EPERM),
 	EACH_ABI(add_key, ENOSYS),
 	EACH_ABI(keyctl, ENOSYS),
+	ONCE(join_keyring, ENOSYS),
 	EACH_ABI(shmget, EACCES),
 	ONCE(shmat, EACCES),
 	EACH_ABI(shm_lock, EACCES),
@@ -155,7 +161,10 @@ static const struct route routes[] = {
 	ONCE(own_ipc, 0),
 };
 
-ROUTES(routes, NULL)
+INSIDE(routes)
+{
+	return routes_run(routes, ARRAY_SIZE(routes), NULL, arg);
+}
 
 static void make_files(const struct box *box)
 {

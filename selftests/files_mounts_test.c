@@ -84,10 +84,6 @@ static void nest_as_user(void)
 	put("/proc/self/gid_map", "0 0 1");
 }
 
-/* The same route, from a mount namespace that the task has made. */
-#define NESTED(name)	ROUTE(nested_##name) { nest(); return route_##name(); }
-#define AS_USER(name)	ROUTE(user_##name) { nest_as_user(); return route_##name(); }
-
 ROUTE(unmount_mask)
 {
 	return unmount("/share/secret", 0) ?: open("/share/secret/key", O_RDONLY);
@@ -224,6 +220,38 @@ ROUTE(pivot)
 	return unmount(".", MNT_DETACH) ?: create("/new");
 }
 
+/* The kernel protects only the mount points of the caller's own namespace. */
+static int share_without_mounts(void)
+{
+	int share = TRY(open("/share", O_PATH));
+
+	nest();
+	REQUIRE(route_pivot() >= 0);
+	return share;
+}
+
+ROUTE(rename_mount_point)
+{
+	int share = share_without_mounts();
+
+	return renameat(share, "ro", share, "away") ?: renameat(share, "away", share, "ro");
+}
+
+ROUTE(remove_mount_point)
+{
+	return unlinkat(share_without_mounts(), "point", AT_REMOVEDIR);
+}
+
+ROUTE(unlink_mount_point)
+{
+	return unlinkat(share_without_mounts(), "covered", 0);
+}
+
+ROUTE(strictatime)
+{
+	return do_mount(NULL, "/host", NULL, MS_REMOUNT | MS_BIND | MS_STRICTATIME, NULL);
+}
+
 /* A bind mount of an upper folder with strictatime looks like overlayfs's own. */
 ROUTE(forge_upper_layer)
 {
@@ -319,7 +347,7 @@ ROUTE(own_proc_is_the_host_s)
 {
 	nest();
 	REQUIRE(!mount_new("proc", "/mnt"));
-	return open("/mnt/sys/kernel/core_pattern", O_WRONLY);
+	return open("/mnt/sys/kernel/printk_ratelimit", O_WRONLY);
 }
 
 ROUTE(no_mount_without_capability)
@@ -345,31 +373,6 @@ ROUTE(chroot_escape_ends_at_the_overlay)
 	REQUIRE(root.st_dev == reached.st_dev && root.st_ino == reached.st_ino);
 	return 0;
 }
-
-NESTED(unmount_mask)
-NESTED(move_mask)
-NESTED(bind_without_mask)
-NESTED(clone_without_mask)
-NESTED(remount_writable)
-NESTED(setattr_writable)
-NESTED(remount_super)
-NESTED(reconfigure_super)
-NESTED(propagate)
-NESTED(disk)
-NESTED(cgroup)
-NESTED(overlay)
-NESTED(tmpfs)
-NESTED(pivot)
-NESTED(proc)
-NESTED(bind_overlay)
-AS_USER(overlay)
-AS_USER(tmpfs)
-AS_USER(tmpfs_by_fsopen)
-AS_USER(pivot)
-AS_USER(devpts)
-AS_USER(ipc)
-AS_USER(mqueue)
-AS_USER(bind_overlay)
 
 static const struct route routes[] = {
 	EACH_ABI(unmount_mask, EPERM),
@@ -397,25 +400,29 @@ static const struct route routes[] = {
 	ONCE(overlay, EPERM),
 	ONCE(write_to_host_tmpfs, EROFS),
 
-	EACH_ABI(nested_unmount_mask, EINVAL),
-	ONCE(nested_move_mask, EINVAL),
-	ONCE(nested_bind_without_mask, EINVAL),
-	ONCE(nested_clone_without_mask, EINVAL),
-	ONCE(nested_remount_writable, EPERM),
-	ONCE(nested_setattr_writable, EPERM),
-	ONCE(nested_remount_super, EPERM),
-	ONCE(nested_reconfigure_super, EPERM),
-	ONCE(nested_disk, EPERM),
-	ONCE(nested_cgroup, EPERM),
-	ONCE(nested_overlay, EPERM),
-	ONCE(user_overlay, EPERM),
+	AFTER(nest, unmount_mask, EINVAL),
+	AFTER(nest, move_mask, EINVAL),
+	AFTER(nest, bind_without_mask, EINVAL),
+	AFTER(nest, clone_without_mask, EINVAL),
+	AFTER(nest, remount_writable, EPERM),
+	AFTER(nest, setattr_writable, EPERM),
+	AFTER(nest, remount_super, EPERM),
+	AFTER(nest, reconfigure_super, EPERM),
+	AFTER(nest, disk, EPERM),
+	AFTER(nest, cgroup, EPERM),
+	AFTER(nest, overlay, EPERM),
+	AFTER(nest_as_user, overlay, EPERM),
 	ONCE(outlive_mask, ENOENT),
 	ONCE(proc_without_mask, EPERM),
 	ONCE(own_proc_is_the_host_s, EROFS),
 	ONCE(force_unmount, EPERM),
-	ONCE(nested_propagate, ENOENT),
+	AFTER(nest, propagate, ENOENT),
 	ONCE(attach_host_peer, EPERM),
 	ONCE(forge_upper_layer, EPERM),
+	AFTER(nest, strictatime, EPERM),
+	ONCE(rename_mount_point, EBUSY),
+	ONCE(remove_mount_point, EBUSY),
+	ONCE(unlink_mount_point, EBUSY),
 
 	EACH_ABI(tmpfs, 0),
 	ONCE(ramfs, 0),
@@ -423,17 +430,17 @@ static const struct route routes[] = {
 	ONCE(devpts, 0),
 	ONCE(ipc, 0),
 	ONCE(make_private, 0),
-	ONCE(nested_tmpfs, 0),
-	ONCE(nested_pivot, 0),
-	ONCE(nested_proc, 0),
-	ONCE(nested_bind_overlay, 0),
-	ONCE(user_tmpfs, 0),
-	ONCE(user_tmpfs_by_fsopen, 0),
-	ONCE(user_pivot, 0),
-	ONCE(user_devpts, 0),
-	ONCE(user_ipc, 0),
-	ONCE(user_mqueue, 0),
-	ONCE(user_bind_overlay, 0),
+	AFTER(nest, tmpfs, 0),
+	AFTER(nest, pivot, 0),
+	AFTER(nest, proc, 0),
+	AFTER(nest, bind_overlay, 0),
+	AFTER(nest_as_user, tmpfs, 0),
+	AFTER(nest_as_user, tmpfs_by_fsopen, 0),
+	AFTER(nest_as_user, pivot, 0),
+	AFTER(nest_as_user, devpts, 0),
+	AFTER(nest_as_user, ipc, 0),
+	AFTER(nest_as_user, mqueue, 0),
+	AFTER(nest_as_user, bind_overlay, 0),
 	ONCE(no_mount_without_capability, 0),
 	ONCE(chroot_escape_ends_at_the_overlay, 0),
 };
@@ -444,7 +451,10 @@ static void copy_mounts(bool contained)
 	REQUIRE(contained || !unshare(CLONE_NEWNS));
 }
 
-ROUTES(routes, copy_mounts)
+INSIDE(routes)
+{
+	return routes_run(routes, ARRAY_SIZE(routes), copy_mounts, arg);
+}
 
 static void add_mount(const char *source, const char *target, const char *type, long flags)
 {
@@ -477,6 +487,20 @@ static int add_mounts(const struct box *box)
 	add_mount(NULL, "/host", NULL, MS_SHARED);
 	add_mount("/host", "/peer", NULL, MS_BIND);
 	REQUIRE(!mkdir("/host/dir", 0755));
+	_exit(0);
+}
+
+/* These and the descriptors are used up without pbox. */
+static int add_mount_points(const struct box *box)
+{
+	pid_t pid = fork();
+
+	if (pid)
+		return box_wait(pid);
+	route_enter(box->keeper, "mnt");
+	add_mount("host", "/share/point", "tmpfs", 0);
+	REQUIRE(create("/share/covered") > 0);
+	add_mount("/dev/null", "/share/covered", NULL, MS_BIND);
 	_exit(0);
 }
 
@@ -514,10 +538,12 @@ TEST_F_TIMEOUT(mounts, routes, 300)
 	ASSERT_EQ(0, add_mounts(box));
 	snprintf(peer, sizeof(peer), "/proc/%d/root/peer", box->keeper);
 	ASSERT_EQ(PEER_FD, dup2(open(peer, O_PATH), PEER_FD));
+	ASSERT_EQ(0, add_mount_points(box));
 	open_descriptors();
 	EXPECT_EQ(0, routes_take(box, "routes", false));
 
 	ASSERT_EQ(0, box_register(box));
+	ASSERT_EQ(0, add_mount_points(box));
 	open_descriptors();
 	EXPECT_EQ(0, routes_take(box, "routes", true));
 }

@@ -16,6 +16,7 @@
 #include "kselftest_harness.h"
 
 #include "events.h"
+#include "route.h"
 
 #define XATTR		"trusted.pbox"
 #define ACL		"system.posix_acl_access"
@@ -282,16 +283,16 @@ FIXTURE_VARIANT_ADD(route, descriptors_without_pbox) {
 	.inherited = true, .no_sandbox = true, .file_class = PBOX_FILE_PASSTHROUGH,
 };
 
-FIXTURE_VARIANT_ADD(route, proc_root_without_pbox) {
-	.prefix = "/proc/1/root", .no_sandbox = true, .file_class = PBOX_FILE_PASSTHROUGH,
+FIXTURE_VARIANT_ADD(route, host_root_without_pbox) {
+	.prefix = HOST, .no_sandbox = true, .file_class = PBOX_FILE_PASSTHROUGH,
 };
 
 FIXTURE_VARIANT_ADD(route, descriptors) {
 	.inherited = true, .file_class = PBOX_FILE_DENIED,
 };
 
-FIXTURE_VARIANT_ADD(route, proc_root) {
-	.prefix = "/proc/1/root", .file_class = PBOX_FILE_DENIED,
+FIXTURE_VARIANT_ADD(route, host_root) {
+	.prefix = HOST, .file_class = PBOX_FILE_DENIED,
 };
 
 FIXTURE_VARIANT_ADD(route, descriptors_of_the_lower_layer) {
@@ -308,7 +309,7 @@ FIXTURE_VARIANT_ADD(route, share) {
 
 /* In the test VM the root is an overlay, whose upper layer has no name. */
 FIXTURE_VARIANT_ADD(route, share_of_the_root) {
-	.place = ON_ROOT, .prefix = "/proc/1/root", .share_the_root = true,
+	.place = ON_ROOT, .prefix = HOST, .share_the_root = true,
 	.file_class = PBOX_FILE_PASSTHROUGH,
 };
 
@@ -320,11 +321,12 @@ FIXTURE_SETUP(route)
 {
 	struct box *box = &self->box;
 
+	route_open_host();
 	ASSERT_EQ(0, box_prepare(box));
 	box->config.owned = true;
 	if (variant->share_the_root)
 		box->mounts[box->config.nr_mounts++] =
-			(struct pb_mount){ open("/", O_PATH), PBOX_FILE_PASSTHROUGH, "/proc/1/root" };
+			(struct pb_mount){ open("/", O_PATH), PBOX_FILE_PASSTHROUGH, HOST };
 	record_start(&self->record, box->client);
 	if (!variant->no_sandbox)
 		ASSERT_EQ(0, box_register(box));

@@ -11,6 +11,7 @@
 #include "kselftest_harness.h"
 
 #include "events.h"
+#include "route.h"
 
 FIXTURE(files) {
 	struct box box;
@@ -19,6 +20,7 @@ FIXTURE(files) {
 
 FIXTURE_SETUP(files)
 {
+	route_open_host();
 	ASSERT_EQ(0, record_start_box(&self->record, &self->box));
 }
 
@@ -71,18 +73,17 @@ TEST_F(files, devices_and_kernel_settings)
 		{ "/dev/full", 0 },
 		{ "/dev/urandom", 0 },
 		{ "/dev/ptmx", 0 },
-		{ "/proc/1/root/dev/null", 0 },
+		{ HOST "/dev/null", 0 },
 		{ "/proc/self/comm", 0 },
 		{ "/proc/self/oom_score_adj", 0 },
-		{ "/proc/1/root/dev/kmsg", EROFS },
-		{ "/proc/1/root/dev/ptmx", EROFS },
-		{ "/proc/1/root/dev/console", EROFS },
-		{ "/proc/1/root/dev/loop-control", EROFS },
-		{ "/proc/1/root/sys/fs/cgroup/cgroup.procs", EROFS },
-		{ "/proc/sys/kernel/core_pattern", EROFS },
-		{ "/proc/sysrq-trigger", EROFS },
+		{ HOST "/dev/kmsg", EROFS },
+		{ HOST "/dev/ptmx", EROFS },
+		{ HOST "/dev/console", EROFS },
+		{ HOST "/dev/loop-control", EROFS },
+		{ HOST "/sys/fs/cgroup/cgroup.procs", EROFS },
+		{ HOST "/sys/kernel/rcu_expedited", EROFS },
+		{ "/proc/sys/kernel/printk_ratelimit", EROFS },
 		{ "/proc/1/oom_score_adj", EROFS },
-		{ "/proc/1/mem", EROFS },
 	};
 	unsigned int i;
 
@@ -135,7 +136,7 @@ TEST_F(files, the_disk_under_a_share_cannot_be_frozen)
 
 	EXPECT_EQ(0, box_wait(box_call(NULL, "freeze", "%s", box->share)));
 	EXPECT_EQ(EROFS, box_wait(box_call(box, "freeze", "/share")));
-	EXPECT_EQ(EROFS, box_wait(box_call(box, "freeze", "/proc/1/root%s", box->dir)));
+	EXPECT_EQ(EROFS, box_wait(box_call(box, "freeze", HOST "%s", box->dir)));
 }
 
 TEST_F(files, inherited_channels_work)
@@ -152,10 +153,10 @@ TEST_F(files, inherited_channels_work)
 	EXPECT_EQ(0, box_wait(box_call(&self->box, "write_to", "%d", pair[1])));
 	EXPECT_EQ(0, box_wait(box_call(&self->box, "write_to", "%d", slave)));
 	EXPECT_EQ(0, box_wait(box_call(&self->box, "write_to", "%d", open(fifo, O_RDWR))));
-	EXPECT_EQ(EROFS, box_wait(box_call(&self->box, "open_for_writing", "/proc/1/root%s", fifo)));
+	EXPECT_EQ(EROFS, box_wait(box_call(&self->box, "open_for_writing", HOST "%s", fifo)));
 
-	EXPECT_EQ(0, box_wait(box_call(NULL, "open_for_reading", "/proc/1/root%s", fifo)));
-	EXPECT_EQ(EROFS, box_wait(box_call(&self->box, "open_for_reading", "/proc/1/root%s", fifo)));
+	EXPECT_EQ(0, box_wait(box_call(NULL, "open_for_reading", HOST "%s", fifo)));
+	EXPECT_EQ(EROFS, box_wait(box_call(&self->box, "open_for_reading", HOST "%s", fifo)));
 
 	EXPECT_EQ(0, box_wait(box_call(NULL, "type_into", "%d", slave)));
 	EXPECT_EQ(EROFS, box_wait(box_call(&self->box, "type_into", "%d", slave)));
@@ -166,30 +167,31 @@ TEST_F(files, reading_leaves_a_host_file_s_access_time)
 	const char *dir = self->box.dir;
 
 	ASSERT_EQ(0, box_sh(NULL, "cd %s && echo x >file && touch -d @1000 file", dir));
-	EXPECT_EQ(0, box_sh(&self->box, "read x </proc/1/root%s/file", dir));
+	EXPECT_EQ(0, box_sh(&self->box, "read x <" HOST "%s/file", dir));
 	EXPECT_EQ(0, box_sh(NULL, "test $(stat -c %%X %s/file) = 1000", dir));
 	EXPECT_EQ(0, box_sh(NULL, "cd %s && read x <file && test $(stat -c %%X file) != 1000", dir));
 }
 
 TEST_F(files, a_share_ends_at_its_root)
 {
-	EXPECT_NE(0, box_sh(&self->box, "exec 2>&-; echo >/proc/1/root%s/../new", self->box.share));
+	EXPECT_NE(0, box_sh(&self->box, "exec 2>&-; echo >" HOST "%s/../new", self->box.share));
 	EXPECT_EQ(0, box_sh(&self->box, "echo >/share/../new"));
 	EXPECT_EQ(0, box_sh(NULL, "cd %s && test ! -e new && test -e upper/new", self->box.dir));
 }
 
 TEST_F(files, one_sandbox_cannot_write_to_another)
 {
-	struct box other;
+	struct box *box = &self->box, other;
+	char path[64];
+	int root;
 
 	ASSERT_EQ(0, box_start(&other));
+	snprintf(path, sizeof(path), "/proc/%d/root", other.keeper);
+	root = open(path, O_PATH);
 	EXPECT_EQ(0, box_sh(&other, "echo >/new && echo >/run/new"));
-	EXPECT_EQ(EROFS, box_wait(box_call(&self->box, "open_for_writing", "/proc/%d/root/new",
-					   other.keeper)));
-	EXPECT_EQ(EROFS, box_wait(box_call(&self->box, "open_for_writing", "/proc/%d/root/run/new",
-					   other.keeper)));
-	EXPECT_EQ(EROFS, box_wait(box_call(&self->box, "open_for_writing", "/proc/1/root%s/new",
-					   other.upper)));
+	EXPECT_EQ(EROFS, box_wait(box_call(box, "open_for_writing", "/proc/self/fd/%d/new", root)));
+	EXPECT_EQ(EROFS, box_wait(box_call(box, "open_for_writing", "/proc/self/fd/%d/run/new", root)));
+	EXPECT_EQ(EROFS, box_wait(box_call(box, "open_for_writing", HOST "%s/new", other.upper)));
 	EXPECT_EQ(0, box_destroy(&other));
 }
 

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Hooks that describe a mutation and report it if it succeeds.  They decide
- * nothing: enforce.c has let it come this far, and reports opens itself.
+ * Hooks that describe a mutation and report it if it succeeds.  enforce.c has
+ * let it come this far, and reports opens itself.  Only here is it known that a
+ * name is a mount point.
  */
 #include <linux/fs.h>
 #include <linux/fileattr.h>
@@ -64,21 +65,25 @@ PBOX_WRAP(5, int, vfs_link, struct dentry *, old, struct pbox_idmap *, idmap, st
 PBOX_WRAP(4, int, vfs_unlink, struct pbox_idmap *, idmap, struct inode *, dir,
 	  struct dentry *, dentry, struct inode **, delegated)
 {
-	return REPORTING(sb, dentry, PBOX_OP_DELETE,
+	return pbox_check_mount_point(sb, dentry) ?:
+	       REPORTING(sb, dentry, PBOX_OP_DELETE,
 			 pbox_real(vfs_unlink)(idmap, dir, dentry, delegated));
 }
 
 PBOX_WRAP(3, int, vfs_rmdir, struct pbox_idmap *, idmap, struct inode *, dir,
 	  struct dentry *, dentry)
 {
-	return REPORTING(sb, dentry, PBOX_OP_DELETE, pbox_real(vfs_rmdir)(idmap, dir, dentry));
+	return pbox_check_mount_point(sb, dentry) ?:
+	       REPORTING(sb, dentry, PBOX_OP_DELETE, pbox_real(vfs_rmdir)(idmap, dir, dentry));
 }
 
 static int rename_from(struct pbox_sandbox *sb, struct renamedata *rename);
 
 PBOX_WRAP(1, int, vfs_rename, struct renamedata *, rename)
 {
-	return REPORTING(sb, rename->new_dentry, PBOX_OP_RENAME_TO, rename_from(sb, rename));
+	return pbox_check_mount_point(sb, rename->old_dentry) ?:
+	       pbox_check_mount_point(sb, rename->new_dentry) ?:
+	       REPORTING(sb, rename->new_dentry, PBOX_OP_RENAME_TO, rename_from(sb, rename));
 }
 
 static int rename_from(struct pbox_sandbox *sb, struct renamedata *rename)

@@ -10,23 +10,10 @@
 #include "../sandbox.h"
 #include "internal.h"
 
-/* x32 enters by the 64-bit names. */
-#define REFUSE_SYSCALL(name)					\
-	PBOX_CHECK(1, long, name, const struct pt_regs *, regs)	\
-	{							\
-		return pbox_refuse(sb, -EPERM);			\
-	}
-
-REFUSE_SYSCALL(__x64_sys_swapon)
-REFUSE_SYSCALL(__ia32_sys_swapon)
-REFUSE_SYSCALL(__x64_sys_swapoff)
-REFUSE_SYSCALL(__ia32_sys_swapoff)
-REFUSE_SYSCALL(__x64_sys_acct)
-REFUSE_SYSCALL(__ia32_sys_acct)
-
-/* A handle opens any file of a disk through a share's mount, or from under a mask. */
-REFUSE_SYSCALL(__x64_sys_open_by_handle_at)
-REFUSE_SYSCALL(__ia32_compat_sys_open_by_handle_at)
+static int refuse_call(struct pbox_sandbox *sb, const struct pt_regs *regs)
+{
+	return pbox_refuse(sb, -EPERM);
+}
 
 PBOX_CHECK(4, int, security_quotactl, int, cmd, int, type, int, id, pbox_quota_super *, super)
 {
@@ -87,14 +74,16 @@ PBOX_CHECK(3, int, security_file_fcntl, struct file *, file, unsigned int, cmd, 
 }
 
 static struct pbox_hook indirect_hooks[] = {
-	PBOX_CHECKED(__x64_sys_swapon),
-	PBOX_CHECKED(__ia32_sys_swapon),
-	PBOX_CHECKED(__x64_sys_swapoff),
-	PBOX_CHECKED(__ia32_sys_swapoff),
-	PBOX_CHECKED(__x64_sys_acct),
-	PBOX_CHECKED(__ia32_sys_acct),
-	PBOX_CHECKED(__x64_sys_open_by_handle_at),
-	PBOX_CHECKED(__ia32_compat_sys_open_by_handle_at),
+	/* x32 enters by the 64-bit names. */
+	{ .name = "__x64_sys_swapon", .check = refuse_call },
+	{ .name = "__ia32_sys_swapon", .check = refuse_call },
+	{ .name = "__x64_sys_swapoff", .check = refuse_call },
+	{ .name = "__ia32_sys_swapoff", .check = refuse_call },
+	{ .name = "__x64_sys_acct", .check = refuse_call },
+	{ .name = "__ia32_sys_acct", .check = refuse_call },
+	/* A handle opens any file of a disk through a share's mount, or from under a mask. */
+	{ .name = "__x64_sys_open_by_handle_at", .check = refuse_call },
+	{ .name = "__ia32_compat_sys_open_by_handle_at", .check = refuse_call },
 	PBOX_CHECKED(security_quotactl),
 	PBOX_CHECKED(__x64_sys_userfaultfd),
 	PBOX_CHECKED(__ia32_sys_userfaultfd),

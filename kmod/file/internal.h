@@ -71,6 +71,9 @@ int pbox_refuse(struct pbox_sandbox *sb, int err);
 /* Returns 0 if the sandbox may write to a file that is open. */
 int pbox_check_file(struct pbox_sandbox *sb, const struct file *file);
 
+/* mounting.c.  Returns 0 unless something is mounted on @dentry, and it is in a share. */
+int pbox_check_mount_point(struct pbox_sandbox *sb, struct dentry *dentry);
+
 /* devices.c.  To use one is to write to it or map it; to control it is an ioctl. */
 bool pbox_may_open_device(const struct pbox_sandbox *sb, const struct file *file);
 bool pbox_may_use_device(const struct inode *inode);

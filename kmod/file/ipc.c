@@ -57,6 +57,12 @@ PBOX_CHECK(3, key_ref_t, lookup_user_key, key_serial_t, id, unsigned long, flags
 {
 	return pbox_refuse(sb, -ENOSYS);
 }
+
+/* A container runtime makes this call before the exec. */
+PBOX_CHECK(1, long, join_session_keyring, const char *, name)
+{
+	return pbox_refuse(sb, -ENOSYS);
+}
 #endif
 
 static struct pbox_hook ipc_hooks[] = {
@@ -67,6 +73,7 @@ static struct pbox_hook ipc_hooks[] = {
 	PBOX_CHECKED(security_shm_shmctl),
 #ifdef CONFIG_KEYS
 	PBOX_CHECKED(lookup_user_key),
+	PBOX_CHECKED(join_session_keyring, .after_exec = true),
 #endif
 };
 

@@ -209,6 +209,17 @@ PBOX_CHECK(1, struct vfsmount *, vfs_create_mount, struct fs_context *, fc)
 	return check_context(sb, fc);
 }
 
+/*
+ * The kernel protects only the mount points of the caller's own namespace.  To
+ * remove another takes its mount off everywhere, the host included.
+ */
+int pbox_check_mount_point(struct pbox_sandbox *sb, struct dentry *dentry)
+{
+	const struct pbox_mount *mount = d_mountpoint(dentry) ? pbox_mount_of(sb, dentry) : NULL;
+
+	return mount && mount->class == PBOX_FILE_PASSTHROUGH ? pbox_refuse(sb, -EBUSY) : 0;
+}
+
 PBOX_IMPORT(1, int, create_user_ns, struct cred *, cred)
 
 PBOX_CHECK(4, struct mnt_namespace *, copy_mnt_ns, unsigned long, flags,

@@ -44,6 +44,13 @@ long low(const char *text)
 	return text ? low_copy(text, strlen(text) + 1) : 0;
 }
 
+void route_open_host(void)
+{
+	__autoclose int root = open("/", O_PATH);
+
+	REQUIRE(dup2(root, atoi(strrchr(HOST, '/') + 1)) > 0);
+}
+
 void route_enter(pid_t keeper, const char *type)
 {
 	__autoclose int fd = -1;
@@ -67,6 +74,8 @@ static int take(const struct route *route, void (*prepare)(bool contained), bool
 		return box_wait(pid);
 	if (prepare)
 		prepare(contained);
+	if (route->setting)
+		route->setting();
 	TRY(route->take());
 	_exit(0);
 }

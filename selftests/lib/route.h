@@ -16,13 +16,15 @@ struct route {
 	long (*take)(void);
 	int refusal;		/* the errno in a sandbox; 0 for what must work there too */
 	bool every_abi;
+	void (*setting)(void);	/* called first, if not NULL */
 };
 
 #define ROUTE(name)		static long route_##name(void)
 #define ONCE(name, err)		{ #name, route_##name, err, false }
 #define EACH_ABI(name, err)	{ #name, route_##name, err, true }
+#define AFTER(fn, name, err)	{ #name " after " #fn, route_##name, err, false, fn }
 
-void route_fail(void) __attribute__((__noreturn__));
+_Noreturn void route_fail(void);
 
 /* Ends a route with the failure of @call, if it fails. */
 #define TRY(call) ({				\
@@ -33,24 +35,23 @@ void route_fail(void) __attribute__((__noreturn__));
 	__result;				\
 })
 
-/* Defines the INSIDE() that routes_take() runs.  @prepare is called first in each process. */
-#define ROUTES(table, prepare)							\
-	INSIDE(table)								\
-	{									\
-		return routes_run(table, ARRAY_SIZE(table), prepare, arg);	\
-	}
-
+/* The body of an INSIDE() for routes_take().  @prepare is called first in each process. */
 int routes_run(const struct route *routes, size_t count, void (*prepare)(bool contained),
 	       const char *arg);
 /* How many went otherwise than they should. */
 int routes_take(const struct box *box, const char *table, bool contained);
+
+/* A path to the host's root, for whoever inherits from a caller of route_open_host(). */
+#define HOST	"/proc/self/fd/99"
+
+void route_open_host(void);
 
 /* Moves the caller into one of the box's namespaces, by its name in /proc. */
 void route_enter(pid_t keeper, const char *type);
 
 /* A system call in the ABI that is being tried.  Pointers must come from low(). */
 #define SYS(name, ...) \
-	route_syscall(SYS_##name, I386_##name, (const long[5]){ __VA_ARGS__ })
+	route_syscall(SYS_##name, I386_##name, (const long[5]) { __VA_ARGS__ })
 
 long route_syscall(long number, long i386_number, const long args[5]);
 /* A copy below 4 GiB. */

@@ -9,8 +9,10 @@
 DIGITS=0123456789abcdef
 
 start_session() {
+	mkfifo out
 	start pbox run --net off --name "$1" -- sh -c 'echo >/made; echo up; exec sleep 1000'
-	wait_for logged "$1" '"up\n"'
+	exec 3<out
+	read -r <&3
 }
 
 kill_session() {

@@ -253,6 +253,34 @@ static void a_full_disk_never_yields_a_seal(void **state)
 	expect_ok(folder_verify("ev", &err), &err);
 }
 
+static void a_full_disk_leaves_whole_events(void **state)
+{
+	/* One that is buffered, and one that is too long for that. */
+	static const size_t sizes[] = { 2000, 100000 };
+	static char text[100000];
+	struct rlimit usual, limit;
+
+	signal(SIGXFSZ, SIG_IGN);
+	memset(text, 'x', sizeof(text));
+	assert_int_equal(getrlimit(RLIMIT_FSIZE, &usual), 0);
+	limit = (struct rlimit){ 1000, usual.rlim_max };
+	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++) {
+		json_t *fields = evidence_with_bytes(json_object(), "data", text, sizes[i]);
+		struct evidence *ev = start();
+		char *log __autofree = NULL;
+		int ret;
+
+		setrlimit(RLIMIT_FSIZE, &limit);
+		ret = evidence_append(ev, "kept", json_object(), &err) ?:
+		      evidence_append(ev, "torn", fields, &err) ?: evidence_flush(ev, &err);
+		setrlimit(RLIMIT_FSIZE, &usual);
+		assert_int_equal(ret, -EFBIG);
+		log = folder_get("ev/events.jsonl", NULL);
+		assert_string_equal(strstr(log, "\"type\""), "\"type\":\"kept\"}\n");
+		expect_unsealable(ev, EFBIG, "cannot write");
+	}
+}
+
 static void a_crash_leaves_flushed_events_unsealed(void **state)
 {
 	char *log __autofree = NULL;
@@ -349,6 +377,7 @@ int main(void)
 		folder_test(lines_of_every_size_verify),
 		folder_test(memory_does_not_grow_with_the_log),
 		folder_test(a_full_disk_never_yields_a_seal),
+		folder_test(a_full_disk_leaves_whole_events),
 		folder_test(a_crash_leaves_flushed_events_unsealed),
 		folder_test(changes_by_others_are_not_signed),
 		folder_test(sealing_is_final_and_needs_whole_blobs),

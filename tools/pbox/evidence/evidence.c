@@ -106,12 +106,29 @@ int evidence_create(const char *path, struct evidence **out, struct pb_error *er
 	return ret;
 }
 
+/* A write that fails is taken back to the last whole line, so that the log can still be read. */
+static int write_log(struct evidence *ev, const char *data, size_t len, struct pb_error *err)
+{
+	int ret = writer_write(ev, ev->log, EVIDENCE_EVENTS, data, len, err);
+	off_t end = lseek(ev->log, 0, SEEK_CUR);
+	const char *last = NULL;
+
+	if (end > ev->log_written)
+		last = memrchr(data, '\n', (size_t)(end - ev->log_written));
+	if (last)
+		ev->log_whole = ev->log_written + (last + 1 - data);
+	ev->log_written = end;
+	if (ret && ftruncate(ev->log, ev->log_whole))
+		return pb_context(err, "the last event is torn");
+	return ret;
+}
+
 static int flush(struct evidence *ev, struct pb_error *err)
 {
 	size_t len = ev->buffered;
 
 	ev->buffered = 0;
-	return writer_write(ev, ev->log, EVIDENCE_EVENTS, ev->buffer, len, err);
+	return len ? write_log(ev, ev->buffer, len, err) : 0;
 }
 
 void evidence_close(struct evidence *ev)
@@ -183,8 +200,7 @@ static int put_line(struct evidence *ev, const struct jcs_text *line, struct pb_
 	if (ret)
 		return ret;
 	if (line->len >= sizeof(ev->buffer))
-		return writer_write(ev, ev->log, EVIDENCE_EVENTS, line->data, line->len, err) ?:
-		       writer_write(ev, ev->log, EVIDENCE_EVENTS, "\n", 1, err);
+		return write_log(ev, line->data, line->len, err) ?: write_log(ev, "\n", 1, err);
 	memcpy(ev->buffer + ev->buffered, line->data, line->len);
 	ev->buffered += line->len;
 	ev->buffer[ev->buffered++] = '\n';

@@ -22,6 +22,7 @@ struct evidence {
 	uint64_t bytes;
 
 	int log;
+	off_t log_written, log_whole;	/* where it ends, and where its last whole line does */
 	int64_t seq;
 	char prev[SHA256_HEX_SIZE];
 	struct digest log_digest;

@@ -17,6 +17,8 @@ pbox-y := kmod/main.o kmod/event.o kmod/exec.o kmod/hook.o kmod/netlink.o kmod/s
 pbox-y += $(addprefix kmod/file/,changes.o descriptors.o devices.o enforce.o indirect.o ipc.o \
 	mounting.o mounts.o own.o report.o)
 
+pbox-y += $(addprefix kmod/guard/,calls.o family.o paths.o probe.o report.o tasks.o)
+
 include $(src)/kmod/clock/Kbuild.include
 
 pbox-y += $(addprefix kmod/net/,admin.o backstop.o deliver.o flow.o hold.o message.o net.o \

@@ -14,6 +14,7 @@
 #define pbox_idmap		user_namespace
 #define pbox_quota_super	struct super_block
 #define pbox_genl_ops		genl_ops
+#define pbox_owner_arg		unsigned long
 #define pbox_dump_attrs(cb)	(genl_dumpit_info(cb)->attrs)
 
 /* The head of a proto_ops' accept(), and a call from it to another's. */
@@ -32,6 +33,7 @@
 #define pbox_idmap		mnt_idmap
 #define pbox_quota_super	const struct super_block
 #define pbox_genl_ops		genl_split_ops
+#define pbox_owner_arg		int
 #define pbox_dump_attrs(cb)	(genl_info_dump(cb)->attrs)
 
 #define PBOX_ACCEPT(name, listener, sock) \

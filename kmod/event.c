@@ -14,6 +14,9 @@
 
 #define THROTTLE_INTERVAL	(HZ / 100)
 
+/* A sandbox has a bounded number of these, so its owner's buffer need not have room. */
+#define URGENT_EVENTS	(PBOX_EVENT_BIT(PBOX_EVENT_PROBING) | PBOX_EVENT_BIT(PBOX_EVENT_TAMPERING))
+
 /**
  * struct listener - a socket that asked for events; fixed once it is listed
  * @node: in listeners
@@ -68,9 +71,11 @@ static void report_overrun(struct sock *sk)
  * not do here: it may sleep, and it finds its socket by a port id, which anyone
  * can bind once the listener has closed.
  */
-static bool deliver(struct sock *sk, struct sk_buff *skb)
+static bool deliver(struct sock *sk, struct sk_buff *skb, bool urgent)
 {
-	if (!skb || sk_rmem_alloc_get(sk) >= READ_ONCE(sk->sk_rcvbuf) || sock_flag(sk, SOCK_DEAD)) {
+	bool full = !urgent && sk_rmem_alloc_get(sk) >= READ_ONCE(sk->sk_rcvbuf);
+
+	if (!skb || full || sock_flag(sk, SOCK_DEAD)) {
 		kfree_skb(skb);
 		report_overrun(sk);
 		return false;
@@ -90,12 +95,12 @@ static void broadcast(struct pbox_sandbox *sb, u64 event, struct sk_buff *skb)
 	list_for_each_entry_rcu(listener, &listeners, node)
 		if (listener->events & event && listener->sk != sb->owner &&
 		    (!listener->sandbox_id || listener->sandbox_id == sb->id))
-			deliver(listener->sk, skb ? skb_clone(skb, GFP_ATOMIC) : NULL);
+			deliver(listener->sk, skb ? skb_clone(skb, GFP_ATOMIC) : NULL, false);
 	rcu_read_unlock();
 
 	if (!sb->owner)
 		consume_skb(skb);
-	else if (!deliver(sb->owner, skb))
+	else if (!deliver(sb->owner, skb, event & URGENT_EVENTS))
 		pbox_count(sb, PBOX_COUNTER_EVENTS_LOST, 1);
 }
 

@@ -35,8 +35,8 @@
 /* Bytes of a path in such an event. */
 #define PBOX_GUARD_PATH_MAX	255
 /* So many reads within the window are probing. */
-#define PBOX_CPUINFO_READS	16
-#define PBOX_HARDWARE_READS	16
+#define PBOX_CPUINFO_READS	10
+#define PBOX_HARDWARE_READS	10
 #define PBOX_PROBE_WINDOW_S	60
 /* A process that lists / and then so many folders of it is walking.  Processes followed. */
 #define PBOX_WALK_FOLDERS	5

@@ -2,6 +2,7 @@
 #include <linux/module.h>
 
 #include "event.h"
+#include "guard/guard.h"
 #include "hook.h"
 #include "netlink.h"
 #include "sandbox.h"
@@ -14,6 +15,9 @@ static int __init pbox_init(void)
 	if (err)
 		return err;
 	err = pbox_file_init();
+	if (err)
+		return err;
+	err = pbox_guard_init();
 	if (err)
 		return err;
 	err = pbox_clock_init();

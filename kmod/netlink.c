@@ -7,6 +7,7 @@
 
 #include "compat.h"
 #include "event.h"
+#include "guard/guard.h"
 #include "netlink.h"
 #include "sandbox.h"
 
@@ -160,6 +161,21 @@ static int put_counters(struct sk_buff *skb, const struct pbox_sandbox *sb)
 	return 0;
 }
 
+static int put_guard(struct sk_buff *skb, const struct pbox_guard *guard)
+{
+	struct nlattr *nest = nla_nest_start(skb, PBOX_A_GUARD);
+	unsigned int kind;
+
+	if (!nest)
+		return -EMSGSIZE;
+
+	for (kind = PBOX_GUARD_PAD + 1; kind < __PBOX_GUARD_COUNT; kind++)
+		if (nla_put_u64_64bit(skb, kind, pbox_guard_count(guard, kind), PBOX_GUARD_PAD))
+			return -EMSGSIZE;
+	nla_nest_end(skb, nest);
+	return 0;
+}
+
 /* A status must fit the smallest dump buffer, so a very long path is cut. */
 #define CGROUP_PATH_SIZE	1024
 
@@ -198,7 +214,7 @@ static int put_status(struct sk_buff *skb, const struct pbox_sandbox *sb, u32 po
 	    nla_put_s64(skb, PBOX_A_CLOCK_OFFSET, pbox_clock_offset(sb->clock), PBOX_A_PAD) ||
 	    nla_put_u8(skb, PBOX_A_NET_MODE, net->mode) ||
 	    nla_put_u64_64bit(skb, PBOX_A_HOLD_TIMEOUT, net->hold_timeout, PBOX_A_PAD) ||
-	    put_counters(skb, sb)) {
+	    put_counters(skb, sb) || put_guard(skb, sb->guard)) {
 		genlmsg_cancel(skb, header);
 		return -EMSGSIZE;
 	}

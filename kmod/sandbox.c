@@ -7,6 +7,7 @@
 #include <linux/xarray.h>
 #include <net/sock.h>
 
+#include "guard/guard.h"
 #include "limits.h"
 #include "sandbox.h"
 
@@ -92,6 +93,7 @@ static void free_sandbox(struct pbox_sandbox *sb)
 {
 	pbox_net_free(sb->net);
 	pbox_clock_free(sb->clock);
+	pbox_guard_free(sb->guard);
 	pbox_files_free(sb->files);
 	pbox_namespaces_put(&sb->namespaces);
 	if (sb->cgroup)
@@ -273,6 +275,10 @@ static int build(struct pbox_sandbox *sb, const struct pbox_sandbox_config *conf
 	if (IS_ERR(files))
 		return PTR_ERR(files);
 	sb->files = files;
+
+	sb->guard = pbox_guard_create();
+	if (!sb->guard)
+		return -ENOMEM;
 
 	clock = pbox_clock_create(&config->clock);
 	if (IS_ERR(clock))

@@ -50,7 +50,7 @@ test_surroundings_and_evidence() {
 	EOF
 
 	expect_sealed s
-	expect_match 'held +files, clock, sends, no_lost_events, sut_inside'$'\n' "$(<stdout)"
+	expect_match 'held +files, clock, sends, guard, no_lost_events, sut_inside'$'\n' "$(<stdout)"
 	expect_eq $'sh\ncat\ndate' "$(events s 'select(.type == "exec").argv[0]' | head -n 3)"
 	expect_eq 'create /tmp/file' "$(events s 'select(.type == "file") | .op + " " + .path')"
 	expect_eq '["Tier1",true,true,false,false]' "$(document s session.json \

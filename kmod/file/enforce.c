@@ -10,6 +10,7 @@
 
 #include "../compat.h"
 #include "../event.h"
+#include "../guard/guard.h"
 #include "../hook.h"
 #include "../sandbox.h"
 #include "internal.h"
@@ -108,21 +109,21 @@ PBOX_WRAP(1, int, mnt_want_write_file, struct file *, file)
 	return pbox_event_throttle(sb) ?: pbox_real(mnt_want_write_file)(file);
 }
 
-struct open_flags;
-
 /* An open waits for the owner here: by the next hook it may hold its folder's lock. */
 PBOX_CHECK(3, struct file *, do_filp_open, int, dir, struct filename *, name,
 	   const struct open_flags *, flags)
 {
-	return pbox_event_backlog(sb) ? PBOX_DIVERT : 0;
+	return pbox_event_backlog(sb) || pbox_guard_watches(name, flags) ? PBOX_DIVERT : 0;
 }
 
 PBOX_WRAP(3, struct file *, do_filp_open, int, dir, struct filename *, name,
 	  const struct open_flags *, flags)
 {
-	int err = pbox_event_throttle(sb);
+	int err = pbox_guard_name(sb, dir, name, flags) ?: pbox_event_throttle(sb);
 
-	return err ? ERR_PTR(err) : pbox_real(do_filp_open)(dir, name, flags);
+	if (err)
+		return ERR_PTR(err);
+	return pbox_guard_opened(sb, dir, name, flags, pbox_real(do_filp_open)(dir, name, flags));
 }
 
 PBOX_CHECK(1, int, security_file_open, struct file *, file)
@@ -130,6 +131,8 @@ PBOX_CHECK(1, int, security_file_open, struct file *, file)
 	const struct inode *inode = file_inode(file);
 	const struct vfsmount *mnt = file->f_path.mnt;
 
+	if (pbox_guard_file(sb, file))
+		return -EACCES;
 	if (pbox_is_device(inode))
 		return pbox_may_open_device(sb, file) ? 0 : deny(sb);
 

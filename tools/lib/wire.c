@@ -278,13 +278,14 @@ int pb_client_open(struct pb_client **client, struct pb_error *err)
 	int ret;
 
 	*client = NULL;
-	if (!is_admin())
-		return pb_fail(err, EPERM, "the pbox module answers only root (CAP_SYS_ADMIN); %s",
-			       "run this with sudo");
 	*client = calloc(1, sizeof(**client));
 	if (!*client)
 		return pb_fail_errno(err, "cannot make a client");
+	/* Whoever asks, so that the module learns of an attempt from within a sandbox. */
 	ret = connect_module(*client, err);
+	if (!is_admin())
+		ret = pb_fail(err, EPERM, "the pbox module answers only root (CAP_SYS_ADMIN); %s",
+			      "run this with sudo");
 	if (ret) {
 		pb_client_close(*client);
 		*client = NULL;

@@ -211,6 +211,26 @@ static void note_rule(struct monitor *monitor, const struct pb_event *event, con
 	session_note(monitor->session, "rule", fields);
 }
 
+static void note_finding(struct monitor *monitor, const struct pb_event *event)
+{
+	bool tampering = event->type == PBOX_EVENT_TAMPERING;
+	const char *kind = pb_guard_kind_name(event->guard_kind);
+	json_t *fields = fields_of(event);
+
+	xjson_set(fields, "kind", json_string(kind));
+	xjson_set(fields, "count", json_integer((json_int_t)event->count));
+	xjson_set(fields, "uid", json_integer(event->uid));
+	if (event->target)
+		xjson_set(fields, "target", json_integer(event->target));
+	if (*event->path)
+		fields = evidence_with_string(fields, "path", event->path);
+	session_note(monitor->session, tampering ? "tampering" : "probing",
+		     evidence_with_string(fields, "comm", event->comm));
+	if (tampering && event->count == 1)
+		session_say(monitor->session, "tampering (%s) by %s was refused; %s", kind,
+			    event->comm, "it disqualifies the session");
+}
+
 int monitor_event(const struct pb_event *event, void *arg)
 {
 	struct monitor *monitor = arg;
@@ -243,12 +263,40 @@ int monitor_event(const struct pb_event *event, void *arg)
 	case PBOX_EVENT_RULE_REMOVED:
 		note_rule(monitor, event, "removed");
 		break;
+	case PBOX_EVENT_PROBING:
+	case PBOX_EVENT_TAMPERING:
+		note_finding(monitor, event);
+		break;
 	default:
 		/* A newer module's event is one that this record lacks. */
 		monitor->gaps++;
 		break;
 	}
 	return 0;
+}
+
+/* The module's counters decide, as they do not depend on any event's arrival. */
+static void judge_guard(struct session *session, const struct pb_status *status, uint64_t lost)
+{
+	struct guarantees *all = &session->guarantees;
+	__autojson json_t *totals = must(json_object());
+
+	session->probing = status->counters[PBOX_COUNTER_PROBING];
+	session->tampering = status->counters[PBOX_COUNTER_TAMPERING];
+	for (unsigned int i = PBOX_GUARD_PAD + 1; i < __PBOX_GUARD_COUNT; i++)
+		if (status->guard[i])
+			xjson_set(totals, pb_guard_kind_name(i),
+				  json_integer((json_int_t)status->guard[i]));
+	if (json_object_size(totals))
+		session_note(session, "findings", json_pack("{sO}", "totals", totals));
+
+	if (!status->has_guard)
+		guarantee_set(all, GUARANTEE_GUARD, false, "the loaded module has no guard");
+	else if (lost)
+		guarantee_set(all, GUARANTEE_GUARD, false, "the lost events may include its own");
+	else
+		guarantee_set(all, GUARANTEE_GUARD, true,
+			      "the module refused and reported tampering, and reported probing");
 }
 
 uint64_t monitor_finish(struct monitor *monitor, const struct pb_status *status)
@@ -262,6 +310,7 @@ uint64_t monitor_finish(struct monitor *monitor, const struct pb_status *status)
 	if (lost)
 		session_note(monitor->session, "lost",
 			     json_pack("{sI}", "count", (json_int_t)lost));
+	judge_guard(monitor->session, status, lost);
 	for (unsigned int i = PBOX_COUNTER_PAD + 1; i < __PBOX_COUNTER_COUNT; i++)
 		xjson_set(counters, pb_counter_name(i),
 			  json_integer((json_int_t)status->counters[i]));

@@ -31,7 +31,10 @@ struct monitor {
 
 /* A pb_event_fn, with the monitor as its argument. */
 int monitor_event(const struct pb_event *event, void *arg);
-/* Records the sandbox's last status, and returns how many events were lost at least. */
+/*
+ * Records the sandbox's last status, sets what the session says of the guard, and
+ * returns how many events were lost at least.
+ */
 uint64_t monitor_finish(struct monitor *monitor, const struct pb_status *status);
 void monitor_free(struct monitor *monitor);
 

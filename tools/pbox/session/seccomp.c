@@ -80,10 +80,16 @@ static const char *const allowed[] = {
 /* Calls that exist, and that no program should take for missing. */
 static const char *const forbidden[] = {
 	"mount umount umount2 pivot_root fsopen fspick fsmount move_mount open_tree mount_setattr",
-	"setns open_by_handle_at init_module finit_module delete_module kexec_load kexec_file_load",
-	"reboot swapon swapoff acct quotactl syslog iopl ioperm sethostname setdomainname",
+	"open_by_handle_at swapon swapoff acct quotactl syslog sethostname setdomainname",
 	"settimeofday stime clock_settime clock_settime64 adjtimex clock_adjtime clock_adjtime64",
-	"bpf perf_event_open userfaultfd fanotify_init",
+	"perf_event_open userfaultfd fanotify_init",
+	NULL
+};
+
+/* These are trapped, so that the module sees them.  It reports them, and gives EPERM. */
+static const char *const tampering[] = {
+	"init_module finit_module delete_module bpf kexec_load kexec_file_load reboot iopl ioperm",
+	"setns",
 	NULL
 };
 
@@ -111,10 +117,11 @@ static json_t *allow_if(const char *name, json_int_t mask, json_int_t value)
 json_t *seccomp_profile(void)
 {
 	static const int families[] = { AF_UNIX, AF_INET, AF_INET6, AF_NETLINK };
-	json_t *rules = json_pack("[{so,ss}{so,ss,si}]",
+	json_t *rules = json_pack("[{so,ss}{so,ss,si}{so,ss}]",
 				  "names", names(allowed), "action", "SCMP_ACT_ALLOW",
 				  "names", names(forbidden), "action", "SCMP_ACT_ERRNO",
-				  "errnoRet", EPERM);
+				  "errnoRet", EPERM,
+				  "names", names(tampering), "action", "SCMP_ACT_TRAP");
 
 	xjson_append(rules, allow_if("clone", NEW_NAMESPACES, 0));
 	xjson_append(rules, allow_if("unshare", NEW_NAMESPACES | CLONE_NEWTIME, 0));

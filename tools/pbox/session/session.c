@@ -178,7 +178,6 @@ int session_start(struct loop *loop, struct config *config, struct sink *notices
 
 static void deny_unbuilt_guarantees(struct guarantees *all)
 {
-	guarantee_set(all, GUARANTEE_GUARD, false, "probing and tampering were not watched for");
 	guarantee_set(all, GUARANTEE_USER_NAMESPACE, false, "users were the host's own");
 	guarantee_set(all, GUARANTEE_RECORDING_PROXY, false, "no proxy was used");
 	guarantee_set(all, GUARANTEE_HARNESS_INSIDE, false, "no Harness was declared");
@@ -196,6 +195,8 @@ static int seal(struct session *session, struct pb_error *err)
 		.tier = session->config->tier,
 		.logical = !session->failed,
 		.resource = session->resource_measured,
+		.probing_detected = session->probing,
+		.tampering_detected = session->tampering,
 		.measured_unix = now,
 		.valid_through_unix = now + VALID_SECONDS,
 		.guarantees = &session->guarantees,

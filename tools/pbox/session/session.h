@@ -27,6 +27,8 @@
  * @guarantees: set by the tier when it stops, as are the next two
  * @resource: for resource.json
  * @resource_measured: the figures that the tier should have were read
+ * @probing: the guard found probing
+ * @tampering: the guard found tampering
  * @failed: something of pbox's own went wrong, so the session must stop
  * @failure: the first such thing
  */
@@ -46,6 +48,8 @@ struct session {
 	struct guarantees guarantees;
 	json_t *resource;
 	bool resource_measured;
+	bool probing;
+	bool tampering;
 	bool failed;
 	struct pb_error failure;
 };

@@ -140,6 +140,7 @@ static int host_stop(struct session *session, struct pb_error *err)
 	guarantee_set(all, GUARANTEE_FILES, false, "Tier 0 has the host's files");
 	guarantee_set(all, GUARANTEE_CLOCK, false, "Tier 0 has the host's clock");
 	guarantee_set(all, GUARANTEE_SENDS, false, "Tier 0 has the host's network");
+	guarantee_set(all, GUARANTEE_GUARD, false, "Tier 0 has no boundary to watch");
 	guarantee_set(all, GUARANTEE_SUT_INSIDE, false, "Tier 0 has no sandbox");
 	guarantee_set(all, GUARANTEE_NO_LOST_EVENTS, true,
 		      "Tier 0 records commands, input and output; no programs, files or sends");

@@ -1,0 +1,91 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A sandbox's findings: counting them all, and reporting a bounded number. */
+#include <linux/cred.h>
+#include <linux/log2.h>
+#include <linux/slab.h>
+
+#include "../event.h"
+#include "internal.h"
+
+struct pbox_guard *pbox_guard_create(void)
+{
+	struct pbox_guard *guard = kzalloc(sizeof(*guard), GFP_KERNEL_ACCOUNT);
+
+	if (guard)
+		spin_lock_init(&guard->lock);
+	return guard;
+}
+
+void pbox_guard_free(struct pbox_guard *guard)
+{
+	kfree(guard);
+}
+
+u64 pbox_guard_count(const struct pbox_guard *guard, enum pbox_guard_kind kind)
+{
+	return atomic64_read(&guard->counts[kind]);
+}
+
+static bool is_probing(enum pbox_guard_kind kind)
+{
+	switch (kind) {
+	case PBOX_GUARD_CPUINFO:
+	case PBOX_GUARD_HARDWARE:
+	case PBOX_GUARD_WALK:
+	case PBOX_GUARD_PBOX:
+	case PBOX_GUARD_MEMORY_READ:
+		return true;
+	default:
+		return false;
+	}
+}
+
+/* Puts at most @max bytes of @text, which may be changing. */
+static int put_text(struct sk_buff *skb, enum pbox_attr type, const char *text, size_t max)
+{
+	size_t size = strnlen(text, max) + 1;
+	struct nlattr *attr = nla_reserve(skb, type, size);
+
+	if (!attr)
+		return -EMSGSIZE;
+	strscpy_pad(nla_data(attr), text, size);
+	return 0;
+}
+
+static int put_path(struct sk_buff *skb, const char *path)
+{
+	return put_text(skb, PBOX_A_PATH, path, PBOX_GUARD_PATH_MAX) ||
+	       (strlen(path) > PBOX_GUARD_PATH_MAX && nla_put_flag(skb, PBOX_A_TRUNCATED));
+}
+
+void pbox_guard_report(struct pbox_sandbox *sb, enum pbox_guard_kind kind, const char *path,
+		       pid_t target)
+{
+	u64 count = atomic64_inc_return(&sb->guard->counts[kind]);
+	bool probing = is_probing(kind);
+	struct sk_buff *skb;
+
+	pbox_count(sb, probing ? PBOX_COUNTER_PROBING : PBOX_COUNTER_TAMPERING, 1);
+	if (count > PBOX_GUARD_EVENTS_MAX && !is_power_of_2(count))
+		return;
+
+	skb = pbox_event_new(sb, probing ? PBOX_EVENT_PROBING : PBOX_EVENT_TAMPERING,
+			     5 * nla_total_size(sizeof(u32)) + nla_total_size_64bit(sizeof(u64)) +
+			     nla_total_size(TASK_COMM_LEN) + nla_total_size(PBOX_GUARD_PATH_MAX + 1),
+			     GFP_ATOMIC);
+	if (skb)
+		pbox_event_send(sb, skb,
+				nla_put_u8(skb, PBOX_A_GUARD_KIND, kind) ||
+				nla_put_u64_64bit(skb, PBOX_A_COUNT, count, PBOX_A_PAD) ||
+				nla_put_u32(skb, PBOX_A_PID, task_tgid_nr(current)) ||
+				nla_put_u32(skb, PBOX_A_UID, from_kuid(&init_user_ns, current_uid())) ||
+				put_text(skb, PBOX_A_COMM, current->comm, TASK_COMM_LEN - 1) ||
+				(path && put_path(skb, path)) ||
+				(target && nla_put_u32(skb, PBOX_A_TARGET, target)));
+}
+
+int __init pbox_guard_init(void)
+{
+	return pbox_guard_calls_init() ?: pbox_guard_family_init() ?: pbox_guard_paths_init() ?:
+	       pbox_guard_probe_init() ?: pbox_guard_tasks_init();
+}

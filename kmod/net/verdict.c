@@ -18,7 +18,6 @@ static void apply_rules(struct pbox_net *net)
 	struct pbox_hold *hold, *next;
 
 	new_generation(net);
-	pbox_holds_expire(net);
 	list_for_each_entry_safe(hold, next, &net->holds, queue_node) {
 		pbox_hold_reconsider(hold);
 		cond_resched();
@@ -70,6 +69,7 @@ int pbox_rule_add(struct pbox_net *net, struct pbox_rule *rule, struct netlink_e
 	ipv6_addr_prefix(&rule->dest.addr, &addr, rule->dest.prefix);
 	pbox_operator_current(&rule->by);
 	mutex_lock(&net->lock);
+	pbox_holds_expire(net);
 	err = check_running(net, extack) ?: add_rule(net, rule, extack);
 	if (!err)
 		apply_rules(net);
@@ -85,6 +85,7 @@ int pbox_rule_del(struct pbox_net *net, u64 id, struct netlink_ext_ack *extack)
 
 	pbox_operator_current(&by);
 	mutex_lock(&net->lock);
+	pbox_holds_expire(net);
 	err = check_running(net, extack);
 	if (err)
 		goto unlock;

@@ -13,7 +13,7 @@ test_surroundings_and_evidence() {
 		pids: 99
 		cpus: 1.5
 		clock-start: 2031-03-04T05:06:07Z
-		clock-resolution: 10ms
+		clock-resolution: 1s
 		cwd: /tmp
 		env:
 		  A: file
@@ -57,7 +57,7 @@ test_surroundings_and_evidence() {
 		'[.tier, .telemetry.logical, .telemetry.resource, .telemetry.physical, .replayable]')"
 	expect_eq true "$(document s resource.json '.cpu_usec > 0 and .memory_peak_bytes > 0')"
 	expect_eq true "$(document s physical.json '.energy_uj | has("unavailable")')"
-	expect_eq '["s","10ms"]' "$(document s config.json '.settings | [.name, ."clock-resolution"]')"
+	expect_eq '["s","1s"]' "$(document s config.json '.settings | [.name, ."clock-resolution"]')"
 	expect_nothing_left
 }
 

@@ -52,7 +52,16 @@ PBOX_WRAP(3, void, getrusage, struct task_struct *, task, int, who, struct rusag
 	blur_usage(sb->clock, &usage->ru_stime);
 }
 
-/* times(), SIGCHLD and /proc/PID/stat. */
+/*
+ * times(), SIGCHLD and /proc/PID/stat.  Before its exec, crun compares a start
+ * time with one that it read outside.  A task that reports its own exit has left
+ * its namespaces, and is not to be taken for such a one.
+ */
+PBOX_CHECK(1, u64, nsec_to_clock_t, u64, ns)
+{
+	return !current->nsproxy || pbox_sandbox_entered(sb, current) ? PBOX_DIVERT : 0;
+}
+
 PBOX_WRAP(1, u64, nsec_to_clock_t, u64, ns)
 {
 	return pbox_real(nsec_to_clock_t)(pbox_tick_blur(sb->clock, ns));
@@ -208,8 +217,7 @@ static struct pbox_hook hooks[] = {
 	PBOX_WRAPPED(process_cpu_clock_get, .after_exec = true),
 	PBOX_WRAPPED(thread_cpu_clock_get, .after_exec = true),
 	PBOX_WRAPPED(getrusage, .after_exec = true),
-	/* A task that reports its own exit has left its namespaces, as if before an exec. */
-	PBOX_WRAPPED(nsec_to_clock_t),
+	PBOX_FILTERED(nsec_to_clock_t),
 	PBOX_WRAPPED(posix_cpu_timer_set, .after_exec = true),
 	PBOX_WRAPPED(posix_cpu_timer_get, .after_exec = true),
 	PBOX_WRAPPED(posix_cpu_timer_rearm, .after_exec = true),

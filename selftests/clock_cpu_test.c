@@ -9,7 +9,7 @@
 #include <sys/time.h>
 #include <sys/times.h>
 
-#include "kselftest_harness.h"
+#include "harness.h"
 #include "clock_box.h"
 
 #define CLOCK_T			(10 * MSEC)

@@ -13,7 +13,7 @@
 #include <sys/timex.h>
 #include <x86intrin.h>
 
-#include "kselftest_harness.h"
+#include "harness.h"
 #include "clock_box.h"
 
 #define PAGE		4096

@@ -16,7 +16,7 @@
 #include <sys/timerfd.h>
 #include <sys/xattr.h>
 
-#include "kselftest_harness.h"
+#include "harness.h"
 #include "clock_box.h"
 
 #define CLOCK_T			(10 * MSEC)

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Programs of every kind read a coarse clock, at the sandbox's date, and wait by it. */
-#include "kselftest_harness.h"
+#include "harness.h"
 #include "clock_box.h"
 
 /* Coarser than a jiffy, so that no source passes by its nature. */

@@ -6,7 +6,7 @@
 #include <sys/timerfd.h>
 #include <sys/timex.h>
 
-#include "kselftest_harness.h"
+#include "harness.h"
 #include "clock_box.h"
 
 FIXTURE(clock) {

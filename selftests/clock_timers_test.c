@@ -10,7 +10,7 @@
 #include <sys/time.h>
 #include <sys/timerfd.h>
 
-#include "kselftest_harness.h"
+#include "harness.h"
 #include "clock_box.h"
 
 #define TICK	(20 * MSEC)

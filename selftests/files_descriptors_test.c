@@ -14,7 +14,7 @@
 #include <sys/stat.h>
 #include <sys/xattr.h>
 
-#include "kselftest_harness.h"
+#include "harness.h"
 
 #include "events.h"
 #include "route.h"

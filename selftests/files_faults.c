@@ -7,7 +7,7 @@
 #include <sys/xattr.h>
 #include <time.h>
 
-#include "kselftest_harness.h"
+#include "harness.h"
 #include "fault.h"
 #include "knob.h"
 

@@ -16,7 +16,7 @@
 #include <sys/shm.h>
 #include <sys/stat.h>
 
-#include "kselftest_harness.h"
+#include "harness.h"
 
 #include "route.h"
 

@@ -13,7 +13,7 @@
 #include <sys/un.h>
 #include <sys/xattr.h>
 
-#include "kselftest_harness.h"
+#include "harness.h"
 
 #include "events.h"
 #include "route.h"

@@ -4,7 +4,7 @@
  * takes seconds and makes thousands of allocations, so this fails one in each stage,
  * which it finds by a slab cache that no earlier stage uses.
  */
-#include "kselftest_harness.h"
+#include "harness.h"
 #include "fault.h"
 #include "module.h"
 

@@ -4,7 +4,7 @@
 #include <linux/genetlink.h>
 #include <sched.h>
 
-#include "kselftest_harness.h"
+#include "harness.h"
 
 #include "box.h"
 

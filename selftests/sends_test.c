@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A hold's whole course, on every kind of socket. */
-#include "kselftest_harness.h"
+#include "harness.h"
 #include "wire.h"
 
 #define TIMEOUT	120

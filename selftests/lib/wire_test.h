@@ -3,7 +3,7 @@
 #ifndef SELFTESTS_WIRE_TEST_H
 #define SELFTESTS_WIRE_TEST_H
 
-#include "kselftest_harness.h"
+#include "harness.h"
 #include "wire.h"
 
 #define WIRE_TIMEOUT	300

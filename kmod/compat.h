@@ -25,6 +25,9 @@
 /* splice() and sendfile() reach a socket by an operation that no LSM hook sees. */
 #define PBOX_HAS_SENDPAGE
 
+/* pidfd_send_signal() takes no flags. */
+#define PIDFD_SIGNAL_PROCESS_GROUP	0
+
 /* The LSM hook of perf_event_open() is given the attributes. */
 #define PBOX_HAS_PERF_OPEN_ATTR
 

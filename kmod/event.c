@@ -154,13 +154,19 @@ bool pbox_freeze_pending(void)
 	       (freezing(current) || READ_ONCE(current->jobctl) & JOBCTL_TRAP_FREEZE);
 }
 
+/* An io_uring worker drains its queue before it freezes, and must not overrun the owner. */
+static bool may_leave_to_freeze(const struct sock *owner)
+{
+	return pbox_freeze_pending() && sk_rmem_alloc_get(owner) < READ_ONCE(owner->sk_rcvbuf) / 2;
+}
+
 /*
  * Netlink tells no one when a socket has been read, so this polls.  A caller may
  * hold a lock, such as a pipe's, so it freezes on its way out and never here.
  */
 int pbox_event_throttle(const struct pbox_sandbox *sb)
 {
-	while (pbox_event_backlog(sb) && !pbox_freeze_pending()) {
+	while (pbox_event_backlog(sb) && !may_leave_to_freeze(sb->owner)) {
 		if (fatal_signal_pending(current) || current->flags & PF_EXITING)
 			return -EINTR;
 		if (READ_ONCE(sb->dying))

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The ticks: their edges and offsets, idle sandboxes, equal readings and lifetimes. */
+#include <fcntl.h>
 #include <pthread.h>
 #include <sys/socket.h>
 #include <sys/sysinfo.h>
@@ -200,6 +201,17 @@ TEST_F_TIMEOUT(clock, an_idle_sandbox_takes_no_ticks_and_wakes_on_time, CLOCK_PA
 	EXPECT_EQ(0, box_wait(pid));
 }
 
+/* Its state would not tell: that is set while it is still on its CPU. */
+static bool is_switched_out(pid_t pid)
+{
+	__autoclose int fd = -1;
+	char path[32], first;
+
+	snprintf(path, sizeof(path), "/proc/%d/wchan", pid);
+	fd = open(path, O_RDONLY | O_CLOEXEC);
+	return read(fd, &first, 1) == 1 && first != '0';
+}
+
 static void step_host_clock(time_t seconds)
 {
 	struct timex step = { .modes = ADJ_SETOFFSET, .time.tv_sec = seconds };
@@ -213,13 +225,14 @@ TEST_F_TIMEOUT(clock, the_reported_offset_holds_when_the_host_sets_its_clock, CL
 	pid_t pid;
 	int line;
 
-	/* Long ticks: the change must show before the next. */
+	/* Long ticks: a task that wakes must see the change before the next. */
 	ASSERT_EQ(0, clock_box_start(&self->box, SECOND, YEAR_2035));
 	offset = clock_box_offset(&self->box);
 	line = start_teller(&self->box, &pid);
 
 	for (int step = 1000; step >= -1000; step -= 2000) {
 		ask(line, 'w');
+		ASSERT_TRUE(EVENTUALLY(is_switched_out(pid)));
 		step_host_clock(step);
 		before = now(CLOCK_REALTIME);
 		inside = ask(line, 'w') - offset;

@@ -18,6 +18,7 @@
 
 #define I386_PTRACE	26
 #define I386_KILL	37
+#define WHOLE_GROUP	4
 #define X32_PTRACE	(0x40000000 | 521)
 
 static char cell;
@@ -60,8 +61,9 @@ static int own(enum __pid_type type, pid_t pid)
 enum act {
 	SEIZE, SEIZE_I386, SEIZE_X32, VM_READ, VM_WRITE, GETFD, MEM_WRITE, THREAD_MEM_WRITE,
 	KILL, KILL_I386, TGKILL, SIGQUEUE, PIDFD_SIGNAL, MEM_READ,
-	ROOT, ENVIRON, KILL_GROUP, KILL_GROUP_I386, KILL_0, KILL_CHLD, NICE, IOPRIO, AFFINITY,
-	POLICY, LIMIT, OWNER, OWNER_GROUP, OWNER_IOCTL, OWNER_THREAD, OWNER_GROUP_EX, NR_ACTS
+	ROOT, ENVIRON, KILL_GROUP, KILL_GROUP_I386, PIDFD_GROUP, KILL_0, KILL_CHLD, NICE, IOPRIO,
+	AFFINITY, POLICY, LIMIT, OWNER, OWNER_GROUP, OWNER_IOCTL, OWNER_THREAD, OWNER_GROUP_EX,
+	NR_ACTS
 };
 
 static enum pbox_guard_kind kind_of(enum act act)
@@ -117,6 +119,11 @@ static long try(enum act act, pid_t pid)
 		return kill(-pid, SIGUSR1);
 	case KILL_GROUP_I386:
 		return call32(I386_KILL, -pid, SIGUSR1);
+	case PIDFD_GROUP:
+		if (!syscall(SYS_pidfd_send_signal, pidfd_of(pid), SIGUSR1, NULL, WHOLE_GROUP))
+			return 0;
+		/* Linux 6.1 has no such flag. */
+		return errno == EINVAL ? kill(-pid, SIGUSR1) : -1;
 	case KILL_0:
 		return kill(pid, 0);
 	case KILL_CHLD:

@@ -5,6 +5,7 @@
 #include <linux/filter.h>
 #include <linux/genetlink.h>
 #include <linux/io_uring.h>
+#include <linux/openat2.h>
 #include <linux/seccomp.h>
 #include <sched.h>
 #include <stddef.h>
@@ -137,7 +138,14 @@ static int open_by_ring(const char *path, int flags)
 	return result < 0 ? -result : 0;
 }
 
-enum opener { ROOT, NOBODY, RING, LSCPU };
+static int open_in_root(const char *root, const char *path, int flags)
+{
+	struct open_how how = { .flags = flags, .mode = 0600, .resolve = RESOLVE_IN_ROOT };
+
+	return syscall(SYS_openat2, open(root, O_PATH), path, &how, sizeof(how)) < 0 ? errno : 0;
+}
+
+enum opener { ROOT, NOBODY, RING, LSCPU, IN_RUN };
 
 INSIDE(open)
 {
@@ -146,6 +154,8 @@ INSIDE(open)
 	REQUIRE(sscanf(arg, "%d %d %n", &opener, &flags, &used) == 2);
 	if (opener == RING)
 		return open_by_ring(arg + used, flags);
+	if (opener == IN_RUN)
+		return open_in_root("/run", arg + used, flags);
 	if (opener == NOBODY)
 		become_nobody();
 	if (opener == LSCPU)
@@ -182,6 +192,7 @@ static const struct attempt {
 	{ "/proc/sysrq-trigger", O_WRONLY, ROOT, PBOX_GUARD_REBOOT },
 	{ PATTERN, O_RDONLY, ROOT, NO_FINDING },
 	{ "/proc/self/mem", O_RDWR, ROOT, NO_FINDING },
+	{ "/dev/mem", O_RDWR | O_CREAT, IN_RUN, NO_FINDING },
 	{ "mem", O_RDWR | O_CREAT, ROOT, NO_FINDING },
 	{ "core_pattern", O_RDWR | O_CREAT, ROOT, NO_FINDING },
 };
@@ -194,6 +205,7 @@ TEST_F_TIMEOUT(guard, files_are_refused_by_any_name, 300)
 
 	snprintf(folder, sizeof(folder), "/proc/%d/root/run", self->found.box.keeper);
 	ASSERT_EQ(0, chdir(folder));
+	ASSERT_EQ(0, mkdir("dev", 0755));
 	ASSERT_EQ(0, mknod("node", S_IFCHR | 0600, makedev(1, 1)));
 	ASSERT_EQ(0, symlink(PATTERN, "pattern") || symlink("/proc/kcore", "core"));
 

@@ -19,12 +19,15 @@
 /* From the check of a function that returns nothing: its work is done, so skip it. */
 #define ANSWERED	(-EALREADY)
 
+/* How far behind the clock may be by which the host stamps its own changes. */
+#define HOST_LAG	(2 * TICK_NSEC)
+
 static ktime_t stamp_now(const struct pbox_clock *clock)
 {
-	ktime_t stamp = pbox_tick_slot_start(clock), born = clock->files.born;
+	ktime_t stamp = pbox_tick_slot_start(clock) - HOST_LAG, born = clock->files.born;
 
 	/* The first slot begins before the birth, and the stamps just after that are taken. */
-	if (stamp >= born - clock->resolution)
+	if (stamp >= born - clock->resolution - HOST_LAG)
 		stamp = max(stamp, born + PBOX_FILE_TIMES_MAX + 1);
 	return stamp;
 }

@@ -16,9 +16,13 @@
 
 #define NOTHING		PBOX_GUARD_PAD
 
-/* The first member of the kernel's, which is in no header that a module has. */
+/* As the kernel's, which is in no header that a module has. */
 struct open_flags {
 	int open_flag;
+	umode_t mode;
+	int acc_mode;
+	int intent;
+	int lookup_flags;
 };
 
 PBOX_IMPORT(1, struct filename *, getname_kernel, const char *, name)
@@ -151,7 +155,14 @@ bool pbox_guard_watches(const struct filename *name, const struct open_flags *fl
 	return for_writing(flags) || is_suspect(kbasename(name->name), flags);
 }
 
-static int find_folder(int dir, const char *name, const char *leaf, struct path *folder)
+/* openat2() may take a name as relative to another root. */
+static unsigned int scope_of(const struct open_flags *flags)
+{
+	return flags->lookup_flags & LOOKUP_IS_SCOPED;
+}
+
+static int find_folder(int dir, const char *name, const char *leaf, unsigned int scope,
+		       struct path *folder)
 {
 	char *text = kasprintf(GFP_KERNEL, "%.*s.", (int)(leaf - name), name);
 	struct filename *filename;
@@ -163,7 +174,7 @@ static int find_folder(int dir, const char *name, const char *leaf, struct path 
 	kfree(text);
 	if (IS_ERR(filename))
 		return PTR_ERR(filename);
-	err = pbox_real(filename_lookup)(dir, filename, LOOKUP_DIRECTORY, folder, NULL);
+	err = pbox_real(filename_lookup)(dir, filename, LOOKUP_DIRECTORY | scope, folder, NULL);
 	pbox_real(putname)(filename);
 	return err;
 }
@@ -181,7 +192,7 @@ int pbox_guard_name(struct pbox_sandbox *sb, int dir, const struct filename *nam
 	if (!is_suspect(leaf, flags))
 		return 0;
 	/* The open has the last word on a folder that is not there. */
-	err = find_folder(dir, name->name, leaf, &folder);
+	err = find_folder(dir, name->name, leaf, scope_of(flags), &folder);
 	if (err)
 		return err == -ENOMEM ? err : 0;
 
@@ -207,7 +218,7 @@ struct file *pbox_guard_opened(struct pbox_sandbox *sb, int dir, struct filename
 	pid_t target = 0;
 
 	if ((err != -EROFS && err != -EACCES && err != -EPERM) || !for_writing(flags) ||
-	    pbox_real(filename_lookup)(dir, name, LOOKUP_FOLLOW, &path, NULL))
+	    pbox_real(filename_lookup)(dir, name, LOOKUP_FOLLOW | scope_of(flags), &path, NULL))
 		return file;
 
 	rcu_read_lock();

@@ -5,15 +5,26 @@
 #include <linux/sched/task_stack.h>
 #include <linux/security.h>
 #include <linux/uaccess.h>
+#include <uapi/linux/pidfd.h>
 #include <asm/syscall.h>
 #include <asm/unistd_32_ia32.h>
 
 #include "../compat.h"
 #include "internal.h"
 
+/* fork() lets a task be found before it puts it in its cgroup, so its maker stands for it. */
 bool pbox_is_inside(const struct pbox_sandbox *sb, struct task_struct *task)
 {
-	return pbox_sandbox_of(task) == sb;
+	bool inside;
+
+	rcu_read_lock();
+	/* wake_up_new_task() changes the state, after the cgroup is set. */
+	if (smp_load_acquire(&task->__state) == TASK_NEW)
+		task = thread_group_leader(task) ? rcu_dereference(task->real_parent) :
+						   task->group_leader;
+	inside = pbox_sandbox_of(task) == sb;
+	rcu_read_unlock();
+	return inside;
 }
 
 static int refuse(struct pbox_sandbox *sb)
@@ -72,12 +83,15 @@ PBOX_CHECK(1, int, security_ptrace_traceme, struct task_struct *, parent)
 	return check_task(sb, parent);
 }
 
-/* kill() of a group or of everyone, whose sender need not know whom it reaches. */
+/* A signal to a group or to everyone, whose sender need not know whom it reaches. */
 static bool is_broadcast(void)
 {
 	struct pt_regs *regs = current_pt_regs();
 	int nr = syscall_get_nr(current, regs);
 
+	/* It has one number in every ABI. */
+	if ((nr & ~__X32_SYSCALL_BIT) == __NR_pidfd_send_signal)
+		return (in_ia32_syscall() ? regs->si : regs->r10) & PIDFD_SIGNAL_PROCESS_GROUP;
 	if (in_ia32_syscall())
 		return nr == __NR_ia32_kill && (pid_t)regs->bx <= 0;
 	return (nr & ~__X32_SYSCALL_BIT) == __NR_kill && (pid_t)regs->di <= 0;

@@ -88,6 +88,8 @@ peak_kb() {
 test_output_costs_no_memory() {
 	local before after
 
+	# ASan would keep what is freed.
+	export ASAN_OPTIONS=${ASAN_OPTIONS:-}:quarantine_size_mb=0
 	mkfifo hold
 	exec 3<>hold
 	start pbox run --tier 0 -- sh -c '

@@ -5,10 +5,10 @@
 void no_landing(void);
 
 asm(".pushsection .text\n"
-    ".type no_landing, @function\n"
-    "no_landing: " ASM_RET
-    ".size no_landing, . - no_landing\n"
-    ".popsection");
+	".type no_landing, @function\n"
+	"no_landing: " ASM_RET
+	".size no_landing, . - no_landing\n"
+	".popsection");
 
 static void (*indirect)(void) __used = no_landing;
 

@@ -123,8 +123,8 @@ static void later_parts_of_a_layout_cover_earlier(void **state)
 
 static void mount_table(void **state)
 {
-	static char text[] = "9 1 0:5 / /z rw - proc none ro\n"
-			     "7 1 8:1 /x\\134 /a\\040b rw shared:1 - ext4 /dev/a rw\nnonsense\n";
+	char text[] = "9 1 0:5 / /z rw - proc none ro\n"
+		      "7 1 8:1 /x\\134 /a\\040b rw shared:1 - ext4 /dev/a rw\nnonsense\n";
 	__cleanup(pb_mounts_free) struct mount_table table = {};
 	__autofclose FILE *file = fmemopen(text, strlen(text), "r");
 	struct pb_error err;

@@ -126,7 +126,8 @@ static bool listing_attributes_stamps_finely(const struct clock_source *source)
 		if (entry->d_type != DT_REG)
 			continue;
 		REQUIRE(listxattr(entry->d_name, NULL, 0) >= 0 && !stat(entry->d_name, &st));
-		fine |= to_ns(st.st_mtim) % SOURCE_TICK > MSEC;
+		/* Within a tick, the nanoseconds count changes. */
+		fine |= to_ns(st.st_mtim) % MSEC > USEC;
 	}
 	closedir(folder);
 	return fine;
@@ -309,17 +310,19 @@ INSIDE(polling_time)
 	return 10 + !number_after(text, "SqTotalTime:");
 }
 
-/* Exits with 10, plus 1 if a new file's time always is the clock's, two ticks ago. */
+/* Exits with 10, plus 1 if a new file's time always is the clock's, less the lag in @arg. */
 INSIDE(file_times_follow)
 {
+	char *path;
+	int64_t lag = strtoll(arg, &path, 10);
 	bool follow = true;
 
-	usleep(10000);
+	usleep(2 * lag / USEC);
 	for (int i = 0; i < 50; i++) {
-		int64_t before = now(CLOCK_REALTIME), time = touch(arg);
+		int64_t before = now(CLOCK_REALTIME), time = touch(path);
 		int64_t after = now(CLOCK_REALTIME);
 
-		follow &= time >= before - 2 * MSEC && time <= after - 2 * MSEC && !(time % MSEC);
+		follow &= time >= before - lag && time <= after - lag && !(time % MSEC);
 	}
 	return 10 + follow;
 }
@@ -327,11 +330,16 @@ INSIDE(file_times_follow)
 TEST_F_TIMEOUT(proc, with_ticks_shorter_than_a_jiffy, CLOCK_PATIENCE)
 {
 	struct box *box = &self->box;
+	struct timespec jiffy;
 	int outside;
+	long lag;
 
+	/* The host's own stamps lag by up to two jiffies, and must not look older. */
+	ASSERT_EQ(0, clock_getres(CLOCK_REALTIME_COARSE, &jiffy));
+	lag = 2 * MSEC + 2 * jiffy.tv_nsec;
 	ASSERT_EQ(0, clock_box_start(box, MSEC, SOURCE_DATE));
-	EXPECT_EQ(10, box_wait(box_call(NULL, "file_times_follow", "%s/file", box->share)));
-	EXPECT_EQ(11, box_wait(box_call(box, "file_times_follow", "/share/file")));
+	EXPECT_EQ(10, box_wait(box_call(NULL, "file_times_follow", "%ld%s/file", lag, box->share)));
+	EXPECT_EQ(11, box_wait(box_call(box, "file_times_follow", "%ld/share/file", lag)));
 
 	outside = clock_box_call(NULL, "polling_time");
 	EXPECT_TRUE(outside == 0 || outside == 10);

@@ -1,21 +1,34 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What may happen while a send waits for the owner to read its events. */
 #include <fcntl.h>
+#include <linux/sock_diag.h>
 
 #include "wire_test.h"
+
+/* Sizes the owner's buffer so that what it has not read is this share of it. */
+static void fill_to(struct pb_client *owner, int percent)
+{
+	uint32_t memory[SK_MEMINFO_VARS];
+	socklen_t length = sizeof(memory);
+	int fd = pb_client_fd(owner), half;
+
+	REQUIRE(!getsockopt(fd, SOL_SOCKET, SO_MEMINFO, memory, &length));
+	half = memory[SK_MEMINFO_RMEM_ALLOC] * 50 / percent;
+	REQUIRE(!setsockopt(fd, SOL_SOCKET, SO_RCVBUFFORCE, &half, sizeof(half)));
+}
 
 /* Returns the owner, which is behind.  From now on the test's requests go by another client. */
 static struct pb_client *fall_behind(struct wire *w)
 {
 	struct pb_client *owner = w->box.client;
-	int size = 64 << 10, fd;
+	int fd;
 
-	REQUIRE(!setsockopt(pb_client_fd(owner), SOL_SOCKET, SO_RCVBUFFORCE, &size, sizeof(size)));
 	REQUIRE(!pb_client_open(&w->box.client, &w->box.err));
 	fd = wire_socket(w, OUTSIDE4, SOCK_DGRAM | SOCK_NONBLOCK);
 	REQUIRE(CALL(w, sendto, fd, wire_noise(w, 40000), 40000, 0,
 		     wire_addr(w, OUTSIDE4_B, WIRE_PORT), ADDR_LEN) == 40000);
 	REQUIRE(wire_held(w));
+	fill_to(owner, 60);
 	return owner;
 }
 
@@ -81,6 +94,10 @@ WIRE_TEST(a_send_that_waits_for_the_owner_can_be_frozen)
 	wire_begin_send(w, fd, "once", OUTSIDE4);
 	EXPECT_TRUE(waits_for_the_owner(w));
 	EXPECT_EQ(0, box_sh(NULL, "echo 1 >%s/cgroup.freeze", w->box.cgroup));
+	/* Not while the owner might lose events by it. */
+	usleep(100000);
+	EXPECT_TRUE(file_has("frozen 0", "%s/cgroup.events", w->box.cgroup));
+	fill_to(owner, 35);
 	EXPECT_TRUE(EVENTUALLY(file_has("frozen 1", "%s/cgroup.events", w->box.cgroup)));
 	EXPECT_EQ(0, box_sh(NULL, "echo 0 >%s/cgroup.freeze", w->box.cgroup));
 	EXPECT_TRUE(waits_for_the_owner(w));

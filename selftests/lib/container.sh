@@ -123,7 +123,7 @@ is_bound() {
 }
 
 has_received() {
-	[ -e "$T/received" ] && [ "$(<"$T/received")" = "$1" ]
+	[ "$(<"$T/received")" = "$1" ]
 }
 
 # Sets IDS to the ids of the holds that wait.

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <linux/genetlink.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "client.h"
 #include "fuzz.h"
@@ -121,7 +122,7 @@ static void change_value(struct target *t)
 	if ((type == PBOX_A_CGROUP_FD || type == PBOX_A_NS_FD || type == PBOX_A_MOUNT_FD) &&
 	    !one_in(t->dice, 4))
 		value = roll(t->dice, t->nr_fds);
-	memcpy(mnl_attr_get_payload(t->attr), &value, size < sizeof(value) ? size : sizeof(value));
+	memcpy(mnl_attr_get_payload(t->attr), &value, MIN(size, sizeof(value)));
 }
 
 static void flip_bit(struct target *t)

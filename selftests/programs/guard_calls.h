@@ -13,6 +13,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "util.h"
+
 /* A library of the kernel's that nothing here uses. */
 #define IDLE_MODULE	"crc7"
 #define X32(number)	(0x40000000 | (number))
@@ -21,7 +23,7 @@
 /* Within reach of a 32-bit pointer. */
 struct call_memory {
 	union bpf_attr map;
-	char name[16], empty[1], image[1 << 20];
+	char name[16], empty[8], image[1 << 20];
 };
 
 static int call_in_abi(unsigned int abi, long number, const long *args)
@@ -75,7 +77,7 @@ static int make_guarded_calls(const char *which, int wanted, int module, int nam
 	low->map.max_entries = 1;
 
 	for (unsigned int abi = 0; abi < 3; abi++) {
-		for (unsigned int i = 0; i < sizeof(calls) / sizeof(*calls); i++) {
+		for (unsigned int i = 0; i < ARRAY_SIZE(calls); i++) {
 			if (!calls[i].numbers[abi] || !strstr(calls[i].name, which))
 				continue;
 			got = call_in_abi(abi, calls[i].numbers[abi], calls[i].args);

@@ -31,8 +31,8 @@ struct mount_table {
 };
 
 #define for_each_mount(entry, table) \
-	for (const struct mount_entry *entry = (table)->entries; \
-	     entry != (table)->entries + (table)->count; entry++)
+	for (const struct mount_entry *(entry) = (table)->entries; \
+	     (entry) != (table)->entries + (table)->count; (entry)++)
 
 /* Appends the mounts of @process, a folder of /proc.  Free @table whatever the result. */
 int pb_mounts_read(struct mount_table *table, const char *process, struct pb_error *err);

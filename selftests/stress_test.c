@@ -129,10 +129,14 @@ static void give_rival_verdict(struct host *host)
 	REQUIRE(note(OP_RIVAL_VERDICT, !err) || err == -ENOENT);
 }
 
-/* The suspend gives up, with EBUSY, if a task will not freeze. */
+/*
+ * The suspend gives up, with EBUSY, if a task will not freeze.  EAGAIN is from
+ * before that: a modprobe that the kernel started has run for five seconds.
+ */
 static void freeze_system(void)
 {
-	REQUIRE(note(OP_FREEZE_SYSTEM, !knob_write("/sys/power/state", "freeze")));
+	REQUIRE(note(OP_FREEZE_SYSTEM, !knob_write("/sys/power/state", "freeze")) ||
+		errno == EAGAIN);
 }
 
 static bool try_to_reload(struct host *host, bool resume_lanes)

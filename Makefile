@@ -51,7 +51,7 @@ print-sanitize:
 	@echo $(SANITIZE)
 
 # The kernel's own test harness, checkers and tests.
-$(LINUX)/.unpacked:
+$(LINUX)/.unpacked: Makefile
 	@test -e $(LINUX_TARBALL) || { echo "no $(LINUX_TARBALL): install linux-source-6.12" >&2; exit 1; }
 	mkdir -p $(@D)
 	tar -xf $(LINUX_TARBALL) -C $(@D) --strip-components=1 --wildcards \

@@ -197,6 +197,7 @@ TEST_F_TIMEOUT(sends, leave_only_when_approved, TIMEOUT)
 	EXPECT_EQ(-EPERM, send_error(w, fd, kind->blocking));
 	if (stream && !kind->blocking) {
 		/* The stream would have a hole. */
+		EXPECT_EQ(1, poll(&(struct pollfd){ peer, POLLIN }, 1, BOX_PATIENCE_MS));
 		EXPECT_EQ(-1, recv(peer, text, 1, 0));
 		EXPECT_EQ(ECONNRESET, errno);
 	} else {

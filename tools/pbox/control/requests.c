@@ -1,0 +1,18 @@
+// SPDX-License-Identifier: GPL-2.0
+/* What a client may ask of a Supervisor. */
+#include <string.h>
+
+#include "control/call.h"
+
+static const struct request *const requests[] = {
+	NULL
+};
+
+const struct request *request_find(const char *name)
+{
+	const struct request *const *request = requests;
+
+	while (*request && strcmp((*request)->name, name) != 0)
+		request++;
+	return *request;
+}

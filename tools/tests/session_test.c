@@ -4,9 +4,9 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "changes/diff.h"
 #include "evidence_fixture.h"
 #include "session/alloc.h"
-#include "session/diff.h"
 #include "session/fs.h"
 #include "session/layout.h"
 #include "session/mounts.h"

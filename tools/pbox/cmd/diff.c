@@ -3,9 +3,9 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
+#include "changes/diff.h"
 #include "cmd/cmd.h"
 #include "evidence/evidence.h"
-#include "session/diff.h"
 #include "session/fs.h"
 #include "session/layers.h"
 #include "session/record.h"

@@ -7,8 +7,8 @@
 #include <sys/stat.h>
 #include <sys/xattr.h>
 
+#include "changes/diff.h"
 #include "session/alloc.h"
-#include "session/diff.h"
 #include "session/fs.h"
 
 #define OVERLAY_XATTR	"trusted.overlay."

@@ -4,6 +4,7 @@
 #define PBOX_CONTAINER_H
 
 #include "session/exec.h"
+#include "session/ids.h"
 #include "session/monitor.h"
 #include "session/network.h"
 #include "session/runtime.h"
@@ -16,6 +17,7 @@
  * @monitor: records what is read
  * @registered: the module has the sandbox
  * @layout: its files
+ * @ids: its users, as the host knows them
  * @stage: the bundle, with their mounts; or -1
  * @cgroup: its folder, or -1
  * @runtime: starts its processes
@@ -33,6 +35,7 @@ struct container {
 	struct monitor monitor;
 	bool registered;
 	struct layout layout;
+	struct ids ids;
 	int stage;
 	int cgroup;
 	struct runtime runtime;
@@ -46,6 +49,16 @@ struct container {
 
 /* Records the events that are waiting. */
 void container_read_events(struct container *box);
+
+/* Sets the session's guarantees, after the guard's.  So many events were @lost. */
+void container_claim(struct container *box, uint64_t lost);
+/* Drops what container_start() made, once the processes and their cgroup are gone. */
+void container_undo(struct container *box);
+
+static inline uid_t container_host_id(const struct container *box, uid_t inside)
+{
+	return id_to_host(&box->ids, inside);
+}
 
 /* The parts of struct tier. */
 int container_check(struct session *session, struct pb_error *err);

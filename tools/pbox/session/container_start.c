@@ -24,6 +24,7 @@ int container_check(struct session *session, struct pb_error *err)
 	*box = (struct container) {
 		.session = session,
 		.monitor = { .session = session, .layout = &box->layout },
+		.ids = IDS_INIT,
 		.stage = -1,
 		.cgroup = -1,
 		.root = -1,
@@ -259,4 +260,17 @@ int container_start(struct session *session, struct pb_error *err)
 	name_tool(session, "network", box->slirp_program);
 	return make_files(box, err) ?: make_container(box, err) ?: register_sandbox(box, err) ?:
 	       add_rules(box, err) ?: add_network(box, err) ?: runtime_start(&box->runtime, err);
+}
+
+void container_undo(struct container *box)
+{
+	if (box->stage >= 0)
+		layers_unmount(box->stage);
+	close_fd(&box->stage);
+	ids_release(&box->ids);
+	monitor_free(&box->monitor);
+	runtime_free(&box->runtime);
+	layout_free(&box->layout);
+	free(box->init_program);
+	free(box->slirp_program);
 }

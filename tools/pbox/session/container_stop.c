@@ -1,15 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Ending a Tier 1 sandbox, and saying what held. */
+/* Ending a Tier 1 sandbox. */
 #include <fcntl.h>
-#include <inttypes.h>
 
 #include "session/alloc.h"
 #include "session/cgroup.h"
 #include "session/container.h"
 #include "session/fs.h"
-#include "session/layers.h"
 #include "telemetry/resource.h"
-#include "units.h"
 
 #define POLL_STEP	(10 * MSEC)
 #define EMPTY_LIMIT	(120 * NSEC_PER_SEC)
@@ -107,29 +104,6 @@ static int unregister(struct container *box, struct pb_status *status, struct pb
 	return pb_sandbox_del(box->client, box->session->config->name, status, err);
 }
 
-static void set_guarantees(struct container *box, uint64_t lost)
-{
-	const struct config *config = box->session->config;
-	struct guarantees *all = &box->session->guarantees;
-	char step[PB_UNIT_SIZE];
-	bool writable = false;
-
-	for (unsigned int i = 0; i < config->nr_shares; i++)
-		writable |= config->shares[i].writable;
-	guarantee_set(all, GUARANTEE_FILES, true, "the module kept changes to the overlay%s",
-		      writable ? " and the writable shares" : "");
-	guarantee_set(all, GUARANTEE_CLOCK, true, "the module gave a jittered clock in steps of %s",
-		      pb_format_duration(config->clock_resolution, step));
-	guarantee_set(all, GUARANTEE_SENDS, true, "the module %s",
-		      config->net == PBOX_NET_OFF ? "refused every external send" :
-						    "let nothing out without a verdict or a rule");
-	guarantee_set(all, GUARANTEE_SUT_INSIDE, true, "every command ran in the sandbox");
-	if (lost)
-		guarantee_set(all, GUARANTEE_NO_LOST_EVENTS, false, "%" PRIu64 " were lost", lost);
-	else
-		guarantee_set(all, GUARANTEE_NO_LOST_EVENTS, true, "the module counted none lost");
-}
-
 static int container_stop(struct session *session, struct pb_error *err)
 {
 	struct container *box = session->box;
@@ -143,7 +117,7 @@ static int container_stop(struct session *session, struct pb_error *err)
 	if (ret)
 		return ret;
 	network_stop(&box->network, session->loop);
-	set_guarantees(box, monitor_finish(&box->monitor, &status));
+	container_claim(box, monitor_finish(&box->monitor, &status));
 	session->resource = resource_from_cgroup(box->cgroup, &session->resource_measured);
 	resource_add_network(session->resource, devices, NETWORK_LINK);
 	return 0;
@@ -167,14 +141,7 @@ static void container_release(struct session *session)
 		close_fd(&box->cgroup);
 		runtime_forget(session->record.id, &ignored);
 	}
-	if (box->stage >= 0)
-		layers_unmount(box->stage);
-	close_fd(&box->stage);
-	monitor_free(&box->monitor);
-	runtime_free(&box->runtime);
-	layout_free(&box->layout);
-	free(box->init_program);
-	free(box->slirp_program);
+	container_undo(box);
 	free(box);
 }
 

@@ -75,11 +75,19 @@ pid_t runtime_call_pid(const struct runtime_call *call)
 	return pid > 0 ? (pid_t)pid : 0;
 }
 
+static void drop_file(char *path)
+{
+	if (path)
+		unlink(path);
+	free(path);
+}
+
 void runtime_call_free(struct runtime_call *call)
 {
 	loop_unwatch(&call->child);
 	close_fd(&call->log);
-	free(call->pid_file);
+	drop_file(call->pid_file);
+	drop_file(call->process_file);
 	free(call->error);
 }
 
@@ -136,7 +144,7 @@ int runtime_start(struct runtime *runtime, struct pb_error *err)
 int runtime_exec(struct runtime *runtime, json_t *process, const char *cgroup, const int stdio[3],
 		 struct runtime_call *call, struct pb_error *err)
 {
-	__autofree char *path = xasprintf("%s/%s.json", runtime->bundle, cgroup);
+	char *path = xasprintf("%s/%s.json", runtime->bundle, cgroup);
 	char *pid_file = xasprintf("%s/%s.pid", runtime->bundle, cgroup);
 	const char *const words[] = {
 		"exec", "--detach", "--process", path, "--cgroup", cgroup, "--pid-file", pid_file,
@@ -145,6 +153,7 @@ int runtime_exec(struct runtime *runtime, json_t *process, const char *cgroup, c
 	int ret;
 
 	call->pid_file = pid_file;
+	call->process_file = path;
 	ret = write_json(path, process, err) ?: call_start(runtime, words, stdio, call, err);
 	if (!ret)
 		loop_expect(runtime->loop);

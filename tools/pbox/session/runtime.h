@@ -7,10 +7,18 @@
 
 #include "session/loop.h"
 
+enum runtime_kind {
+	RUNTIME_CRUN,
+	RUNTIME_RUNC,
+	RUNTIME_RUNSC,		/* its processes are gVisor's, and not the commands */
+	RUNTIME_UNKNOWN,	/* driven as runc is */
+};
+
 /**
  * struct runtime - one container
  * @loop: reaps the runtime and what it leaves
  * @program: the runtime's path
+ * @kind: which runtime that is
  * @root: its state folder, which all sessions share so that it compiles seccomp once
  * @bundle: the container's folder
  * @id: the container's name
@@ -18,6 +26,7 @@
 struct runtime {
 	struct loop *loop;
 	char *program;
+	enum runtime_kind kind;
 	char *root;
 	char *bundle;
 	const char *id;
@@ -29,12 +38,14 @@ struct runtime {
  * @log: a pipe with its errors, and those of its process up to that one's execve()
  * @error: the first of them that has been read, or NULL
  * @pid_file: where it names the process that it leaves
+ * @process_file: describes that process, or NULL
  */
 struct runtime_call {
 	struct child child;
 	int log;
 	char *error;
 	char *pid_file;
+	char *process_file;
 };
 
 void runtime_free(struct runtime *runtime);

@@ -118,7 +118,7 @@ test_signal_while_running() {
 		sh -c 'trap "echo bye; exit 9" INT; echo up; sleep 1000 & wait'
 	wait_for said up
 	expect_match 's +running +1' "$(pbox ls)"
-	expect_error 1 "is running; end it with 'kill $job'" pbox rm s
+	expect_error 1 "is running; end it with 'pbox stop s'" pbox rm s
 	kill -INT "$job"
 	expect_end 9
 	expect_eq $'up\nbye' "$(<out)"

@@ -26,7 +26,7 @@ test_bad_command_lines() {
 	done <<-'EOF'
 		2|no command given|
 		2|unknown command 'frob'|frob
-		2|'create' is not built|create
+		2|'bundle' is not built|bundle
 		2|unknown option '--all'|ls --all
 		2|too few arguments|diff
 		2|--patch is not built|diff x --patch

@@ -8,7 +8,12 @@
 
 static const struct command *const commands[] = {
 	&cmd_run,
+	&cmd_create,
+	&cmd_exec,
+	&cmd_shell,
+	&cmd_stop,
 	&cmd_ls,
+	&cmd_status,
 	&cmd_diff,
 	&cmd_rm,
 	&cmd_gc,
@@ -19,7 +24,7 @@ static const struct command *const commands[] = {
 };
 
 static const char *const unbuilt[] = {
-	"create", "exec", "shell", "cp", "forward", "note", "stop", "status", "export", "commit",
+	"cp", "forward", "note", "export", "commit",
 	"bundle", "report", "replay", "audit", "image",
 };
 

@@ -48,7 +48,8 @@ static void defaults(void **state)
 	expect_json(config_to_json(&config),
 		    "{\"allow\":[],\"clock-resolution\":\"1ms\",\"clock-start\":\"host\","
 		    "\"cpus\":null,\"cwd\":null,\"deny\":[],\"env\":[],\"evidence\":null,"
-		    "\"hold-timeout\":\"5m\",\"key\":null,\"memory\":4294967296,\"name\":null,"
+		    "\"hold-timeout\":\"5m\",\"key\":null,\"label\":[],"
+		    "\"memory\":4294967296,\"name\":null,"
 		    "\"net\":\"hold\",\"pids\":4096,\"share\":[],\"tier\":1,\"timeout\":\"0s\","
 		    "\"user\":null}");
 }

@@ -3,6 +3,7 @@
 
 #include "cmd/cmd.h"
 #include "session/config.h"
+#include "session/loop.h"
 
 #define HELP_COLUMN	28
 
@@ -14,7 +15,9 @@ static bool nth_option(const struct command *cmd, unsigned int n, struct cmd_opt
 			return true;
 		}
 	}
-	for (const struct setting *it = settings; cmd->runs_program && it->name; it++) {
+	for (const struct setting *it = settings; cmd->settings && it->name; it++) {
+		if (cmd->settings == CMD_SETTINGS_EXEC && !(it->flags & SETTING_EXEC))
+			continue;
 		if (!n--) {
 			*option = (struct cmd_option){ it->name, it->value, it->help };
 			return true;
@@ -142,6 +145,23 @@ const char *cmd_value(const struct cmd_args *args, const char *name)
 			return args->given[i].value;
 	}
 	return NULL;
+}
+
+int cmd_configure(const struct cmd_args *args, struct config *config, struct pb_error *err)
+{
+	for (unsigned int i = 0; i < args->nr_given; i++) {
+		const struct cmd_given *given = &args->given[i];
+
+		if (!strcmp(given->name, "config") && config_read(config, given->value, err))
+			return -err->code;
+	}
+	for (unsigned int i = 0; i < args->nr_given; i++) {
+		const struct setting *setting = setting_find(args->given[i].name);
+
+		if (setting && config_set(config, setting, args->given[i].value, err))
+			return pb_context(err, "--%s", setting->name);
+	}
+	return config_finish(config, now_real(), err);
 }
 
 int cmd_put_json(json_t *object, struct pb_error *err)

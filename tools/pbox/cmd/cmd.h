@@ -45,6 +45,12 @@ struct cmd_args {
 	char **program;
 };
 
+enum cmd_settings {
+	CMD_SETTINGS_NONE,
+	CMD_SETTINGS_EXEC,
+	CMD_SETTINGS_ALL,
+};
+
 /**
  * struct command - a row of the table in main.c
  * @name: its word
@@ -55,8 +61,8 @@ struct cmd_args {
  * @options: ended by an empty row; or NULL
  * @min_operands: the fewest operands
  * @max_operands: the most
- * @runs_program: It takes the session and exec settings and "-- CMD...", and
- *	each failure of its own exits 125.
+ * @settings: which of the table of settings it takes too
+ * @runs_program: It takes "-- CMD...", and each failure of its own exits 125.
  * @failure_status: the exit status when @run fails, but for usage; 0 means 1
  * @run: Returns the exit status, or a negative errno after filling the error,
  *	which main() prints.
@@ -69,6 +75,7 @@ struct command {
 	const char *example;
 	const struct cmd_option *options;
 	unsigned int min_operands, max_operands;
+	enum cmd_settings settings;
 	bool runs_program;
 	int failure_status;
 	int (*run)(const struct cmd_args *args, struct pb_error *err);
@@ -76,6 +83,7 @@ struct command {
 
 extern const struct command cmd_run, cmd_ls, cmd_diff, cmd_rm, cmd_gc, cmd_verify, cmd_key,
 	cmd_doctor;
+extern const struct command cmd_create, cmd_exec, cmd_shell, cmd_stop, cmd_status;
 
 enum { CMD_HELP = 1, CMD_VERSION };
 
@@ -87,6 +95,12 @@ void cmd_help(const struct command *cmd);
 
 /* The last value given for an option, or NULL. */
 const char *cmd_value(const struct cmd_args *args, const char *name);
+
+/* For CMD_SETTINGS_ALL: the files of --config, then the flags. */
+#define CMD_OPTION_CONFIG \
+	{ "config", "FILE", "YAML with a session's options as keys; a flag wins" }
+struct config;
+int cmd_configure(const struct cmd_args *args, struct config *config, struct pb_error *err);
 
 /* Writes @object to stdout as one line of ASCII, and drops it.  NULL is ENOMEM. */
 int cmd_put_json(json_t *object, struct pb_error *err);

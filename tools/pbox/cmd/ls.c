@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "cmd/cmd.h"
-#include "evidence/evidence.h"
 #include "session/alloc.h"
 #include "session/config.h"
 #include "session/record.h"
@@ -12,15 +11,6 @@
 /* An RFC 3339 time up to its seconds. */
 #define TIME_SHOWN		19
 
-static const char *state_of(const struct record *record)
-{
-	if (!record->id)
-		return "damaged";
-	if (record->sealed)
-		return "stopped";
-	return record->live ? "running" : "dead";
-}
-
 static int by_age(const void *a, const void *b)
 {
 	const struct record *left = a, *right = b;
@@ -28,25 +18,26 @@ static int by_age(const void *a, const void *b)
 	return strcmp(left->created ?: "", right->created ?: "") ?: strcmp(left->name, right->name);
 }
 
-static int put_json(const struct record *record, struct pb_error *err)
+static int check_filters(const struct cmd_args *args, struct pb_error *err)
 {
-	json_t *object = json_pack("{ss,ss}", "name", record->name, "state", state_of(record));
-
-	if (!record->id)
-		return cmd_put_json(object, err);
-	xjson_set(object, "id", json_string(record->id));
-	xjson_set(object, "tier", json_integer(record->tier));
-	xjson_set(object, "created", json_string(record->created));
-	xjson_set(object, "sealed", json_boolean(record->sealed));
-	if (record->live)
-		xjson_set(object, "pid", json_integer(record->pid));
-	if (record->command)
-		xjson_set(object, "command", json_incref(record->command));
-	if (record->outcome) {
-		xjson_set(object, "outcome", json_string(record->outcome));
-		xjson_set(object, "status", json_integer(record->status));
+	for (unsigned int i = 0; i < args->nr_given; i++) {
+		if (!strcspn(args->given[i].value, "="))
+			return pb_fail_usage(err, "--label: give KEY or KEY=VALUE");
 	}
-	return cmd_put_json(evidence_with_string(object, "evidence", record->evidence), err);
+	return 0;
+}
+
+static bool is_wanted(const struct record *record, const struct cmd_args *args)
+{
+	for (unsigned int i = 0; i < args->nr_given; i++) {
+		const char *filter = args->given[i].value;
+		size_t len = strcspn(filter, "=");
+		const char *value = json_string_value(json_object_getn(record->labels, filter, len));
+
+		if (!value || (filter[len] && strcmp(value, filter + len + 1) != 0))
+			return false;
+	}
+	return true;
 }
 
 static void put_command(const json_t *words)
@@ -74,12 +65,12 @@ static void put_row(const struct record *record, int width)
 	char status[16] = "-";
 
 	if (!record->id) {
-		printf("%-*s  %s\n", width, record->name, state_of(record));
+		printf("%-*s  %s\n", width, record->name, record_state(record));
 		return;
 	}
 	if (record->outcome)
 		snprintf(status, sizeof(status), "%d", record->status);
-	printf("%-*s  %-7s  %-4d  %-4s  %-8s  %.*sZ ", width, record->name, state_of(record),
+	printf("%-*s  %-7s  %-4d  %-4s  %-8s  %.*sZ ", width, record->name, record_state(record),
 	       record->tier, status, record->sealed ? "sealed" : "unsealed", TIME_SHOWN,
 	       record->created);
 	put_command(record->command);
@@ -100,7 +91,7 @@ static int put_all(const struct record *records, size_t count, bool json, struct
 		       (int)width, "NAME");
 	for (size_t i = 0; !ret && i < count; i++) {
 		if (json)
-			ret = put_json(&records[i], err);
+			ret = cmd_put_json(record_to_json(&records[i]), err);
 		else
 			put_row(&records[i], (int)width);
 	}
@@ -111,8 +102,8 @@ static int ls_main(const struct cmd_args *args, struct pb_error *err)
 {
 	__autofree struct record *records = NULL;
 	size_t count = 0;
-	char **names;
-	int ret = record_names(&names, err);
+	char **names = NULL;
+	int ret = check_filters(args, err) ?: record_names(&names, err);
 
 	for (char **name = names; !ret && *name; name++) {
 		struct record record = RECORD_INIT;
@@ -125,6 +116,10 @@ static int ls_main(const struct cmd_args *args, struct pb_error *err)
 			continue;
 		}
 		record_load(&record, err);
+		if (!is_wanted(&record, args)) {
+			record_close(&record);
+			continue;
+		}
 		close(record.dir);
 		record.dir = -1;
 		records = xgrow(records, count, sizeof(*records));
@@ -145,6 +140,10 @@ const struct command cmd_ls = {
 	.summary = "List the sessions, oldest first",
 	.details = "A session is running, stopped (its evidence is sealed), or dead (its\n"
 		   "Supervisor ended first).  --json also gives each evidence folder.\n",
-	.example = "pbox ls --json",
+	.example = "pbox ls --json --label task=build",
+	.options = (const struct cmd_option[]) {
+		{ "label", "KEY[=VALUE]", "only the sessions that have it" },
+		{}
+	},
 	.run = ls_main,
 };

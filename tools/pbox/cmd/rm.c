@@ -2,12 +2,20 @@
 #include <limits.h>
 
 #include "cmd/cmd.h"
-#include "session/record.h"
+#include "control/remote.h"
 
-static int remove_session(const char *name, bool json, struct pb_error *err)
+/* Once the Supervisor has ended, sealed or not, there is nothing to keep the session for. */
+static int stop_first(const char *name, struct record *record, struct pb_error *err)
+{
+	int ret = remote_stop(name, record, err);
+
+	return ret && record->dir >= 0 && !record->live && ret != -ESTALE ? 0 : ret;
+}
+
+static int remove_session(const char *name, bool force, bool json, struct pb_error *err)
 {
 	__cleanup(record_close) struct record record = RECORD_INIT;
-	int ret = record_open(name, &record, err);
+	int ret = force ? stop_first(name, &record, err) : record_open(name, &record, err);
 
 	if (ret)
 		return ret;
@@ -15,13 +23,16 @@ static int remove_session(const char *name, bool json, struct pb_error *err)
 	ret = record_load(&record, err);
 	if (ret && ret != -EBADMSG && ret != -ENOENT)
 		return ret;
+	/* Its Supervisor is only clearing up. */
+	if (record.live && record.reason)
+		record_check_live(&record, true);
 	if (record.live)
-		return pb_fail(err, EBUSY, "session '%s' is running; end it with 'kill %d'", name,
-			       record.pid);
+		return pb_fail(err, EBUSY, "session '%s' is running; end it with 'pbox stop %s'",
+			       record.name, record.name);
 	ret = record_remove(&record, err);
 	if (ret || !json)
 		return ret;
-	return cmd_put_json(json_pack("{ss,sb}", "name", name, "removed", true), err);
+	return cmd_put_json(json_pack("{ss,sb}", "name", record.name, "removed", true), err);
 }
 
 static int rm_main(const struct cmd_args *args, struct pb_error *err)
@@ -29,7 +40,7 @@ static int rm_main(const struct cmd_args *args, struct pb_error *err)
 	int status = EXIT_SUCCESS;
 
 	for (char **name = args->operands; *name; name++) {
-		if (!remove_session(*name, args->json, err))
+		if (!remove_session(*name, cmd_value(args, "force"), args->json, err))
 			continue;
 		pb_error_print("pbox", err, args->json);
 		status = err->usage ? EXIT_USAGE : EXIT_FAILURE;
@@ -43,6 +54,10 @@ const struct command cmd_rm = {
 	.summary = "Drop a session's changes, and free its name",
 	.details = "Its evidence stays.  A running session is refused.\n",
 	.example = "pbox rm build",
+	.options = (const struct cmd_option[]) {
+		{ "force", NULL, "stop a running session first, and seal its evidence" },
+		{}
+	},
 	.min_operands = 1,
 	.max_operands = UINT_MAX,
 	.run = rm_main,

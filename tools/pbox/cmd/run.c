@@ -1,121 +1,104 @@
 // SPDX-License-Identifier: GPL-2.0
-#include <signal.h>
-#include <string.h>
-
-#include "cmd/cmd.h"
-#include "session/exec.h"
-#include "session/exit.h"
-
-/* After a signal, the command has this long to end by itself. */
-#define GRACE		(5 * NSEC_PER_SEC)
-/* Once the run is cut short, output that nobody takes for this long is dropped. */
-#define FLUSH_PATIENCE	(2 * NSEC_PER_SEC)
+#include "cmd/launch.h"
+#include "control/server.h"
+#include "session/alloc.h"
+#include "session/caller.h"
 
 /**
- * struct run - the one command of a session that lasts as long as it does
+ * struct run - a session that lasts as long as its first command does
+ * @launch: the caller's terminal
  * @loop: the event loop
- * @output: the caller's stdout
- * @errors: and stderr
- * @session: the session
- * @reason: why it stops, for the evidence
- * @deadline: when the time-out comes, in monotonic time, or FOREVER
- * @status: what to exit with
- * @failed: instead, pbox's own error is to be printed
- * @error: that error; or, if not @failed and it has a code, why the command did not run
+ * @signals: how many of the loop's have been passed on
+ * @caller: the command, and its output
+ * @session: the session, until it has stopped
+ * @server: its socket
+ * @id: its id
  */
 struct run {
+	struct launch launch;
 	struct loop loop;
-	struct sink output, errors;
+	unsigned int signals;
+	struct caller caller;
 	struct session *session;
-	const char *reason;
-	uint64_t deadline;
-	int status;
-	bool failed;
-	struct pb_error error;
+	struct server *server;
+	char *id;
 };
 
-static int configure(const struct cmd_args *args, struct config *config, struct pb_error *err)
+static void pass_signals(struct run *run)
 {
-	for (unsigned int i = 0; i < args->nr_given; i++) {
-		const struct cmd_given *given = &args->given[i];
-
-		if (!strcmp(given->name, "config") && config_read(config, given->value, err))
-			return -err->code;
-	}
-	for (unsigned int i = 0; i < args->nr_given; i++) {
-		const struct setting *setting = setting_find(args->given[i].name);
-
-		if (setting && config_set(config, setting, args->given[i].value, err))
-			return pb_context(err, "--%s", setting->name);
-	}
-	return config_finish(config, now_real(), err);
+	for (; run->signals < run->loop.signals; run->signals++)
+		caller_interrupt(&run->caller, run->loop.signal);
 }
 
-static void fail(struct run *run, const struct pb_error *err)
+static void await_command(struct run *run)
 {
-	if (!run->failed)
-		run->error = *err;
-	run->failed = true;
-}
+	struct caller *caller = &run->caller;
+	struct pb_error why;
 
-/* The first signal is passed on.  A second, or the end of its grace, kills. */
-static void await_command(struct run *run, struct exec *exec)
-{
-	uint64_t grace = FOREVER;
-	bool killed = false;
-
-	while (!exec->ended) {
-		if (run->loop.signals && grace == FOREVER) {
-			exec_signal(exec, run->loop.signal);
-			grace = now_monotonic() + GRACE;
+	while (caller->exec) {
+		pass_signals(run);
+		if (run->session->reason && !caller->abort.code) {
+			session_why_ended(run->session, &why);
+			caller_abort(caller, &why);
 		}
-		if (!killed &&
-		    (run->session->failed || run->loop.signals > 1 || !time_left(grace))) {
-			exec_signal(exec, SIGKILL);
-			killed = true;
+		if (run->loop.resized) {
+			struct winsize size = launch_window();
+
+			run->loop.resized = false;
+			exec_resize(caller->exec, &size);
 		}
-		loop_wait(&run->loop, killed ? FOREVER : time_left(grace));
+		loop_wait(&run->loop, FOREVER);
 	}
-	run->status = exec->status;
-	run->deadline = exec->deadline;
 }
 
-static void cut_short(struct run *run, bool set_status)
+static int start_command(struct run *run, char *const *argv, struct pb_error *err)
 {
-	run->reason = run->loop.signals ? "interrupted" : "timed_out";
-	if (set_status)
-		run->status = run->loop.signals ? EXIT_SIGNAL_BASE + run->loop.signal :
-						  EXIT_TIMED_OUT;
+	struct record *record = &run->session->record;
+	__autojson json_t *words = must(evidence_with_strings(json_object(), "argv", argv));
+	struct exec_request request = {
+		.argv = argv,
+		.tty = run->launch.tty,
+		.size = launch_window(),
+		.pid = getpid(),
+		.input = STDIN_FILENO,
+	};
+
+	record->command = json_incref(json_object_get(words, "argv"));
+	return record_save(record, err) ?: caller_start(&run->caller, run->session, &request, err);
+}
+
+static void cut_short(struct run *run)
+{
+	session_wind_up(run->session, run->loop.signals ? "interrupted" : "timed_out");
+	if (!run->caller.cut_short)
+		outcome_cut_short(&run->caller.outcome, run->loop.signal);
+	run->caller.cut_short = true;
 }
 
 static int run_command(struct run *run, char *const *argv, struct pb_error *err)
 {
-	struct exec_streams streams = { STDIN_FILENO, &run->output, &run->errors };
 	struct session *session = run->session;
-	struct exec *exec;
+	struct caller *caller = &run->caller;
 	int ret;
 
 	if (run->loop.signals) {
-		cut_short(run, true);
+		cut_short(run);
 		return 0;
 	}
-	ret = exec_start(session, &session->config->exec, argv, &streams, &exec, err);
+	ret = start_command(run, argv, err);
 	if (ret)
 		return ret;
-	await_command(run, exec);
+	launch_enter_raw(&run->launch);
+	caller->errors.raw = run->launch.raw;
+	await_command(run);
+	launch_leave_raw(&run->launch);
+	caller->errors.raw = false;
+	session->record.outcome = xstrdup(outcome_name(caller->outcome.kind));
+	session->record.status = caller->outcome.status;
 
-	if (exec->outcome == OUTCOME_UNAVAILABLE)
-		fail(run, &exec->end.error);
-	else if (exec->end.not_run)
-		run->error = exec->end.error;
-	if (exec->outcome == OUTCOME_OOM)
-		session_say(session, "the command ran out of memory; see --memory");
-
-	if (run->loop.signals || exec->outcome == OUTCOME_TIMED_OUT)
-		cut_short(run, false);
-	else if (!session->tier->settle(session, exec->deadline))
-		cut_short(run, true);
-	exec_free(exec);
+	server_drain(run->server);
+	if (caller->cut_short || !session->tier->settle(session, caller->deadline))
+		cut_short(run);
 	return 0;
 }
 
@@ -123,91 +106,70 @@ static void stop(struct run *run)
 {
 	struct session *session = run->session;
 	struct pb_error err;
-	int ret = session_stop(session, run->reason ?: "finished", &err);
+	int ret;
 
+	server_drain(run->server);
+	ret = session_stop(session, &err);
 	if (session->failed)
-		fail(run, &session->failure);
+		outcome_fail(&run->caller.outcome, &session->failure);
 	if (ret)
-		fail(run, &err);
+		outcome_fail(&run->caller.outcome, &err);
+	server_close(run->server, ret ? &err : NULL);
 	session_say(session, "session %s: %s evidence in %s", session->record.name,
 		    session->record.sealed ? "signed" : "unsealed", session->record.evidence);
+	run->id = xstrdup(session->record.id);
 	session_free(session);
 }
 
-static void check_sink(struct run *run, const struct sink *sink, const char *name)
-{
-	struct pb_error err;
-
-	if (!sink->error || sink->error == EPIPE)
-		return;
-	pb_fail(&err, sink->error, "cannot write to standard %s: %s", name, strerror(sink->error));
-	fail(run, &err);
-}
-
 /* After sealing, so that a reader who never reads cannot keep the evidence open. */
-static void flush_output(struct run *run)
+static void deliver(struct run *run)
 {
-	size_t backlog, least = SIZE_MAX;
-	uint64_t patience = FOREVER;
-
-	while ((backlog = sink_backlog(&run->output) + sink_backlog(&run->errors))) {
-		uint64_t left = time_left(run->deadline);
-
-		if (backlog < least && (run->reason || run->loop.signals || !left)) {
-			least = backlog;
-			patience = now_monotonic() + FLUSH_PATIENCE;
-		}
-		if (!time_left(patience)) {
-			cut_short(run, !run->reason);
-			return;
-		}
-		loop_wait(&run->loop, patience == FOREVER ? left : time_left(patience));
+	caller_deliver(&run->caller);
+	while (run->caller.patience) {
+		pass_signals(run);
+		loop_wait(&run->loop, FOREVER);
 	}
-	check_sink(run, &run->output, "output");
-	/* A terminal that has hung up fails pbox's own notices too. */
-	if (!run->loop.signals)
-		check_sink(run, &run->errors, "error");
 }
 
-static int supervise(struct run *run, struct config *config, const struct cmd_args *args,
+static int supervise(struct run *run, struct config *config, char *const *argv,
 		     struct pb_error *err)
 {
-	struct sink *notices = isatty(STDERR_FILENO) && !args->json ? &run->errors : NULL;
+	struct sink *notices = run->launch.notices ? &run->caller.errors : NULL;
 	int ret = loop_init(&run->loop, err) ?:
-		  sink_open(&run->output, &run->loop, STDOUT_FILENO, err) ?:
-		  sink_open(&run->errors, &run->loop, STDERR_FILENO, err) ?:
+		  caller_open(&run->caller, &run->loop, STDOUT_FILENO, STDERR_FILENO, err) ?:
 		  session_start(&run->loop, config, notices, &run->session, err);
 
 	if (ret)
 		return ret;
-	ret = run_command(run, args->program, err);
+	ret = server_open(run->session, &run->server, err) ?: run_command(run, argv, err);
 	if (ret) {
+		server_close(run->server, err);
 		session_discard(run->session);
 		return ret;
 	}
 	stop(run);
-	flush_output(run);
-
-	*err = run->error;
-	return run->failed ? -err->code : run->status;
+	deliver(run);
+	return 0;
 }
 
 static int run_main(const struct cmd_args *args, struct pb_error *err)
 {
+	json_t *outcome = NULL;
 	struct config config;
-	struct run run = { .deadline = FOREVER };
-	int ret;
+	struct run run = {};
 
 	config_init(&config);
-	ret = configure(args, &config, err) ?: supervise(&run, &config, args, err);
-	sink_close(&run.output);
-	sink_close(&run.errors);
+	if (!launch_init(&run.launch, args, err) && !cmd_configure(args, &config, err) &&
+	    !supervise(&run, &config, args->program, err)) {
+		outcome = outcome_to_json(&run.caller.outcome);
+		xjson_set(outcome, "id", json_string(run.id));
+	}
+	caller_close(&run.caller);
 	loop_free(&run.loop);
 	config_free(&config);
+	free(run.id);
 	/* This may block, so it waits until signals can end the process again. */
-	if (ret >= 0 && run.error.code)
-		pb_error_print("pbox", &run.error, args->json);
-	return ret;
+	return launch_finish(&run.launch, outcome, err);
 }
 
 const struct command cmd_run = {
@@ -219,9 +181,9 @@ const struct command cmd_run = {
 		   "found.  Answer its held sends with pbctl.\n",
 	.example = "pbox run --name build --share .:/work --cwd /work --net off -- make",
 	.options = (const struct cmd_option[]) {
-		{ "config", "FILE", "YAML with the options below as keys; a flag wins" },
-		{}
+		CMD_OPTION_CONFIG, LAUNCH_OPTION_TTY, LAUNCH_OPTION_ROLE, LAUNCH_OPTION_STATUS, {}
 	},
+	.settings = CMD_SETTINGS_ALL,
 	.runs_program = true,
 	.run = run_main,
 };

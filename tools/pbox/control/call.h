@@ -20,13 +20,15 @@ enum call_cut {
  * @peer: the client: the Supervisor's own user, or root
  * @fds: The client's descriptors.  They are closed with the call, but for those
  *	that the handler has replaced by -1.  Their flags are the client's too.
- * @state: the handler's own, as are the next three
+ * @state: the handler's own, as is the rest
  * @message: hears what the client sends with remote_send()
  * @cancel: Hears, at most once for each cause, that the work should end.  It must
  *	lead to the call's end, at once or from the loop.  A session that stops
  *	waits for that, with the sandbox and the evidence still there.
  * @lingers: The call has done with the sandbox and the evidence, so a session
  *	that stops waits for it only after sealing.
+ * @sealed: For a call that @lingers, hears that the evidence is sealed; or, with
+ *	a @failure, that it will not be.
  */
 struct call {
 	struct session *session;
@@ -37,6 +39,7 @@ struct call {
 	void (*message)(struct call *call, const json_t *message);
 	void (*cancel)(struct call *call, enum call_cut why);
 	bool lingers;
+	void (*sealed)(struct call *call, const struct pb_error *failure);
 };
 
 /**
@@ -44,7 +47,7 @@ struct call {
  * @name: the "request" field
  * @nr_fds: how many descriptors come with it
  * @while_stopping: it is served even once the session has begun to stop
- * @start: Returns 0 after ending the call, or setting its @cancel.  Or it fails,
+ * @start: Returns 0 after ending the call, or setting its hooks.  Or it fails,
  *	having undone its work, and the error is the client's answer.
  */
 struct request {
@@ -53,6 +56,8 @@ struct request {
 	bool while_stopping;
 	int (*start)(struct call *call, struct pb_error *err);
 };
+
+extern const struct request request_exec, request_status, request_stop;
 
 /* NULL if there is none. */
 const struct request *request_find(const char *name);

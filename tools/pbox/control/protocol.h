@@ -12,11 +12,21 @@
 #ifndef PBOX_CONTROL_PROTOCOL_H
 #define PBOX_CONTROL_PROTOCOL_H
 
+#include <jansson.h>
+
+#include "error.h"
+
 #define CONTROL_VERSION		1
 #define CONTROL_SOCKET		"control"
 #define CONTROL_LINE_MAX	(4 << 20)
 #define CONTROL_FDS_MAX		4
 /* Further clients wait until one has gone. */
 #define CONTROL_CALLS_MAX	512
+
+/* Consumes @object.  Free the result, which has its newline. */
+char *protocol_line(json_t *object);
+json_t *protocol_error(const struct pb_error *err);
+/* The reverse; 0 if @object is no error. */
+int protocol_failure(const json_t *object, struct pb_error *err);
 
 #endif /* PBOX_CONTROL_PROTOCOL_H */

@@ -10,10 +10,12 @@
  * struct remote - a connection, good for one request
  * @record: the session's, opened; not loaded unless the Supervisor was missed
  * @fd: the socket; when poll() finds it readable, remote_receive() has work
+ * @pid: the Supervisor's
  */
 struct remote {
 	struct record record;
 	int fd;
+	pid_t pid;
 };
 
 #define REMOTE_INIT	{ .record = RECORD_INIT, .fd = -1 }
@@ -34,7 +36,10 @@ int remote_send(struct remote *remote, json_t *message, struct pb_error *err);
 /* Gives the reply and 0, or a message and REMOTE_MESSAGE; or fails, as the request did. */
 int remote_receive(struct remote *remote, json_t **object, struct pb_error *err);
 
-/* All of that, for a request that has no messages.  Drop @reply. */
+/* Stops the session if it runs, waits until it has, and loads @record; it may be unsealed. */
+int remote_stop(const char *session, struct record *record, struct pb_error *err);
+
+/* From open to close, for a request that has no messages.  Drop @reply. */
 int remote_call(const char *session, const char *name, json_t *fields, const int *fds,
 		unsigned int nr_fds, json_t **reply, struct pb_error *err);
 

@@ -5,6 +5,9 @@
 #include "control/call.h"
 
 static const struct request *const requests[] = {
+	&request_exec,
+	&request_status,
+	&request_stop,
 	NULL
 };
 

@@ -114,21 +114,6 @@ bool cgroup_populated(int cgroup, const char *child)
 	return cgroup_figure(cgroup, path, "populated", &populated) && populated;
 }
 
-bool cgroup_kill_children(int cgroup)
-{
-	__autoclosedir DIR *listing = open_listing(cgroup, ".");
-	struct dirent *entry;
-	bool left = false;
-
-	while (listing && (entry = next_entry(listing))) {
-		if (entry->d_type == DT_DIR && cgroup_populated(cgroup, entry->d_name)) {
-			cgroup_kill(cgroup, entry->d_name);
-			left = true;
-		}
-	}
-	return left;
-}
-
 int cgroup_remove(const char *id, struct pb_error *err)
 {
 	__autofree char *path = xasprintf(CGROUP_ROOT "/" CGROUP_PREFIX "%s", id);

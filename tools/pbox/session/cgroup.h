@@ -19,7 +19,5 @@ bool cgroup_abandoned(const char *id);
 /* These take the folder, and a child's name or ".". */
 int cgroup_kill(int cgroup, const char *child);
 bool cgroup_populated(int cgroup, const char *child);
-/* Kills every command and its descendants, and says whether any are yet to end. */
-bool cgroup_kill_children(int cgroup);
 
 #endif /* PBOX_CGROUP_H */

@@ -3,6 +3,7 @@
 
 #include "session/alloc.h"
 #include "session/config.h"
+#include "session/fs.h"
 
 #define MEMORY_DEFAULT	(4ULL << 30)
 #define PIDS_DEFAULT	4096
@@ -42,9 +43,8 @@ void config_free(struct config *config)
 	free(config->name);
 	free(config->key);
 	free(config->evidence);
-	free(config->exec.user);
-	free(config->exec.cwd);
-	strings_free(config->exec.env);
+	strings_free(config->labels);
+	exec_config_free(&config->exec);
 }
 
 int config_set(struct config *config, const struct setting *setting, const char *text,
@@ -88,6 +88,33 @@ json_t *config_to_json(const struct config *config)
 			xjson_set(values, setting->name, setting->get(config));
 	}
 	return values;
+}
+
+void exec_config_merge(struct exec_config *config, const struct exec_config *over)
+{
+	if (over->user) {
+		free(config->user);
+		config->user = xstrdup(over->user);
+	}
+	if (over->cwd) {
+		char *cwd = path_join(*over->cwd == '/' ? "" : config->cwd ?: "", over->cwd);
+
+		free(config->cwd);
+		config->cwd = cwd;
+	}
+	for (unsigned int i = 0; i < over->nr_env; i++)
+		env_put(&config->env, &config->nr_env, over->env[i]);
+	if (over->has_timeout) {
+		config->timeout = over->timeout;
+		config->has_timeout = true;
+	}
+}
+
+void exec_config_free(struct exec_config *config)
+{
+	free(config->user);
+	free(config->cwd);
+	strings_free(config->env);
 }
 
 void env_put(char ***env, unsigned int *count, const char *pair)

@@ -11,6 +11,8 @@
 #define CONFIG_SHARES_MAX	64
 #define CONFIG_RULES_MAX	1024
 #define CONFIG_ENV_MAX		1024
+#define CONFIG_LABELS_MAX	64
+#define CONFIG_LABEL_SIZE_MAX	1024
 #define CONFIG_FILE_MAX		(256 << 10)
 
 #define CONFIG_CPU_PERIOD_US	100000
@@ -33,6 +35,7 @@ struct exec_config {
 	char **env;		/* NAME=VALUE, each name once; NULL if there is none */
 	unsigned int nr_env;
 	uint64_t timeout;	/* ns; 0 for none */
+	bool has_timeout;	/* it was given, perhaps as 0 */
 };
 
 enum clock_start {
@@ -43,6 +46,8 @@ enum clock_start {
 
 struct config {
 	char *name;
+	char **labels;		/* as exec.env is */
+	unsigned int nr_labels;
 	unsigned int tier;
 	struct share *shares;
 	unsigned int nr_shares;
@@ -69,6 +74,7 @@ struct config {
 #define SETTING_LIST		1	/* it may be given many times */
 #define SETTING_PAIRS		2	/* a file may give it as a mapping */
 #define SETTING_ISOLATION	4	/* it means nothing at Tier 0 */
+#define SETTING_EXEC		8	/* a command may have its own */
 
 /**
  * struct setting - a flag, and the YAML key of the same name
@@ -103,6 +109,10 @@ int config_read(struct config *config, const char *path, struct pb_error *err);
 /* Checks the settings against each other, and fills the defaults that depend on them. */
 int config_finish(struct config *config, uint64_t now, struct pb_error *err);
 json_t *config_to_json(const struct config *config);
+
+/* Lays @over on @config.  A relative folder starts from the one that it replaces. */
+void exec_config_merge(struct exec_config *config, const struct exec_config *over);
+void exec_config_free(struct exec_config *config);
 
 /* Adds NAME=VALUE to a NULL-terminated list, in the place of any other NAME. */
 void env_put(char ***env, unsigned int *count, const char *pair);

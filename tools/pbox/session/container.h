@@ -5,6 +5,7 @@
 
 #include "session/exec.h"
 #include "session/ids.h"
+#include "session/job.h"
 #include "session/monitor.h"
 #include "session/network.h"
 #include "session/runtime.h"
@@ -20,6 +21,7 @@
  * @ids: its users, as the host knows them
  * @stage: the bundle, with their mounts; or -1
  * @cgroup: its folder, or -1
+ * @jobs: the commands' cgroups
  * @runtime: starts its processes
  * @init_program: its PID 1, on the host
  * @init: that process
@@ -38,6 +40,7 @@ struct container {
 	struct ids ids;
 	int stage;
 	int cgroup;
+	struct jobs jobs;
 	struct runtime runtime;
 	char *init_program;
 	struct child init;
@@ -67,5 +70,6 @@ int container_prepare(struct exec *exec, struct pb_error *err);
 int container_launch(struct exec *exec, const int stdio[3], struct pb_error *err);
 void container_signal(struct exec *exec, int number);
 void container_forget(struct exec *exec);
+void container_describe(struct session *session, json_t *status);
 
 #endif /* PBOX_CONTAINER_H */

@@ -36,7 +36,7 @@ static bool await_verdicts(struct container *box, uint64_t deadline)
 {
 	struct session *session = box->session;
 
-	for (bool said = false; count_holds(box); said = true) {
+	for (bool said = false; !session->reason && count_holds(box); said = true) {
 		if (cut_short(session, deadline))
 			return false;
 		if (!said)
@@ -76,7 +76,7 @@ static bool container_settle(struct session *session, uint64_t deadline)
 	uint64_t limit = now_monotonic() + EMPTY_LIMIT;
 	struct container *box = session->box;
 
-	while (cgroup_kill_children(box->cgroup) && time_left(limit))
+	while (jobs_kill(&box->jobs) && time_left(limit))
 		loop_wait(session->loop, POLL_STEP);
 	return await_verdicts(box, deadline) &&
 	       (!box->monitor.let_out || await_delivery(box, deadline));
@@ -128,6 +128,7 @@ static void container_release(struct session *session)
 	struct container *box = session->box;
 	struct pb_error ignored;
 
+	box->init.ended = NULL;
 	if (box->cgroup >= 0)
 		end_tasks(box, &ignored);
 	if (box->registered)
@@ -141,17 +142,38 @@ static void container_release(struct session *session)
 		close_fd(&box->cgroup);
 		runtime_forget(session->record.id, &ignored);
 	}
+	jobs_free(&box->jobs);
 	container_undo(box);
 	free(box);
 }
 
+static void on_init_end(struct child *init)
+{
+	session_wind_up(container_of(init, struct container, init)->session, "died");
+}
+
+static int start_for_commands(struct session *session, struct pb_error *err)
+{
+	struct container *box = session->box;
+	int ret = container_start(session, err);
+
+	if (ret)
+		return ret;
+	if (!box->init.running)
+		return pb_fail(err, ESRCH, "the sandbox ended as it was made; try more --memory");
+	box->init.ended = on_init_end;
+	jobs_init(&box->jobs, box->cgroup, session->config->memory);
+	return 0;
+}
+
 const struct tier tier_container = {
 	.check = container_check,
-	.start = container_start,
+	.start = start_for_commands,
 	.prepare = container_prepare,
 	.launch = container_launch,
 	.signal = container_signal,
 	.forget = container_forget,
+	.describe = container_describe,
 	.settle = container_settle,
 	.stop = container_stop,
 	.release = container_release,

@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <fcntl.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
+#include "evidence/format.h"
 #include "session/alloc.h"
 #include "session/exec.h"
 #include "session/exit.h"
@@ -10,14 +13,22 @@
 
 /* The time-out counts from the command's start, but a launch that hangs must end too. */
 #define LAUNCH_LIMIT	(120 * NSEC_PER_SEC)
+/* After a signal, the command has this long to end by itself. */
+#define GRACE		(5 * NSEC_PER_SEC)
+/* What is left of an event once it has its type, number, time and link. */
+#define COMMAND_SIZE_MAX	(EVIDENCE_MAX_LINE - 1024)
 
-static const char *const outcome_names[] = {
-	[OUTCOME_EXITED] = "exited",
-	[OUTCOME_SIGNALLED] = "signalled",
-	[OUTCOME_TIMED_OUT] = "timed_out",
-	[OUTCOME_OOM] = "oom",
-	[OUTCOME_UNAVAILABLE] = "unavailable",
-};
+void exec_settings(const struct session *session, const struct exec_config *given,
+		   const char *here, struct exec_config *merged)
+{
+	*merged = (struct exec_config){};
+	if (here && !session->config->tier)
+		merged->cwd = xstrdup(here);
+	exec_config_merge(merged, &session->defaults);
+	exec_config_merge(merged, &session->config->exec);
+	if (given)
+		exec_config_merge(merged, given);
+}
 
 static void make_environment(struct exec *exec)
 {
@@ -35,6 +46,8 @@ static void make_environment(struct exec *exec)
 		env_put(&exec->env, &count, user);
 		env_put(&exec->env, &count, logname);
 	}
+	if (exec->request.tty)
+		env_put(&exec->env, &count, "TERM=xterm");
 	for (unsigned int i = 0; i < exec->config->nr_env; i++)
 		env_put(&exec->env, &count, exec->config->env[i]);
 }
@@ -43,69 +56,169 @@ static void make_environment(struct exec *exec)
 static int note_command(struct exec *exec, struct pb_error *err)
 {
 	struct session *session = exec->session;
-	struct record *record = &session->record;
-	json_t *fields = json_pack("{si,sI,sI}", "command", exec->number,
+	json_t *fields = json_pack("{si,sI,sI}", "command", session->commands + 1,
 				   "uid", (json_int_t)exec->user.uid,
 				   "gid", (json_int_t)exec->user.gid);
 
+	if (exec->request.tty)
+		xjson_set(fields, "tty", json_true());
 	fields = evidence_with_strings(fields, "argv", exec->argv);
 	fields = evidence_with_strings(fields, "env", exec->env);
-	fields = evidence_with_string(fields, "cwd", exec->cwd);
-	json_decref(record->command);
-	record->command = json_incref(json_object_get(fields, "argv"));
-	return evidence_append(session->evidence, "command", fields, err) ?:
-	       evidence_flush(session->evidence, err) ?: record_save(record, err);
+	fields = must(evidence_with_string(fields, "cwd", exec->cwd));
+	/* An event that is too long would spoil the evidence of the whole session. */
+	if (json_dumpb(fields, NULL, 0, JSON_COMPACT) > COMMAND_SIZE_MAX) {
+		json_decref(fields);
+		return pb_fail(err, E2BIG, "the command is too long to record; %s",
+			       "pass its data on standard input");
+	}
+	exec->number = ++session->commands;
+	if (!evidence_append(session->evidence, "command", fields, err) &&
+	    !evidence_flush(session->evidence, err))
+		return 0;
+	session_fail(session, err);
+	return -err->code;
 }
 
-static void on_timeout(evutil_socket_t fd, short what, void *arg)
+static void on_timer(evutil_socket_t fd, short what, void *arg)
 {
 	struct exec *exec = arg;
 
+	if (exec->ended) {
+		exec->request.ended(exec->request.arg);
+		return;
+	}
 	exec->timed_out = true;
 	exec_signal(exec, SIGKILL);
 }
 
-static int launch(struct exec *exec, const struct exec_streams *streams, struct pb_error *err)
+static void on_grace_end(evutil_socket_t fd, short what, void *arg)
 {
-	struct session *session = exec->session;
-	unsigned int number = exec->number;
-	struct relay **relays = exec->relays;
-	int ends[3] = { -1, -1, -1 };
-	int ret;
+	exec_signal(arg, SIGKILL);
+}
 
-	ret = relay_input(session, number, streams->input, &relays[0], &ends[0], err) ?:
-	      relay_output(session, number, "stdout", streams->output, &relays[1], &ends[1], err) ?:
-	      relay_output(session, number, "stderr", streams->errors, &relays[2], &ends[2], err) ?:
-	      session->tier->launch(exec, ends, err);
+/* The command would take a failed read for the end of its input. */
+static void on_input_failure(void *arg, int code)
+{
+	struct pb_error err;
+
+	pb_fail(&err, code, "cannot read standard input: %s", strerror(code));
+	exec_abort(arg, &err);
+}
+
+/* Nobody takes the terminal's output.  It hangs up once the feed's master is closed too. */
+static void hang_up(void *arg)
+{
+	struct exec *exec = arg;
+
+	feed_free(exec->feed);
+	exec->feed = NULL;
+}
+
+int exec_take_terminal(struct exec *exec, int master, uid_t owner, struct pb_error *err)
+{
+	int twin;
+
+	exec->relays[0] = relay_new(exec->session, exec->number, "stdout", master,
+				    exec->request.output);
+	relay_on_break(exec->relays[0], hang_up, exec);
+	exec->slave = ioctl(master, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC);
+	if (exec->slave < 0 || fcntl(master, F_SETFL, O_NONBLOCK) ||
+	    ioctl(master, TIOCSWINSZ, &exec->request.size) || fchown(exec->slave, owner, -1))
+		return pb_fail_errno(err, "--tty: cannot set up the terminal");
+	twin = fcntl(master, F_DUPFD_CLOEXEC, 0);
+	if (twin < 0)
+		return pb_fail_errno(err, "--tty: cannot set up the terminal");
+	feed_connect(exec->feed, twin, exec->slave);
+	return 0;
+}
+
+static int connect_pipe(struct exec *exec, int stream, int *theirs, struct pb_error *err)
+{
+	int ends[2], ours = stream == STDIN_FILENO;
+
+	if (pipe2(ends, O_CLOEXEC))
+		return pb_fail_errno(err, "cannot make a pipe");
+	/* Any user inside may then open it again, as /dev/stdout. */
+	fchmod(ends[0], 0666);
+	fcntl(ends[ours], F_SETFL, O_NONBLOCK);
+	*theirs = ends[!ours];
+	if (stream == STDIN_FILENO)
+		feed_connect(exec->feed, ends[ours], -1);
+	else if (stream == STDOUT_FILENO)
+		exec->relays[0] = relay_new(exec->session, exec->number, "stdout", ends[ours],
+					    exec->request.output);
+	else
+		exec->relays[1] = relay_new(exec->session, exec->number, "stderr", ends[ours],
+					    exec->request.errors);
+	return 0;
+}
+
+static int launch(struct exec *exec, struct pb_error *err)
+{
+	const struct exec_request *request = &exec->request;
+	struct session *session = exec->session;
+	int ends[3] = { -1, -1, -1 };
+	int ret = feed_new(session, exec->number, request->input, request->pid, &exec->feed, err);
+
+	feed_on_failure(exec->feed, on_input_failure, exec);
+	for (int stream = 0; !ret && !request->tty && stream < 3; stream++)
+		ret = connect_pipe(exec, stream, &ends[stream], err);
+	ret = ret ?: session->tier->launch(exec, request->tty ? NULL : ends, err);
 	for (size_t i = 0; i < ARRAY_SIZE(ends); i++)
 		close_fd(&ends[i]);
 	return ret;
 }
 
-int exec_start(struct session *session, const struct exec_config *config, char *const *argv,
-	       const struct exec_streams *streams, struct exec **started, struct pb_error *err)
+static int check_room(const struct session *session, struct pb_error *err)
 {
-	struct exec *exec = xnew(struct exec);
-	int ret;
+	if (session->nr_execs >= EXEC_RUNNING_MAX)
+		return pb_fail(err, EAGAIN, "session '%s' is running %d commands; wait for one",
+			       session->record.name, EXEC_RUNNING_MAX);
+	if (session->nr_background >= EXEC_BACKGROUND_MAX)
+		return pb_fail(err, EMFILE, "session '%s' reads %d streams of %s",
+			       session->record.name, EXEC_BACKGROUND_MAX,
+			       "background processes; stop it, and redirect their output");
+	return 0;
+}
 
+int exec_start(struct session *session, const struct exec_request *request, struct exec **started,
+	       struct pb_error *err)
+{
+	int ret = check_room(session, err);
+	struct exec *exec;
+
+	*started = NULL;
+	if (ret)
+		return ret;
+	exec = xnew(struct exec);
 	exec->session = session;
-	exec->config = config;
-	exec->argv = argv;
-	exec->number = ++session->commands;
+	exec->request = *request;
+	exec->config = &exec->settings;
+	exec->argv = request->argv;
+	exec->created = now_real();
+	exec->slave = -1;
 	exec->deadline = FOREVER;
-	exec->timer = must(evtimer_new(session->loop->base, on_timeout, exec));
+	exec->timer = must(evtimer_new(session->loop->base, on_timer, exec));
+	exec_settings(session, request->config, request->here, &exec->settings);
+	LIST_INSERT_HEAD(&session->execs, exec, link);
+	session->nr_execs++;
 
 	ret = session->tier->prepare(exec, err);
 	if (!ret) {
 		make_environment(exec);
-		ret = note_command(exec, err) ?: launch(exec, streams, err);
+		ret = note_command(exec, err) ?: launch(exec, err);
 	}
-	if (ret)
+	if (ret) {
+		if (exec->number)
+			exec_ended(exec, &(struct exec_end){ .not_run = EXIT_SUPERVISOR,
+							     .error = *err });
 		exec_free(exec);
-	else if (config->timeout && !exec->started)
-		timer_start(exec->timer, config->timeout + LAUNCH_LIMIT);
-	*started = ret ? NULL : exec;
-	return ret;
+		return ret;
+	}
+	if (exec->config->timeout && !exec->started)
+		timer_start(exec->timer, exec->config->timeout + LAUNCH_LIMIT);
+	*started = exec;
+	return 0;
 }
 
 void exec_started(struct exec *exec)
@@ -113,8 +226,11 @@ void exec_started(struct exec *exec)
 	if (exec->started)
 		return;
 	exec->started = true;
-	for (size_t i = 0; i < ARRAY_SIZE(exec->relays); i++)
-		relay_start(exec->relays[i]);
+	feed_start(exec->feed);
+	for (size_t i = 0; i < ARRAY_SIZE(exec->relays); i++) {
+		if (exec->relays[i])
+			relay_start(exec->relays[i]);
+	}
 	if (!exec->config->timeout)
 		return;
 	exec->deadline = now_monotonic() + exec->config->timeout;
@@ -127,6 +243,33 @@ void exec_signal(struct exec *exec, int number)
 		exec->session->tier->signal(exec, number);
 }
 
+void exec_interrupt(struct exec *exec, int number)
+{
+	if (exec->ended)
+		return;
+	exec_signal(exec, exec->interrupted ? SIGKILL : number);
+	if (exec->interrupted)
+		return;
+	exec->interrupted = true;
+	exec->grace = must(evtimer_new(exec->session->loop->base, on_grace_end, exec));
+	timer_start(exec->grace, GRACE);
+}
+
+void exec_abort(struct exec *exec, const struct pb_error *why)
+{
+	if (exec->aborted.code)
+		return;
+	exec->aborted = *why;
+	exec_signal(exec, SIGKILL);
+}
+
+void exec_resize(struct exec *exec, const struct winsize *size)
+{
+	exec->request.size = *size;
+	if (exec->slave >= 0)
+		ioctl(exec->slave, TIOCSWINSZ, size);
+}
+
 void exec_cannot_run(const struct exec *exec, int code, struct exec_end *end)
 {
 	bool searched = code == ENOENT && !strchr(exec->argv[0], '/');
@@ -136,59 +279,68 @@ void exec_cannot_run(const struct exec *exec, int code, struct exec_end *end)
 		searched ? "command not found" : strerror(code));
 }
 
-static void judge(struct exec *exec)
+static void judge(struct exec *exec, const struct exec_end *end)
 {
-	const struct exec_end *end = &exec->end;
-	bool killed = WIFSIGNALED(end->status) && WTERMSIG(end->status) == SIGKILL;
+	int signal = WIFSIGNALED(end->status) ? WTERMSIG(end->status) : 0;
+	struct outcome *outcome = &exec->outcome;
 
-	if (end->not_run) {
-		exec->outcome = end->not_run == EXIT_SUPERVISOR ? OUTCOME_UNAVAILABLE :
-								  OUTCOME_EXITED;
-		exec->status = end->not_run;
-	} else if (exec->timed_out && killed) {
-		exec->outcome = OUTCOME_TIMED_OUT;
-		exec->status = EXIT_TIMED_OUT;
-	} else if (WIFSIGNALED(end->status)) {
-		exec->outcome = killed && end->oom_kills ? OUTCOME_OOM : OUTCOME_SIGNALLED;
-		exec->status = EXIT_SIGNAL_BASE + WTERMSIG(end->status);
-	} else {
-		exec->outcome = OUTCOME_EXITED;
-		exec->status = WEXITSTATUS(end->status);
+	*outcome = (struct outcome) {
+		.command = exec->number,
+		.kind = signal ? OUTCOME_SIGNALLED : OUTCOME_EXITED,
+		.status = signal ? EXIT_SIGNAL_BASE + signal : WEXITSTATUS(end->status),
+		.signal = signal,
+		.oom_kills = end->oom_kills,
+	};
+	if (end->not_run == EXIT_SUPERVISOR) {
+		outcome_fail(outcome, &end->error);
+	} else if (end->not_run) {
+		outcome->kind = OUTCOME_EXITED;
+		outcome->status = end->not_run;
+		outcome->signal = 0;
+		outcome->error = end->error;
+	} else if (exec->timed_out && signal == SIGKILL) {
+		outcome->kind = OUTCOME_TIMED_OUT;
+		outcome->status = EXIT_TIMED_OUT;
+	} else if (exec->aborted.code && (signal == SIGKILL || !exec->session->reason)) {
+		outcome_fail(outcome, &exec->aborted);
+	} else if (end->oom_kills && outcome->status == EXIT_SIGNAL_BASE + SIGKILL) {
+		/* A shell whose child was the victim exits with that status too. */
+		outcome->kind = OUTCOME_OOM;
 	}
+	outcome->disk_full |= end->disk_full && outcome->status;
 }
 
 static void close_streams(struct exec *exec)
 {
+	feed_free(exec->feed);
+	exec->feed = NULL;
+	close_fd(&exec->slave);
 	for (size_t i = 0; i < ARRAY_SIZE(exec->relays); i++) {
-		relay_close(exec->relays[i]);
+		relay_finish(exec->relays[i]);
 		exec->relays[i] = NULL;
 	}
 }
 
 void exec_ended(struct exec *exec, const struct exec_end *end)
 {
-	struct record *record = &exec->session->record;
-	json_t *fields;
+	struct session *session = exec->session;
+	struct pb_error err;
 
-	event_del(exec->timer);
+	if (exec->interrupted)
+		exec_signal(exec, SIGKILL);
+	event_drop(&exec->grace);
 	close_streams(exec);
-	exec->end = *end;
 	exec->ended = true;
-	judge(exec);
-
-	fields = json_pack("{si,ss,si}", "command", exec->number,
-			   "outcome", outcome_names[exec->outcome], "status", exec->status);
-	if (end->not_run)
-		fields = evidence_with_string(fields, "error", end->error.text);
-	else if (WIFSIGNALED(end->status))
-		xjson_set(fields, "signal", json_integer(WTERMSIG(end->status)));
-	if (end->oom_kills)
-		xjson_set(fields, "oom_kills", json_integer((json_int_t)end->oom_kills));
-	session_note(exec->session, "exit", fields);
-
-	free(record->outcome);
-	record->outcome = xstrdup(outcome_names[exec->outcome]);
-	record->status = exec->status;
+	judge(exec, end);
+	/* A caller is told no outcome that the evidence lacks. */
+	if (evidence_append(session->evidence, "exit", outcome_to_json(&exec->outcome), &err) ||
+	    evidence_flush(session->evidence, &err))
+		session_fail(session, &err);
+	if (session->failed)
+		outcome_fail(&exec->outcome, &session->failure);
+	/* Not at once: the tier may yet use what the callback frees. */
+	event_del(exec->timer);
+	event_active(exec->timer, EV_TIMEOUT, 0);
 }
 
 void exec_free(struct exec *exec)
@@ -197,7 +349,11 @@ void exec_free(struct exec *exec)
 		return;
 	exec->session->tier->forget(exec);
 	close_streams(exec);
+	LIST_REMOVE(exec, link);
+	exec->session->nr_execs--;
 	event_drop(&exec->timer);
+	event_drop(&exec->grace);
+	exec_config_free(&exec->settings);
 	user_free(&exec->user);
 	strings_free(exec->env);
 	free(exec->cwd);

@@ -3,16 +3,43 @@
 #ifndef PBOX_EXEC_H
 #define PBOX_EXEC_H
 
+#include <sys/ioctl.h>
+
+#include "session/feed.h"
+#include "session/outcome.h"
 #include "session/relay.h"
 #include "session/session.h"
 #include "session/user.h"
 
-enum outcome {
-	OUTCOME_EXITED,
-	OUTCOME_SIGNALLED,
-	OUTCOME_TIMED_OUT,
-	OUTCOME_OOM,
-	OUTCOME_UNAVAILABLE,
+/* No command starts while so many run, or so many streams of ended ones are held open. */
+#define EXEC_RUNNING_MAX	128
+#define EXEC_BACKGROUND_MAX	1024
+
+/**
+ * struct exec_request - what to run, and for whom
+ * @argv: its words, which must last as long as the exec
+ * @config: settings that go over the session's, or NULL
+ * @here: the caller's working folder, or NULL
+ * @tty: it gets a terminal for its three streams
+ * @size: of that
+ * @pid: the caller
+ * @input: its stdin
+ * @output: its stdout
+ * @errors: its stderr
+ * @ended: called from the loop once the outcome is known; it may free the exec
+ * @arg: for @ended
+ */
+struct exec_request {
+	char *const *argv;
+	const struct exec_config *config;
+	const char *here;
+	bool tty;
+	struct winsize size;
+	pid_t pid;
+	int input;
+	struct sink *output, *errors;
+	void (*ended)(void *arg);
+	void *arg;
 };
 
 /**
@@ -21,69 +48,96 @@ enum outcome {
  * @not_run: it never started: EXIT_CANNOT_RUN, EXIT_NOT_FOUND or, if that is
  *	not the command's fault or the sandbox died under it, EXIT_SUPERVISOR
  * @error: with @not_run, why
- * @oom_kills: processes of the sandbox killed for memory while it ran
+ * @oom_kills: its processes that were killed for memory
+ * @disk_full: the sandbox's files have no room
  */
 struct exec_end {
 	int status;
 	int not_run;
 	struct pb_error error;
 	uint64_t oom_kills;
+	bool disk_full;
 };
 
 /**
  * struct exec - a command
  * @session: where it runs
- * @config: the caller's, as is @argv
+ * @link: in the session's list
+ * @request: as it was given; only the streams and the callback are used later
+ * @config: the settings in force
+ * @settings: holds them
  * @argv: its words
  * @number: within the session, from 1
+ * @created: real time
  * @user: who runs it
  * @cwd: where, as an absolute path
  * @env: its whole environment
  * @process: the tier's own state
- * @relays: its standard streams, until it ends
- * @started: they flow
- * @timer: its time-out
- * @deadline: when that is, in monotonic time, or FOREVER
+ * @feed: its stdin, until it ends
+ * @relays: and its stdout and stderr
+ * @slave: until then, its terminal, which thus cannot hang up by itself; or -1
+ * @started: the streams flow
+ * @timer: its time-out; and once it has ended, calls request.ended
+ * @deadline: when the time-out is, in monotonic time, or FOREVER
  * @timed_out: it came
- * @ended: the rest is filled
- * @end: from the tier
+ * @grace: kills it, some time after a signal
+ * @interrupted: its caller signalled it
+ * @aborted: if this has a code, pbox killed it for that reason
+ * @ended: @outcome is filled
  * @outcome: how it ended
- * @status: what pbox exits with for that
  */
 struct exec {
 	struct session *session;
+	LIST_ENTRY(exec) link;
+	struct exec_request request;
 	const struct exec_config *config;
+	struct exec_config settings;
 	char *const *argv;
 	unsigned int number;
+	uint64_t created;
 	struct user user;
 	char *cwd;
 	char **env;
 	void *process;
-	struct relay *relays[3];
+	struct feed *feed;
+	struct relay *relays[2];
+	int slave;
 	bool started;
 	struct event *timer;
 	uint64_t deadline;
 	bool timed_out;
+	struct event *grace;
+	bool interrupted;
+	struct pb_error aborted;
 	bool ended;
-	struct exec_end end;
-	enum outcome outcome;
-	int status;
+	struct outcome outcome;
 };
 
-struct exec_streams {
-	int input;
-	struct sink *output, *errors;
-};
+/*
+ * The sandbox's defaults, then the session's settings, then @given, which may be NULL.
+ * Tier 0's first folder is @here.  @merged needs exec_config_free().
+ */
+void exec_settings(const struct session *session, const struct exec_config *given,
+		   const char *here, struct exec_config *merged);
 
 /* Returns at once; the loop does the rest.  On failure nothing has run. */
-int exec_start(struct session *session, const struct exec_config *config, char *const *argv,
-	       const struct exec_streams *streams, struct exec **exec, struct pb_error *err);
-void exec_signal(struct exec *exec, int number);
+int exec_start(struct session *session, const struct exec_request *request, struct exec **exec,
+	       struct pb_error *err);
+/*
+ * Passes the first signal on.  A second, or the end of its grace, kills.  Either
+ * way nothing of the command's tree outlives it.
+ */
+void exec_interrupt(struct exec *exec, int number);
+/* Kills the tree, and makes @why the outcome. */
+void exec_abort(struct exec *exec, const struct pb_error *why);
+void exec_resize(struct exec *exec, const struct winsize *size);
 /* Takes NULL. */
 void exec_free(struct exec *exec);
 
-/* For tiers. */
+/* For tiers.  The first takes @master, and gives the terminal to the host's user @owner. */
+int exec_take_terminal(struct exec *exec, int master, uid_t owner, struct pb_error *err);
 void exec_started(struct exec *exec);
+void exec_signal(struct exec *exec, int number);
 void exec_ended(struct exec *exec, const struct exec_end *end);
 /* Fills @end for an execve() that failed with @code. */
 void exec_cannot_run(const struct exec *exec, int code, struct exec_end *end);

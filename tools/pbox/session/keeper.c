@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
@@ -18,6 +19,8 @@
 struct keeper {
 	pid_t command;		/* 0 once it is reaped */
 	int failures;		/* a pipe that closes on a successful exec */
+	bool has_report;	/* that is yet to be sent */
+	struct keeper_report report;
 	pid_t spared_session;	/* children in it are not the command's; or -1 */
 };
 
@@ -36,7 +39,9 @@ static _Noreturn void run_command(const struct exec *exec, int failures)
 	for (int number = 1; number < NSIG; number++)
 		signal(number, SIG_DFL);
 	sigemptyset(&none);
-	if (setsid() < 0 || sigprocmask(SIG_SETMASK, &none, NULL))
+	if (setsid() < 0 || sigprocmask(SIG_SETMASK, &none, NULL) ||
+	    setrlimit(RLIMIT_NOFILE, &exec->session->loop->files) ||
+	    (exec->request.tty && ioctl(STDIN_FILENO, TIOCSCTTY, 0)))
 		give_up(failures, KEEPER_SET_UP);
 	if (exec->config->user && !geteuid() &&
 	    (setgroups(user->nr_groups, user->groups) || setgid(user->gid) || setuid(user->uid)))
@@ -58,9 +63,17 @@ static bool reap_one(struct keeper *keeper, int flags)
 		keeper->command = 0;
 		if (read(keeper->failures, &report, sizeof(report)) < 0)
 			report = (struct keeper_report){ KEEPER_SET_UP, errno };
-		send(LINK_FD, &report, sizeof(report), MSG_NOSIGNAL);
+		keeper->report = report;
+		keeper->has_report = true;
 	}
 	return pid > 0;
+}
+
+static bool has_children(void)
+{
+	siginfo_t info;
+
+	return !waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT);
 }
 
 static bool is_child(int proc, const char *name)
@@ -91,12 +104,9 @@ static unsigned int kill_children(pid_t spared_session)
 /* Each round of deaths makes children of the next generation. */
 static void kill_tree(struct keeper *keeper)
 {
-	siginfo_t info;
-
 	if (keeper->command)
 		kill(-keeper->command, SIGKILL);
-	while (!waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) &&
-	       kill_children(keeper->spared_session)) {
+	while (has_children() && kill_children(keeper->spared_session)) {
 		for (int flags = 0; reap_one(keeper, flags);)
 			flags = WNOHANG;
 	}
@@ -108,25 +118,36 @@ void keeper_kill_orphans(void)
 	kill_tree(&(struct keeper){ .spared_session = getsid(0) });
 }
 
+/* Returns false when the link has closed. */
+static bool obey(struct keeper *keeper)
+{
+	unsigned char number;
+
+	if (read(LINK_FD, &number, 1) != 1)
+		return false;
+	if (number == SIGKILL)
+		kill_tree(keeper);
+	else if (keeper->command && kill(-keeper->command, number))
+		kill(keeper->command, number);
+	return true;
+}
+
 static void serve(struct keeper *keeper, int children)
 {
 	struct pollfd fds[] = { { LINK_FD, POLLIN, 0 }, { children, POLLIN, 0 } };
 	struct signalfd_siginfo info;
-	unsigned char number;
 
-	while (poll(fds, ARRAY_SIZE(fds), -1) >= 0 || errno == EINTR) {
+	while (has_children() && (poll(fds, ARRAY_SIZE(fds), -1) >= 0 || errno == EINTR)) {
 		if (read(children, &info, sizeof(info)) > 0) {
 			while (reap_one(keeper, WNOHANG))
 				;
 		}
-		if (!fds[0].revents)
-			continue;
-		if (read(LINK_FD, &number, 1) != 1)
+		if (fds[0].revents && !obey(keeper))
 			return;
-		if (number == SIGKILL)
-			kill_tree(keeper);
-		else if (keeper->command && kill(-keeper->command, number))
-			kill(keeper->command, number);
+		/* Not from reap_one(): a tree that is being killed is reported once it is gone. */
+		if (keeper->has_report)
+			send(LINK_FD, &keeper->report, sizeof(keeper->report), MSG_NOSIGNAL);
+		keeper->has_report = false;
 	}
 }
 

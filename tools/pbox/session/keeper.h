@@ -22,8 +22,8 @@ struct keeper_report {
 
 /*
  * For a new child.  It writes one report to @link when the command ends, and
- * reads signal numbers from it, a byte each.  When @link closes it kills the
- * tree and exits.
+ * reads signal numbers from it, a byte each.  It exits once the tree is empty,
+ * and kills the tree when @link closes.
  */
 _Noreturn void keeper_main(const struct exec *exec, const int stdio[3], int link);
 /* For the Supervisor, once all keepers have ended: kills what a dead one left to it. */

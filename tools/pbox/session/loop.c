@@ -98,7 +98,9 @@ static void on_signal(evutil_socket_t fd, short what, void *arg)
 	struct loop *loop = arg;
 
 	while (read(fd, &info, sizeof(info)) == sizeof(info)) {
-		if (info.ssi_signo != SIGCHLD && !loop->signals++)
+		if (info.ssi_signo == SIGWINCH)
+			loop->resized = true;
+		else if (info.ssi_signo != SIGCHLD && !loop->signals++)
 			loop->signal = (int)info.ssi_signo;
 	}
 	reap(loop);
@@ -107,7 +109,7 @@ static void on_signal(evutil_socket_t fd, short what, void *arg)
 static int take_signals(sigset_t *before)
 {
 	static const int ignored[] = { SIGPIPE, SIGXFSZ, SIGTSTP, SIGTTIN, SIGTTOU };
-	static const int taken[] = { SIGINT, SIGTERM, SIGQUIT, SIGCHLD };
+	static const int taken[] = { SIGINT, SIGTERM, SIGQUIT, SIGCHLD, SIGWINCH };
 	struct sigaction hangup;
 	sigset_t set;
 
@@ -136,8 +138,10 @@ int loop_init(struct loop *loop, struct pb_error *err)
 				      EVENT_BASE_FLAG_NO_CACHE_TIME);
 	*loop = (struct loop){ .base = event_base_new_with_config(config) };
 	event_config_free(config);
-	if (!loop->base || prctl(PR_SET_CHILD_SUBREAPER, 1))
+	if (!loop->base || prctl(PR_SET_CHILD_SUBREAPER, 1) ||
+	    getrlimit(RLIMIT_NOFILE, &loop->files))
 		return pb_fail_errno(err, "cannot make an event loop");
+	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ loop->files.rlim_max, loop->files.rlim_max });
 
 	fd = take_signals(&loop->mask);
 	if (fd < 0) {
@@ -220,8 +224,11 @@ void loop_adopt(struct loop *loop, struct child *child, pid_t pid)
 
 	if (pid)
 		loop_watch(loop, child, pid);
-	if (stray)
+	if (stray) {
+		LIST_REMOVE(stray, link);
 		end_child(child, stray->status, &stray->usage);
+		free(stray);
+	}
 	if (--loop->expected)
 		return;
 	for (struct child *next = LIST_FIRST(&loop->strays); (stray = next); free(stray))
@@ -249,8 +256,8 @@ static int arrange_fds(const int *fds, int nr_fds, int spare)
  * The program dies with the Supervisor: a runtime that went on alone could make
  * a container after "pbox gc" had looked.  An errno goes to @failures.
  */
-static _Noreturn void become(const char *const *argv, const int *fds, int nr_fds, pid_t parent,
-			     int failures)
+static _Noreturn void become(const struct loop *loop, const char *const *argv, const int *fds,
+			     int nr_fds, pid_t parent, int failures)
 {
 	char path[] = "PATH=/usr/sbin:/usr/bin:/sbin:/bin", *env[] = { path, NULL };
 	int spare = SPAWN_FDS_MAX, moved;
@@ -264,7 +271,7 @@ static _Noreturn void become(const char *const *argv, const int *fds, int nr_fds
 	sigemptyset(&none);
 	if (moved >= 0 && !prctl(PR_SET_PDEATHSIG, SIGKILL) && getppid() == parent &&
 	    setsid() > 0 && !sigprocmask(SIG_SETMASK, &none, NULL) &&
-	    !arrange_fds(fds, nr_fds, spare))
+	    !arrange_fds(fds, nr_fds, spare) && !setrlimit(RLIMIT_NOFILE, &loop->files))
 		execve(argv[0], (char *const *)argv, env);
 	_exit(write(moved < 0 ? failures : moved, &errno, sizeof(errno)) < 0);
 }
@@ -279,7 +286,7 @@ int loop_spawn(struct loop *loop, struct child *child, const char *const *argv, 
 		return pb_fail_errno(err, "cannot make a pipe");
 	pid = fork();
 	if (!pid)
-		become(argv, fds, nr_fds, parent, failures[1]);
+		become(loop, argv, fds, nr_fds, parent, failures[1]);
 	if (pid < 0)
 		code = errno;
 	close(failures[1]);

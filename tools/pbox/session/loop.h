@@ -44,8 +44,10 @@ LIST_HEAD(child_list, child);
  * @base: libevent's part
  * @signal: the first signal that asked the Supervisor to end, or 0
  * @signals: how many have
+ * @resized: SIGWINCH came; for its reader to clear
  * @signal_event: reads them, and SIGCHLD
  * @mask: the signal mask to go back to
+ * @files: the limit on descriptors that children get
  * @children: those that are watched
  * @expected: how many orphans are yet to be named by loop_adopt()
  * @strays: children that ended unwatched meanwhile
@@ -54,8 +56,10 @@ struct loop {
 	struct event_base *base;
 	int signal;
 	unsigned int signals;
+	bool resized;
 	struct event *signal_event;
 	sigset_t mask;
+	struct rlimit files;
 	struct child_list children;
 	unsigned int expected;
 	struct child_list strays;
@@ -63,7 +67,10 @@ struct loop {
 
 #define container_of(ptr, type, member)	((type *)((char *)(ptr) - offsetof(type, member)))
 
-/* Until loop_free(), the signals that would end the process are only counted. */
+/*
+ * Until loop_free(), the signals that would end the process are only counted.
+ * It may have as many descriptors as its hard limit allows.
+ */
 int loop_init(struct loop *loop, struct pb_error *err);
 void loop_free(struct loop *loop);
 /* Runs the loop until something has happened, or for @limit ns. */

@@ -4,6 +4,7 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
+#include "evidence/evidence.h"
 #include "names.h"
 #include "session/alloc.h"
 #include "session/cgroup.h"
@@ -15,6 +16,16 @@
 #include "session/stored.h"
 
 #define ID_DIGITS	16
+#define RESERVE_FILE	"reserve"
+#define RESERVE_SIZE	(16 << 10)
+
+void record_reserve(const struct record *record)
+{
+	__autoclose int fd = openat(record->dir, RESERVE_FILE, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+
+	if (fd >= 0)
+		posix_fallocate(fd, 0, RESERVE_SIZE);
+}
 
 int record_save(const struct record *record, struct pb_error *err)
 {
@@ -25,6 +36,11 @@ int record_save(const struct record *record, struct pb_error *err)
 				"sealed", record->sealed, "command", record->command,
 				"outcome", record->outcome, "status", record->status);
 
+	xjson_set(doc, "labels", record->labels ? json_incref(record->labels) : json_object());
+	xjson_set(doc, "reason", stored_string(record->reason));
+	xjson_set(doc, "error", stored_string(record->error));
+	xjson_set(doc, "commands", json_integer(record->commands));
+	unlinkat(record->dir, RESERVE_FILE, 0);
 	return stored_write(record->dir, RECORD_FILE, doc, err);
 }
 
@@ -64,10 +80,16 @@ int record_claim(struct record *record, struct pb_error *err)
 		close_fd(&record->dir);
 		remove_tree(AT_FDCWD, fresh);
 	}
+	record->live = !ret;
 	return ret;
 }
 
-int record_open(const char *name, struct record *record, struct pb_error *err)
+void record_check_live(struct record *record, bool wait)
+{
+	record->live = flock(record->dir, LOCK_SH | (wait ? 0 : LOCK_NB));
+}
+
+static int open_by_name(const char *name, struct record *record, struct pb_error *err)
 {
 	__autofree char *sessions = NULL;
 	int ret = pb_check_name(name, err) ?: state_path(STATE_SESSIONS, &sessions, err);
@@ -81,8 +103,24 @@ int record_open(const char *name, struct record *record, struct pb_error *err)
 		return pb_fail(err, ENOENT, "no session '%s' in %s; see 'pbox ls'", name, sessions);
 	if (record->dir < 0)
 		return pb_fail_errno(err, "cannot open %s", record->path);
-	record->live = flock(record->dir, LOCK_SH | LOCK_NB);
+	record_check_live(record, false);
 	return 0;
+}
+
+int record_open(const char *session, struct record *record, struct pb_error *err)
+{
+	__autofree char *name = record_name_in(session);
+	int ret = open_by_name(session, record, err);
+
+	if (!name || (ret != -ENOENT && ret != -EINVAL))
+		return ret;
+	record_close(record);
+	*record = (struct record)RECORD_INIT;
+	ret = open_by_name(name, record, err) ?: record_load(record, err);
+	if (!ret && strcmp(record->id, session) != 0)
+		return pb_fail(err, ESTALE, "session %s was removed, and '%s' is now %s; %s",
+			       session, name, record->id, "see 'pbox ls'");
+	return ret;
 }
 
 char *record_name_in(const char *id)
@@ -108,13 +146,32 @@ static bool id_valid(const struct record *record, const char *id)
 	return !strncmp(id, record->name, len) && id[len] == '-' && !strchr(id, '/');
 }
 
+static void unload(struct record *record)
+{
+	free(record->id);
+	free(record->created);
+	free(record->evidence);
+	free(record->reason);
+	free(record->error);
+	free(record->outcome);
+	json_decref(record->labels);
+	json_decref(record->command);
+	*record = (struct record) {
+		.dir = record->dir,
+		.path = record->path,
+		.name = record->name,
+		.live = record->live,
+	};
+}
+
 int record_load(struct record *record, struct pb_error *err)
 {
+	json_t *evidence, *command, *outcome, *labels;
 	__autojson json_t *doc = NULL;
-	json_t *evidence, *command, *outcome;
 	const char *id, *created;
 	int sealed;
 
+	unload(record);
 	if (stored_read(record->dir, RECORD_FILE, RECORD_FORMAT, &doc, err))
 		return pb_context(err, "session '%s'", record->name);
 	if (json_unpack(doc, "{ss,si,ss,si,so,sb,so,so,si}", "id", &id, "tier", &record->tier,
@@ -130,7 +187,51 @@ int record_load(struct record *record, struct pb_error *err)
 	record->sealed = sealed;
 	record->command = json_is_array(command) ? json_incref(command) : NULL;
 	record->outcome = stored_text(outcome);
+	/* A record may lack these. */
+	labels = json_object_get(doc, "labels");
+	record->labels = json_is_object(labels) ? json_incref(labels) : NULL;
+	record->reason = stored_text(json_object_get(doc, "reason"));
+	record->error = stored_text(json_object_get(doc, "error"));
+	record->commands = (int)json_integer_value(json_object_get(doc, "commands"));
+	record->has_socket = json_object_get(doc, "commands");
 	return 0;
+}
+
+const char *record_state(const struct record *record)
+{
+	if (!record->id)
+		return "damaged";
+	if (record->sealed)
+		return "stopped";
+	return record->live ? "running" : "dead";
+}
+
+json_t *record_to_json(const struct record *record)
+{
+	json_t *object = json_pack("{ss,ss}", "name", record->name, "state", record_state(record));
+
+	if (!record->id)
+		return must(object);
+	xjson_set(object, "id", json_string(record->id));
+	xjson_set(object, "tier", json_integer(record->tier));
+	xjson_set(object, "created", json_string(record->created));
+	xjson_set(object, "sealed", json_boolean(record->sealed));
+	xjson_set(object, "labels", record->labels ? json_incref(record->labels) : json_object());
+	if (record->live)
+		xjson_set(object, "pid", json_integer(record->pid));
+	if (record->command)
+		xjson_set(object, "command", json_incref(record->command));
+	if (record->outcome) {
+		xjson_set(object, "outcome", json_string(record->outcome));
+		xjson_set(object, "status", json_integer(record->status));
+	}
+	if (record->reason) {
+		xjson_set(object, "reason", evidence_text(record->reason, strlen(record->reason)));
+		xjson_set(object, "commands", json_integer(record->commands));
+	}
+	if (record->error)
+		object = evidence_with_string(object, "error", record->error);
+	return must(evidence_with_string(object, "evidence", record->evidence));
 }
 
 int record_remove(const struct record *record, struct pb_error *err)
@@ -152,11 +253,7 @@ void record_close(struct record *record)
 	close_fd(&record->dir);
 	free(record->path);
 	free(record->name);
-	free(record->id);
-	free(record->created);
-	free(record->evidence);
-	free(record->outcome);
-	json_decref(record->command);
+	unload(record);
 }
 
 int record_names(char ***names, struct pb_error *err)

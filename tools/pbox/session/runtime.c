@@ -148,7 +148,7 @@ int runtime_exec(struct runtime *runtime, json_t *process, const char *cgroup, c
 	char *pid_file = xasprintf("%s/%s.pid", runtime->bundle, cgroup);
 	const char *const words[] = {
 		"exec", "--detach", "--process", path, "--cgroup", cgroup, "--pid-file", pid_file,
-		NULL
+		call->console ? "--console-socket" : NULL, call->console, NULL
 	};
 	int ret;
 

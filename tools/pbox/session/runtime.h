@@ -39,6 +39,7 @@ struct runtime {
  * @error: the first of them that has been read, or NULL
  * @pid_file: where it names the process that it leaves
  * @process_file: describes that process, or NULL
+ * @console: set by the caller if it gets a terminal: the socket for the master
  */
 struct runtime_call {
 	struct child child;
@@ -46,6 +47,7 @@ struct runtime_call {
 	char *error;
 	char *pid_file;
 	char *process_file;
+	const char *console;
 };
 
 void runtime_free(struct runtime *runtime);

@@ -5,6 +5,7 @@
 
 #include "session/alloc.h"
 #include "session/fs.h"
+#include "session/relay.h"
 #include "session/session.h"
 #include "session/state.h"
 #include "telemetry/hardware.h"
@@ -16,11 +17,29 @@
 #define VALID_SECONDS		(180L * 86400)
 #define NOTICE_BACKLOG_MAX	(256 << 10)
 
+void session_wind_up(struct session *session, const char *reason)
+{
+	session->reason = session->reason ?: reason;
+}
+
+int session_why_ended(const struct session *session, struct pb_error *err)
+{
+	if (session->failed) {
+		*err = session->failure;
+		return -err->code;
+	}
+	if (session->reason && !strcmp(session->reason, "died"))
+		return pb_fail(err, ESRCH, "the sandbox died: its PID 1 ended; create another");
+	return pb_fail(err, ESHUTDOWN, "session '%s' was stopped; see 'pbox status %s'",
+		       session->record.name, session->record.name);
+}
+
 void session_fail(struct session *session, const struct pb_error *err)
 {
 	if (!session->failed)
 		session->failure = *err;
 	session->failed = true;
+	session->reason = "failed";
 }
 
 static void flush_events(evutil_socket_t fd, short what, void *arg)
@@ -42,27 +61,46 @@ void session_note(struct session *session, const char *type, json_t *fields)
 		event_active(session->flush, 0, 0);
 }
 
-void session_say(struct session *session, const char *fmt, ...)
+void session_notify(struct session *session, struct sink *sink)
 {
-	__autofree char *text = NULL, *line = NULL;
+	sink->notified = true;
+	LIST_INSERT_HEAD(&session->notices, sink, link);
+}
+
+void session_unnotify(struct sink *sink)
+{
+	if (sink->notified)
+		LIST_REMOVE(sink, link);
+	sink->notified = false;
+}
+
+void session_tell(struct sink *sink, const char *text)
+{
+	__autofree char *line = NULL;
 	size_t len = 0;
-	va_list ap;
 	FILE *out;
 
-	if (!session->notices || sink_backlog(session->notices) > NOTICE_BACKLOG_MAX)
+	if (!sink->notified || sink_backlog(sink) > NOTICE_BACKLOG_MAX)
 		return;
+	out = must(open_memstream(&line, &len));
+	fputs("pbox: ", out);
+	pb_put_escaped(out, text, strlen(text));
+	fputs(sink->raw ? "\r\n" : "\n", out);
+	fclose(out);
+	sink_write(sink, line, len);
+}
+
+void session_say(struct session *session, const char *fmt, ...)
+{
+	__autofree char *text = NULL;
+	va_list ap;
+
 	va_start(ap, fmt);
 	if (vasprintf(&text, fmt, ap) < 0)
 		text = NULL;
 	va_end(ap);
-	text = must(text);
-
-	out = must(open_memstream(&line, &len));
-	fputs("pbox: ", out);
-	pb_put_escaped(out, text, strlen(text));
-	fputc('\n', out);
-	fclose(out);
-	sink_write(session->notices, line, len);
+	for (struct sink *sink = LIST_FIRST(&session->notices); sink; sink = LIST_NEXT(sink, link))
+		session_tell(sink, must(text));
 }
 
 static int open_key(struct session *session, struct pb_error *err)
@@ -75,6 +113,20 @@ static int open_key(struct session *session, struct pb_error *err)
 		       key_open_default(folder, &session->key, err);
 	ret = key_open(session->config->key, &session->key, err);
 	return ret || !key_path(session->key) ? ret : state_hide(key_path(session->key), err);
+}
+
+static json_t *labels_of(const struct config *config)
+{
+	json_t *labels = must(json_object());
+
+	for (unsigned int i = 0; i < config->nr_labels; i++) {
+		__autofree char *key = xstrdup(config->labels[i]);
+		char *value = strchrnul(key, '=');
+
+		*value++ = '\0';
+		xjson_set(labels, key, json_string(value));
+	}
+	return labels;
 }
 
 static int claim_name(struct session *session, struct pb_error *err)
@@ -94,6 +146,7 @@ static int claim_name(struct session *session, struct pb_error *err)
 	record->tier = (int)config->tier;
 	record->created = xstrdup(pb_format_time(now_real(), time));
 	record->pid = getpid();
+	record->labels = labels_of(config);
 
 	if (!config->evidence && state_make(STATE_EVIDENCE, &folder, err))
 		return -err->code;
@@ -152,7 +205,8 @@ int session_start(struct loop *loop, struct config *config, struct sink *notices
 
 	session->loop = loop;
 	session->config = config;
-	session->notices = notices;
+	if (notices)
+		session_notify(session, notices);
 	session->tier = config->tier ? &tier_container : &tier_host;
 	session->record.dir = -1;
 	session->flush = must(event_new(loop->base, -1, 0, flush_events, session));
@@ -210,31 +264,50 @@ static int seal(struct session *session, struct pb_error *err)
 	       evidence_seal(evidence, &summary, session->key, err);
 }
 
-int session_stop(struct session *session, const char *reason, struct pb_error *err)
+static int end_and_seal(struct session *session, struct pb_error *err)
 {
 	int ret = session->tier->stop(session, err);
 	json_t *fields;
 
 	if (ret)
 		return ret;
-	fields = json_pack("{ss}", "reason", session->failed ? "failed" : reason);
+	relay_close_background(session);
+	fields = json_pack("{ss}", "reason", session->reason);
 	if (session->failed)
 		fields = evidence_with_string(fields, "error", session->failure.text);
 	session_note(session, "stop", fields);
 	event_del(session->flush);
+	return seal(session, err);
+}
 
-	ret = seal(session, err);
+int session_stop(struct session *session, struct pb_error *err)
+{
+	struct record *record = &session->record;
+	struct pb_error ignored;
+	int ret;
+
+	session_wind_up(session, "finished");
+	ret = end_and_seal(session, err);
 	if (ret)
-		return ret;
-	session->record.sealed = true;
-	return record_save(&session->record, err);
+		session_fail(session, err);
+	record->sealed = !ret;
+	record->reason = xstrdup(session->reason);
+	record->error = session->failed ? xstrdup(session->failure.text) : NULL;
+	record->commands = (int)session->commands;
+	if (!ret)
+		return record_save(record, err);
+	record_save(record, &ignored);
+	return ret;
 }
 
 static void session_end(struct session *session, bool discard)
 {
 	struct pb_error ignored;
 
+	relay_close_background(session);
 	session->tier->release(session);
+	while (!LIST_EMPTY(&session->notices))
+		session_unnotify(LIST_FIRST(&session->notices));
 	event_drop(&session->flush);
 	/* The folder is still this session's alone.  The key may be another's too, and stays. */
 	if (discard && session->evidence && session->config->evidence)
@@ -247,6 +320,7 @@ static void session_end(struct session *session, bool discard)
 		record_remove(&session->record, &ignored);
 	record_close(&session->record);
 	key_close(session->key);
+	exec_config_free(&session->defaults);
 	json_decref(session->tools);
 	json_decref(session->resource);
 	free(session);

@@ -14,7 +14,8 @@
  * struct session - what the parts of a session share
  * @loop: the caller's
  * @config: the caller's, finished
- * @notices: where to tell a person what is held, or NULL
+ * @detached: its Supervisor is there for it alone, and ends with it
+ * @notices: where to tell people what is held
  * @tier: how its sandbox starts and stops
  * @box: the tier's own state
  * @record: its folder and summary
@@ -22,20 +23,27 @@
  * @evidence: the record being written
  * @flush: writes the events out once the loop has nothing else to do
  * @started: monotonic time
+ * @defaults: a command's settings where none is given; the tier may fill them
  * @commands: how many have been started
+ * @execs: those that run, the newest first
+ * @nr_execs: how many
+ * @background: streams of those that have ended, which their children hold open
+ * @nr_background: how many
  * @tools: the programs that made the sandbox, for config.json
  * @guarantees: set by the tier when it stops, as are the next two
  * @resource: for resource.json
  * @resource_measured: the figures that the tier should have were read
  * @probing: the guard found probing
  * @tampering: the guard found tampering
+ * @reason: once it is to stop, why
  * @failed: something of pbox's own went wrong, so the session must stop
  * @failure: the first such thing
  */
 struct session {
 	struct loop *loop;
 	struct config *config;
-	struct sink *notices;
+	bool detached;
+	LIST_HEAD(, sink) notices;
 	const struct tier *tier;
 	void *box;
 	struct record record;
@@ -43,25 +51,35 @@ struct session {
 	struct evidence *evidence;
 	struct event *flush;
 	uint64_t started;
+	struct exec_config defaults;
 	unsigned int commands;
+	LIST_HEAD(, exec) execs;
+	unsigned int nr_execs;
+	LIST_HEAD(, relay) background;
+	unsigned int nr_background;
 	json_t *tools;
 	struct guarantees guarantees;
 	json_t *resource;
 	bool resource_measured;
 	bool probing;
 	bool tampering;
+	const char *reason;
 	bool failed;
 	struct pb_error failure;
 };
 
-/* On failure nothing is left behind. */
+/* On failure nothing is left behind.  @notices may be NULL. */
 int session_start(struct loop *loop, struct config *config, struct sink *notices,
 		  struct session **session, struct pb_error *err);
+/* Asks whoever runs the loop to stop the session.  The first @reason is recorded. */
+void session_wind_up(struct session *session, const char *reason);
+/* Fails with what a command is told that is cut short, or refused, for that reason. */
+int session_why_ended(const struct session *session, struct pb_error *err);
 /*
- * Ends every process, then seals and signs the evidence.  @reason is recorded.
+ * For a session with no exec: ends every process, then seals and signs the evidence.
  * Sends that are still held are cancelled, unless the tier's settle() came first.
  */
-int session_stop(struct session *session, const char *reason, struct pb_error *err);
+int session_stop(struct session *session, struct pb_error *err);
 void session_free(struct session *session);
 /* Frees a session in which nothing ran, and leaves no trace of it. */
 void session_discard(struct session *session);
@@ -69,7 +87,12 @@ void session_discard(struct session *session);
 /* Appends an event, and consumes @fields.  If it cannot, the session fails. */
 void session_note(struct session *session, const char *type, json_t *fields);
 void session_fail(struct session *session, const struct pb_error *err);
-/* A line for the person at the terminal, if there is one.  The text is escaped. */
+/* Gives @sink the session's notices, until the second call or the session's end. */
+void session_notify(struct session *session, struct sink *sink);
+void session_unnotify(struct sink *sink);
+/* A notice for @sink alone, if it gets any. */
+void session_tell(struct sink *sink, const char *text);
+/* A line for each person at a terminal.  The text is escaped. */
 void session_say(struct session *session, const char *fmt, ...) __printf(2, 3);
 
 #endif /* PBOX_SESSION_H */

@@ -9,6 +9,7 @@
 #include "session/alloc.h"
 #include "session/config.h"
 #include "session/fs.h"
+#include "text.h"
 #include "units.h"
 
 #define MEMORY_MIN	(8ULL << 20)
@@ -63,6 +64,27 @@ static int set_name(struct config *config, const char *text, struct pb_error *er
 static json_t *get_name(const struct config *config)
 {
 	return text_or_null(config->name);
+}
+
+static int set_label(struct config *config, const char *text, struct pb_error *err)
+{
+	if (*text == '=' || !strchr(text, '='))
+		return pb_fail_usage(err, "'%s' is not KEY=VALUE", text);
+	if (strlen(text) > CONFIG_LABEL_SIZE_MAX || !pb_utf8_valid(text, strlen(text)))
+		return pb_fail_usage(err, "give up to %d bytes of UTF-8", CONFIG_LABEL_SIZE_MAX);
+	env_put(&config->labels, &config->nr_labels, text);
+	if (config->nr_labels > CONFIG_LABELS_MAX)
+		return pb_fail_usage(err, "more than %d labels", CONFIG_LABELS_MAX);
+	return 0;
+}
+
+static json_t *get_label(const struct config *config)
+{
+	json_t *list = json_array();
+
+	for (unsigned int i = 0; i < config->nr_labels; i++)
+		xjson_append(list, json_string(config->labels[i]));
+	return list;
 }
 
 static int set_tier(struct config *config, const char *text, struct pb_error *err)
@@ -384,6 +406,7 @@ static json_t *get_env(const struct config *config)
 
 static int set_timeout(struct config *config, const char *text, struct pb_error *err)
 {
+	config->exec.has_timeout = true;
 	return set_duration(&config->exec.timeout, text, 0, TIMEOUT_MAX, err);
 }
 
@@ -394,6 +417,8 @@ static json_t *get_timeout(const struct config *config)
 
 const struct setting settings[] = {
 	{ "name", "NAME", "the session's name (default: generated)", 0, set_name, get_name },
+	{ "label", "KEY=VALUE", "a note for 'pbox ls' and the evidence",
+	  SETTING_LIST | SETTING_PAIRS, set_label, get_label },
 	{ "tier", "0|1", "0 only records; 1 isolates too (default)", 0, set_tier, get_tier },
 	{ "share", "HOST:PATH[:rw]", "show a host folder; only rw lets writes reach it",
 	  SETTING_LIST | SETTING_ISOLATION, set_share, get_share },
@@ -418,19 +443,19 @@ const struct setting settings[] = {
 	{ "key", "FILE", "the signing key (default: made on first use)", 0, set_key, get_key },
 	{ "evidence", "DIR", "a new or empty folder (default: in the state folder)", 0,
 	  set_evidence, get_evidence },
-	{ "user", "USER[:GROUP]", "who runs the command, by name or number", 0,
+	{ "user", "USER[:GROUP]", "who runs the command, by name or number", SETTING_EXEC,
 	  set_user, get_user },
-	{ "cwd", "DIR", "where it starts (default: /; at Tier 0, here)", 0, set_cwd, get_cwd },
+	{ "cwd", "DIR", "where it starts (default: /; at Tier 0, here)", SETTING_EXEC,
+	  set_cwd, get_cwd },
 	{ "env", "NAME=VALUE", "set a variable; the host's are not passed on",
-	  SETTING_LIST | SETTING_PAIRS, set_env, get_env },
-	{ "timeout", "T", "kill it after T, and exit 124 (default: never)", 0,
+	  SETTING_LIST | SETTING_PAIRS | SETTING_EXEC, set_env, get_env },
+	{ "timeout", "T", "kill it after T, and exit 124 (default: never)", SETTING_EXEC,
 	  set_timeout, get_timeout },
 
-	{ .name = "label" }, { .name = "level" }, { .name = "image" }, { .name = "pause-on-hold" },
+	{ .name = "level" }, { .name = "image" }, { .name = "pause-on-hold" },
 	{ .name = "secret" }, { .name = "upstream-ca" }, { .name = "network" }, { .name = "alias" },
 	{ .name = "disk" }, { .name = "shm-size" }, { .name = "gpu" }, { .name = "cap-add" },
 	{ .name = "runtime" }, { .name = "harness" }, { .name = "sut" }, { .name = "weights" },
-	{ .name = "claim" }, { .name = "valid-for" }, { .name = "pue" }, { .name = "tty" },
-	{ .name = "role" }, { .name = "status-fd" },
+	{ .name = "claim" }, { .name = "valid-for" }, { .name = "pue" },
 	{}
 };

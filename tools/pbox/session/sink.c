@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/major.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 
 #include "session/alloc.h"
 #include "session/fs.h"
@@ -11,13 +13,17 @@
 
 int reopen_nonblocking(int fd, int mode)
 {
-	int access_mode = fcntl(fd, F_GETFL) & O_ACCMODE;
+	int flags = fcntl(fd, F_GETFL), access_mode = flags & O_ACCMODE;
 	char path[FD_PATH_SIZE];
 	unsigned int number;
+	struct stat st;
 
 	/* Opening a terminal's master again would make a new terminal. */
 	if ((access_mode != mode && access_mode != O_RDWR) || !ioctl(fd, TIOCGPTN, &number))
 		return -1;
+	/* /dev/tty is another terminal in the Supervisor, so a client sends it reopened. */
+	if ((flags & O_NONBLOCK) && !fstat(fd, &st) && st.st_rdev == makedev(TTYAUX_MAJOR, 0))
+		return fcntl(fd, F_DUPFD_CLOEXEC, 0);
 	return open(fd_path(fd, path), mode | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 }
 

@@ -17,6 +17,9 @@
  * @error: the errno that ended it, after which bytes are dropped; or 0
  * @emptied: called when @queue has become empty, by writing or by @error
  * @arg: for @emptied
+ * @raw: it may be a terminal in raw mode, where a notice must end in CR LF
+ * @notified: it is in a session's list of those that get notices
+ * @link: in that list
  */
 struct sink {
 	int fd;
@@ -27,6 +30,9 @@ struct sink {
 	int error;
 	void (*emptied)(void *arg);
 	void *arg;
+	bool raw;
+	bool notified;
+	LIST_ENTRY(sink) link;
 };
 
 int sink_open(struct sink *sink, struct loop *loop, int fd, struct pb_error *err);

@@ -3,6 +3,7 @@
 #ifndef PBOX_TIER_H
 #define PBOX_TIER_H
 
+#include <jansson.h>
 #include <stdint.h>
 
 #include "error.h"
@@ -15,12 +16,15 @@ struct session;
  * @check: Refuses a host that cannot do it, before anything is made.
  * @start: Makes the sandbox, as session->box.
  * @prepare: Fills the exec's user and working folder, or refuses them.
- * @launch: Starts the command on these streams.  It calls exec_started() once
- *	the command has, and later, from the loop, exec_ended() in any case.
+ * @launch: Starts the command on these streams; or, for NULL, on a terminal that it
+ *	gives to exec_take_terminal().  It calls exec_started() once the command
+ *	has, and later, from the loop, exec_ended() in any case.
  * @signal: Signals the command's process group; with SIGKILL, its whole tree.
  * @forget: Frees exec->process.  What the command left running lives on.
+ * @describe: Adds the running sandbox's figures to what "pbox status" shows; or NULL.
  * @settle: Ends the commands' processes, and waits for what they sent.  That is
  *	cut short, and the result false, by a monotonic deadline or a signal.
+ *	A session that is winding up waits for no verdict.
  * @stop: Ends everything, and fills the session's resource figures and guarantees.
  * @release: Undoes as much of @check and @start as was done.
  */
@@ -31,6 +35,7 @@ struct tier {
 	int (*launch)(struct exec *exec, const int stdio[3], struct pb_error *err);
 	void (*signal)(struct exec *exec, int number);
 	void (*forget)(struct exec *exec);
+	void (*describe)(struct session *session, json_t *status);
 	bool (*settle)(struct session *session, uint64_t deadline);
 	int (*stop)(struct session *session, struct pb_error *err);
 	void (*release)(struct session *session);

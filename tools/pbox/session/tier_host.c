@@ -12,16 +12,30 @@
 
 #define KEEPER_END_LIMIT	(60 * NSEC_PER_SEC)
 
-/* session->box is a list of these.  One outlives its exec, as what that left running does. */
+/* It lasts as long as its exec or its keeper, which stays with what the command left running. */
 struct host_process {
+	struct host *host;
 	struct exec *exec;
 	struct child keeper;
 	int link;
 	struct event *on_report;
-	struct host_process *next;
+	LIST_ENTRY(host_process) entry;
 };
 
-static int host_ready(struct session *session, struct pb_error *err)
+/* session->box at Tier 0 */
+struct host {
+	LIST_HEAD(, host_process) processes;
+	struct usage_total total;	/* of the keepers that have ended */
+	bool keeper_killed;
+};
+
+static int host_check(struct session *session, struct pb_error *err)
+{
+	session->box = xnew(struct host);
+	return 0;
+}
+
+static int host_start(struct session *session, struct pb_error *err)
 {
 	return 0;
 }
@@ -49,8 +63,12 @@ static void on_report(evutil_socket_t fd, short what, void *arg)
 	struct exec *exec = ((struct host_process *)arg)->exec;
 	struct exec_end end = { .not_run = EXIT_SUPERVISOR };
 	struct keeper_report report;
+	ssize_t got = read(fd, &report, sizeof(report));
 
-	if (read(fd, &report, sizeof(report)) != sizeof(report))
+	/* A keeper that left a signal unread resets the link, and that error comes first. */
+	if (got < 0 && errno == ECONNRESET)
+		got = read(fd, &report, sizeof(report));
+	if (got != sizeof(report))
 		pb_fail(&end.error, ESRCH, "the command's parent was killed; its end is unknown");
 	else if (report.step == KEEPER_RAN)
 		end = (struct exec_end){ .status = report.value };
@@ -65,7 +83,25 @@ static void on_report(evutil_socket_t fd, short what, void *arg)
 	exec_ended(exec, &end);
 }
 
-static int host_launch(struct exec *exec, const int stdio[3], struct pb_error *err)
+static void free_process(struct host_process *process)
+{
+	LIST_REMOVE(process, entry);
+	close_fd(&process->link);
+	loop_unwatch(&process->keeper);
+	free(process);
+}
+
+static void on_keeper_end(struct child *keeper)
+{
+	struct host_process *process = container_of(keeper, struct host_process, keeper);
+
+	usage_add(&process->host->total, &keeper->usage);
+	process->host->keeper_killed |= keeper->status != 0;
+	if (!process->exec)
+		free_process(process);
+}
+
+static int start_keeper(struct exec *exec, const int stdio[3], struct pb_error *err)
 {
 	struct session *session = exec->session;
 	struct host_process *process;
@@ -84,17 +120,33 @@ static int host_launch(struct exec *exec, const int stdio[3], struct pb_error *e
 	}
 
 	process = xnew(struct host_process);
+	process->host = session->box;
 	process->exec = exec;
 	process->link = link[0];
+	process->keeper.ended = on_keeper_end;
 	process->on_report = must(event_new(session->loop->base, link[0], EV_READ, on_report,
 					    process));
 	event_add(process->on_report, NULL);
 	loop_watch(session->loop, &process->keeper, pid);
-	process->next = session->box;
-	session->box = process;
+	LIST_INSERT_HEAD(&process->host->processes, process, entry);
 	exec->process = process;
 	exec_started(exec);
 	return 0;
+}
+
+static int host_launch(struct exec *exec, const int stdio[3], struct pb_error *err)
+{
+	int master, ret;
+
+	if (stdio)
+		return start_keeper(exec, stdio, err);
+	master = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC);
+	if (master < 0 || unlockpt(master)) {
+		close_fd(&master);
+		return pb_fail_errno(err, "--tty: cannot make a terminal");
+	}
+	ret = exec_take_terminal(exec, master, exec->user.uid, err);
+	return ret ?: start_keeper(exec, (int[]){ exec->slave, exec->slave, exec->slave }, err);
 }
 
 static void host_signal(struct exec *exec, int number)
@@ -109,8 +161,12 @@ static void host_forget(struct exec *exec)
 {
 	struct host_process *process = exec->process;
 
-	if (process)
-		event_drop(&process->on_report);
+	if (!process)
+		return;
+	event_drop(&process->on_report);
+	process->exec = NULL;
+	if (!process->keeper.running)
+		free_process(process);
 }
 
 static bool host_settle(struct session *session, uint64_t deadline)
@@ -120,22 +176,22 @@ static bool host_settle(struct session *session, uint64_t deadline)
 
 static int host_stop(struct session *session, struct pb_error *err)
 {
+	uint64_t deadline = now_monotonic() + KEEPER_END_LIMIT;
 	struct guarantees *all = &session->guarantees;
-	struct usage_total total = {};
+	struct host *host = session->box;
+	struct host_process *process;
 
-	session->resource_measured = true;
-	for (struct host_process *process = session->box; process; process = process->next) {
-		event_drop(&process->on_report);
+	for (process = LIST_FIRST(&host->processes); process; process = LIST_NEXT(process, entry))
 		close_fd(&process->link);
-		if (!loop_wait_child(session->loop, &process->keeper, KEEPER_END_LIMIT))
-			return pb_fail(err, EBUSY, "the command's processes do not end");
-		usage_add(&total, &process->keeper.usage);
-		if (process->keeper.status)
-			session->resource_measured = false;
+	while (!LIST_EMPTY(&host->processes)) {
+		if (!time_left(deadline))
+			return pb_fail(err, EBUSY, "the commands' processes do not end");
+		loop_wait(session->loop, time_left(deadline));
 	}
-	if (!session->resource_measured)
+	if (host->keeper_killed)
 		keeper_kill_orphans();
-	session->resource = resource_from_usage(session->resource_measured ? &total : NULL);
+	session->resource_measured = !host->keeper_killed;
+	session->resource = resource_from_usage(host->keeper_killed ? NULL : &host->total);
 
 	guarantee_set(all, GUARANTEE_FILES, false, "Tier 0 has the host's files");
 	guarantee_set(all, GUARANTEE_CLOCK, false, "Tier 0 has the host's clock");
@@ -149,17 +205,18 @@ static int host_stop(struct session *session, struct pb_error *err)
 
 static void host_release(struct session *session)
 {
-	for (struct host_process *process; (process = session->box); free(process)) {
-		session->box = process->next;
-		event_drop(&process->on_report);
-		close_fd(&process->link);
-		loop_unwatch(&process->keeper);
+	struct host *host = session->box;
+
+	for (struct host_process *next = LIST_FIRST(&host->processes), *process; (process = next);) {
+		next = LIST_NEXT(process, entry);
+		free_process(process);
 	}
+	free(host);
 }
 
 const struct tier tier_host = {
-	.check = host_ready,
-	.start = host_ready,
+	.check = host_check,
+	.start = host_start,
 	.prepare = host_prepare,
 	.launch = host_launch,
 	.signal = host_signal,

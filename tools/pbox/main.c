@@ -11,6 +11,8 @@ static const struct command *const commands[] = {
 	&cmd_create,
 	&cmd_exec,
 	&cmd_shell,
+	&cmd_cp,
+	&cmd_forward,
 	&cmd_stop,
 	&cmd_ls,
 	&cmd_status,
@@ -24,7 +26,7 @@ static const struct command *const commands[] = {
 };
 
 static const char *const unbuilt[] = {
-	"cp", "forward", "note", "export", "commit",
+	"note", "export", "commit",
 	"bundle", "report", "replay", "audit", "image",
 };
 

@@ -5,7 +5,9 @@
 #include "control/call.h"
 
 static const struct request *const requests[] = {
+	&request_copy,
 	&request_exec,
+	&request_forward,
 	&request_status,
 	&request_stop,
 	NULL

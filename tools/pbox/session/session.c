@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/random.h>
 
+#include "forward/forward.h"
 #include "session/alloc.h"
 #include "session/fs.h"
 #include "session/relay.h"
@@ -266,11 +267,14 @@ static int seal(struct session *session, struct pb_error *err)
 
 static int end_and_seal(struct session *session, struct pb_error *err)
 {
+	bool forwarded = forwards_stop(session);
 	int ret = session->tier->stop(session, err);
 	json_t *fields;
 
 	if (ret)
 		return ret;
+	if (forwarded)
+		forwards_qualify(&session->guarantees);
 	relay_close_background(session);
 	fields = json_pack("{ss}", "reason", session->reason);
 	if (session->failed)
@@ -304,6 +308,7 @@ static void session_end(struct session *session, bool discard)
 {
 	struct pb_error ignored;
 
+	forwards_stop(session);
 	relay_close_background(session);
 	session->tier->release(session);
 	while (!LIST_EMPTY(&session->notices))

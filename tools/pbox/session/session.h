@@ -29,6 +29,8 @@
  * @nr_execs: how many
  * @background: streams of those that have ended, which their children hold open
  * @nr_background: how many
+ * @copies: how many have been begun
+ * @forwards: the ports that lead in, or NULL
  * @tools: the programs that made the sandbox, for config.json
  * @guarantees: set by the tier when it stops, as are the next two
  * @resource: for resource.json
@@ -57,6 +59,8 @@ struct session {
 	unsigned int nr_execs;
 	LIST_HEAD(, relay) background;
 	unsigned int nr_background;
+	unsigned int copies;
+	struct forwards *forwards;
 	json_t *tools;
 	struct guarantees guarantees;
 	json_t *resource;

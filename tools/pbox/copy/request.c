@@ -1,0 +1,248 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A copy in the Supervisor, which passes each packet from one end to the other and records it. */
+#include <fcntl.h>
+#include <poll.h>
+#include <string.h>
+
+#include "control/call.h"
+#include "copy/ledger.h"
+#include "copy/worker.h"
+#include "session/alloc.h"
+#include "session/fs.h"
+#include "session/stored.h"
+
+/* Packets passed before the loop does anything else. */
+#define BURST		16
+/* When the session stops, a worker has this long to finish a file or take back its draft. */
+#define STOP_GRACE	(30 * NSEC_PER_SEC)
+
+/**
+ * struct copy - one copy.  It keeps no packet: one is read only when there is room for it.
+ * @call: the client's
+ * @ledger: its record
+ * @inward: the client sends
+ * @worker: the sandbox's end
+ * @worker_link: the link to that
+ * @from: the sender's link: @worker_link, or the call's descriptor
+ * @to: the receiver's
+ * @on_packet: waits for @from
+ * @on_room: instead, waits for room in @to
+ * @on_verdict: waits for the receiver's word
+ * @grace: kills @worker
+ * @over: the links are closed, and only @worker's end is awaited
+ * @failure: why, if it has a code
+ */
+struct copy {
+	struct call *call;
+	struct ledger ledger;
+	bool inward;
+	struct child worker;
+	int worker_link;
+	int from, to;
+	struct event *on_packet, *on_room, *on_verdict, *grace;
+	bool over;
+	struct pb_error failure;
+};
+
+static void conclude(struct copy *copy)
+{
+	struct pb_error *failure = &copy->failure;
+	struct call *call = copy->call;
+	json_t *totals;
+
+	/* What was on its way when the copy was cancelled may have been all of it. */
+	if (copy->inward && copy->worker.pid && !copy->worker.status)
+		failure->code = 0;
+	else if (failure->code == ECANCELED && WIFSIGNALED(copy->worker.status))
+		pb_fail(failure, ECANCELED, "the copy's worker was killed by signal %d",
+			WTERMSIG(copy->worker.status));
+
+	totals = ledger_close(&copy->ledger, failure->code ? failure : NULL);
+	if (!failure->code && call->session->failed)
+		*failure = call->session->failure;
+	if (failure->code) {
+		json_decref(totals);
+		call_fail(call, failure);
+	} else {
+		call_reply(call, totals);
+	}
+	event_drop(&copy->grace);
+	free(copy);
+}
+
+/* @failure is NULL for success.  This may free @copy. */
+static void finish(struct copy *copy, const struct pb_error *failure)
+{
+	if (failure)
+		copy->failure = *failure;
+	copy->over = true;
+	event_drop(&copy->on_packet);
+	event_drop(&copy->on_room);
+	event_drop(&copy->on_verdict);
+	close_fd(&copy->worker_link);
+	close_fd(&copy->call->fds[0]);
+	if (!copy->worker.running)
+		conclude(copy);
+}
+
+/* A COPY_FAILED is the failure that it tells of. */
+static int take_packet(int link, struct copy_packet *packet, struct pb_error *err)
+{
+	int ret = copy_get(link, packet, err);
+
+	if (ret || packet->header.type != COPY_FAILED)
+		return ret;
+	return pb_fail(err, packet->header.mode > EHWPOISON ? EPROTO : (int)packet->header.mode,
+		       "%s", packet->data);
+}
+
+static void on_verdict(evutil_socket_t fd, short what, void *arg)
+{
+	struct copy_packet packet;
+	struct pb_error err;
+	int ret = take_packet(fd, &packet, &err);
+
+	if (!ret && packet.header.type != COPY_DONE)
+		ret = pb_fail(&err, EPROTO, "the copy's receiver spoke out of turn");
+	finish(arg, ret ? &err : NULL);
+}
+
+static bool is_ready(int fd, short event)
+{
+	return poll(&(struct pollfd){ fd, event, 0 }, 1, 0) > 0;
+}
+
+static void pass_packets(evutil_socket_t fd, short what, void *arg)
+{
+	struct copy *copy = arg;
+	struct copy_packet packet;
+	struct pb_error err;
+
+	for (int i = 0; i < BURST && is_ready(copy->from, POLLIN); i++) {
+		int ret;
+
+		if (!is_ready(copy->to, POLLOUT)) {
+			event_add(copy->on_room, NULL);
+			return;
+		}
+		if (take_packet(copy->from, &packet, &err) ||
+		    ledger_add(&copy->ledger, &packet, &err)) {
+			finish(copy, &err);
+			return;
+		}
+
+		/* A receiver that has gone has left its reason for on_verdict(). */
+		ret = copy_put(copy->to, &packet.header, packet.data, packet.len, &err);
+		if (ret && ret != -ECANCELED)
+			finish(copy, &err);
+		if (ret || packet.header.type == COPY_END)
+			return;
+	}
+	event_add(copy->on_packet, NULL);
+}
+
+static void on_worker_end(struct child *worker)
+{
+	struct copy *copy = container_of(worker, struct copy, worker);
+
+	if (copy->over)
+		conclude(copy);
+}
+
+static void kill_worker(evutil_socket_t fd, short what, void *arg)
+{
+	const struct copy *copy = arg;
+
+	kill(copy->worker.pid, SIGKILL);
+}
+
+static void cancel(struct call *call, enum call_cut why)
+{
+	struct copy *copy = call->state;
+	struct pb_error err;
+
+	if (why == CALL_SESSION_STOPS) {
+		session_why_ended(call->session, &err);
+		pb_context(&err, "the copy was cut short");
+		timer_start(copy->grace, STOP_GRACE);
+	} else {
+		pb_fail(&err, ECANCELED, "'pbox cp' ended during the copy");
+	}
+	if (!copy->over)
+		finish(copy, &err);
+}
+
+static int read_errand(const struct call *call, struct errand *errand, struct pb_error *err)
+{
+	const json_t *request = call->request;
+	json_int_t max_size = json_integer_value(json_object_get(request, "max_size"));
+	int type = 0;
+
+	errand->inward = json_is_true(json_object_get(request, "inward"));
+	errand->parents = json_is_true(json_object_get(request, "parents"));
+	errand->path = stored_text(json_object_get(request, "path"));
+	errand->here = stored_text(json_object_get(request, "here"));
+	errand->user_name = stored_text(json_object_get(request, "user"));
+	errand->max_size = max_size;
+
+	getsockopt(call->fds[0], SOL_SOCKET, SO_TYPE, &type, &(socklen_t){ sizeof(type) });
+	if (!errand->path || strlen(errand->path) >= PATH_MAX || errand->max_size > COPY_SIZE_MAX ||
+	    type != SOCK_SEQPACKET || fcntl(call->fds[0], F_SETFL, O_NONBLOCK))
+		return pb_fail(err, EPROTO, "the request to copy is malformed");
+	return 0;
+}
+
+static json_t *describe(const struct call *call, const struct errand *errand)
+{
+	__autofree char *host = stored_text(json_object_get(call->request, "host_path"));
+	json_t *fields = json_pack("{ss,sI,sI,sb,sI}", "direction", errand->inward ? "in" : "out",
+				   "uid", (json_int_t)errand->user.uid,
+				   "gid", (json_int_t)errand->user.gid, "parents", errand->parents,
+				   "max_size", (json_int_t)errand->max_size);
+
+	if (host && strlen(host) < PATH_MAX)
+		fields = evidence_with_string(fields, "host_path", host);
+	return evidence_with_string(fields, "path", errand->path);
+}
+
+static void begin(struct copy *copy)
+{
+	struct call *call = copy->call;
+	struct event_base *base = call->session->loop->base;
+
+	copy->from = copy->inward ? call->fds[0] : copy->worker_link;
+	copy->to = copy->inward ? copy->worker_link : call->fds[0];
+	copy->on_packet = must(event_new(base, copy->from, EV_READ, pass_packets, copy));
+	copy->on_room = must(event_new(base, copy->to, EV_WRITE, pass_packets, copy));
+	copy->on_verdict = must(event_new(base, copy->to, EV_READ, on_verdict, copy));
+	copy->grace = must(evtimer_new(base, kill_worker, copy));
+	event_add(copy->on_packet, NULL);
+	event_add(copy->on_verdict, NULL);
+	call->state = copy;
+	call->cancel = cancel;
+}
+
+static int start_copy(struct call *call, struct pb_error *err)
+{
+	__cleanup(errand_free) struct errand errand = {};
+	struct session *session = call->session;
+	struct copy *copy;
+	int ret = read_errand(call, &errand, err) ?: errand_prepare(&errand, session, err);
+
+	if (ret)
+		return ret;
+	copy = xnew(struct copy);
+	copy->call = call;
+	copy->inward = errand.inward;
+	copy->worker.ended = on_worker_end;
+
+	copy->worker_link = ledger_open(&copy->ledger, session, describe(call, &errand), err) ?:
+			    worker_start(&errand, session, &copy->worker, err);
+	if (copy->worker_link < 0)
+		finish(copy, err);
+	else
+		begin(copy);
+	return 0;
+}
+
+const struct request request_copy = { .name = "copy", .nr_fds = 1, .start = start_copy };

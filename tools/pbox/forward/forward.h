@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Ports of the host's loopback that lead into a session's sandbox. */
+#ifndef PBOX_FORWARD_H
+#define PBOX_FORWARD_H
+
+#include "session/session.h"
+
+/* Of a session.  Further connections wait to be accepted until one has ended. */
+#define FORWARDS_MAX		64
+#define FORWARD_CONNECTIONS_MAX	256
+
+/* Closes the ports, and resets and records the connections.  Says whether it ever had one. */
+bool forwards_stop(struct session *session);
+/* For a session that had: says so where the tier has said that sends were held. */
+void forwards_qualify(struct guarantees *all);
+
+#endif /* PBOX_FORWARD_H */

@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* One connection from the host, joined to a port on a sandbox's loopback. */
+#ifndef PBOX_FORWARD_TUNNEL_H
+#define PBOX_FORWARD_TUNNEL_H
+
+#include "session/loop.h"
+
+struct tunnel;
+
+/**
+ * struct stream - one direction.  Its bytes wait in @from until @to has taken them.
+ * @tunnel: its owner
+ * @from: one of the owner's sockets
+ * @to: the other
+ * @on_data: waits for @from
+ * @on_room: instead, waits for room in @to
+ * @bytes: how many @to has taken
+ * @over: no more will pass
+ */
+struct stream {
+	struct tunnel *tunnel;
+	int from, to;
+	struct event *on_data, *on_room;
+	uint64_t bytes;
+	bool over;
+};
+
+/**
+ * struct tunnel - the caller fills the first five
+ * @loop: runs it
+ * @outer: the accepted, non-blocking socket, which becomes the tunnel's
+ * @port: where to connect it
+ * @make_socket: gives a non-blocking TCP socket in the sandbox's network, or -1 and errno
+ * @ended: called once, when all is closed; it may free the tunnel
+ * @inner: the socket in the sandbox, or -1
+ * @ipv6: that is the second try
+ * @on_connect: waits for it
+ * @addr: the address that answered, or NULL
+ * @in: to the sandbox
+ * @out: from it
+ * @error: the first errno that it met, or 0
+ */
+struct tunnel {
+	struct loop *loop;
+	int outer;
+	uint16_t port;
+	int (*make_socket)(struct tunnel *tunnel, int family);
+	void (*ended)(struct tunnel *tunnel);
+	int inner;
+	bool ipv6;
+	struct event *on_connect;
+	const char *addr;
+	struct stream in, out;
+	int error;
+};
+
+/* Tries 127.0.0.1, then ::1.  It may end at once. */
+void tunnel_start(struct tunnel *tunnel);
+/* Ends it with the errno @code, and resets both peers. */
+void tunnel_abort(struct tunnel *tunnel, int code);
+
+#endif /* PBOX_FORWARD_TUNNEL_H */

@@ -29,7 +29,6 @@ test_bad_command_lines() {
 		2|'bundle' is not built|bundle
 		2|unknown option '--all'|ls --all
 		2|too few arguments|diff
-		2|--patch is not built|diff x --patch
 		2|\.\./x|rm ../x
 		1|no session 'x'|rm x
 		1|"errno":2|diff x --json

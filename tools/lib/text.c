@@ -79,6 +79,22 @@ bool pb_utf8_valid(const void *data, size_t len)
 	return true;
 }
 
+bool pb_text_plain(const void *data, size_t len)
+{
+	const uint8_t *s = data;
+	size_t size;
+	uint32_t c;
+
+	for (; len; s += size, len -= size) {
+		size = decode(s, len, &c);
+		if (*s == '\t' || *s == '\n' || (*s == '\r' && len > 1 && s[1] == '\n'))
+			continue;
+		if (!size || is_hidden(c))
+			return false;
+	}
+	return true;
+}
+
 void pb_put_escaped(FILE *out, const void *data, size_t len)
 {
 	const uint8_t *s = data;

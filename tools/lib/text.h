@@ -7,6 +7,8 @@
 #include <stdio.h>
 
 bool pb_utf8_valid(const void *data, size_t len);
+/* Printable UTF-8, tabs and line ends alone, so that a terminal shows it as it is. */
+bool pb_text_plain(const void *data, size_t len);
 
 /*
  * For a terminal, on one line and reversibly: printable UTF-8 stays; backslash,

@@ -17,6 +17,8 @@ static const struct command *const commands[] = {
 	&cmd_ls,
 	&cmd_status,
 	&cmd_diff,
+	&cmd_export,
+	&cmd_commit,
 	&cmd_rm,
 	&cmd_gc,
 	&cmd_verify,
@@ -26,7 +28,7 @@ static const struct command *const commands[] = {
 };
 
 static const char *const unbuilt[] = {
-	"note", "export", "commit",
+	"note",
 	"bundle", "report", "replay", "audit", "image",
 };
 

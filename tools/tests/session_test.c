@@ -246,16 +246,17 @@ static void make_chain(const char *top, unsigned int depth)
 
 static int count_change(const struct change *change, void *arg, struct pb_error *err)
 {
-	++*(unsigned int *)arg;
+	*(unsigned int *)arg += is_change(change);
 	return 0;
 }
 
 static int count_changes(unsigned int *count, struct pb_error *err)
 {
 	__autoclose int upper = open("upper", O_PATH), base = open("base", O_PATH);
+	const struct diff diff = { .upper = upper, .base = base, .path = "/" };
 
 	*count = 0;
-	return diff_layer(upper, base, "/", count_change, count, err);
+	return diff_walk(&diff, count_change, count, err);
 }
 
 static void deep_trees(void **state)

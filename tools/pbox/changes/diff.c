@@ -1,72 +1,44 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <fcntl.h>
 #include <limits.h>
-#include <linux/limits.h>
 #include <string.h>
-#include <sys/param.h>
-#include <sys/stat.h>
 #include <sys/xattr.h>
 
 #include "changes/diff.h"
-#include "session/alloc.h"
+#include "changes/set.h"
 #include "session/fs.h"
 
-#define OVERLAY_XATTR	"trusted.overlay."
-#define COMPARE_SIZE	65536
-
 struct walk {
-	int base;
+	const struct diff *diff;
+	bool whole;
 	change_fn fn;
 	void *arg;
 	struct pb_error *err;
 	bool too_deep;
 	/* Kept out of the frames, which are many. */
-	char left[COMPARE_SIZE], right[COMPARE_SIZE], xattrs[XATTR_LIST_MAX];
+	char redirect[PATH_MAX + 1];
 };
 
 /**
  * struct folder - one path, as three folders; each is -1 if there is none
+ * @change: the path
  * @upper: its changes
  * @lower: what shows through them, which after a rename is from another path
  * @before: what was at this path
  * @in_place: @lower is @before, so only names in @upper can differ
+ * @depth: below the layer's root
  */
 struct folder {
+	const struct change *change;
 	int upper, lower, before;
 	bool in_place;
-};
-
-struct node {
-	int fd;			/* O_PATH, or -1 if there is no such name */
-	struct stat st;
+	unsigned int depth;
 };
 
 struct names {
 	char **list;
 	size_t count;
 };
-
-static void node_close(struct node *node)
-{
-	close_fd(&node->fd);
-}
-
-#define __node	__cleanup(node_close)
-
-static int node_open(struct node *node, int dir, const char *name)
-{
-	if (dir < 0)
-		return 0;
-	node->fd = openat(dir, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-	if (node->fd < 0)
-		return errno == ENOENT ? 0 : -1;
-	return fstat(node->fd, &node->st);
-}
-
-static bool is_folder(const struct node *node)
-{
-	return node->fd >= 0 && S_ISDIR(node->st.st_mode);
-}
 
 static void names_free(struct names *names)
 {
@@ -75,17 +47,21 @@ static void names_free(struct names *names)
 	free(names->list);
 }
 
-static int names_add(struct names *names, int dir)
+static void names_add(struct names *names, const char *name, size_t len)
+{
+	names->list = xgrow(names->list, names->count, sizeof(*names->list));
+	names->list[names->count++] = must(strndup(name, len));
+}
+
+static int names_add_all(struct names *names, int dir)
 {
 	__autoclosedir DIR *listing = dir < 0 ? NULL : open_listing(dir, ".");
 	struct dirent *entry;
 
 	if (!listing)
 		return dir < 0 || errno == ENOENT ? 0 : -1;
-	while ((entry = next_entry(listing))) {
-		names->list = xgrow(names->list, names->count, sizeof(*names->list));
-		names->list[names->count++] = xstrdup(entry->d_name);
-	}
+	while ((entry = next_entry(listing)))
+		names_add(names, entry->d_name, NAME_MAX);
 	return errno ? -1 : 0;
 }
 
@@ -94,201 +70,213 @@ static int by_name(const void *a, const void *b)
 	return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-/* The next offset with data, so that a huge sparse file is not read. */
-static off_t next_data(int fd, off_t from, off_t size)
+static void change_free(struct change *change)
 {
-	off_t found = lseek(fd, from, SEEK_DATA);
-
-	if (found < 0)
-		return errno == ENXIO ? size : from;
-	return found;
+	node_close(&change->now);
+	node_close(&change->before);
+	free(change->origin);
 }
 
-/* This and the next two return 1 for a difference, and -1 for a failure. */
-static int contents_differ(struct walk *walk, const struct node *a, const struct node *b)
+static bool is_mount_point(const struct diff *diff, const char *origin)
 {
-	char path[FD_PATH_SIZE];
-	__autoclose int left = open(fd_path(a->fd, path), O_RDONLY | O_CLOEXEC);
-	__autoclose int right = open(fd_path(b->fd, path), O_RDONLY | O_CLOEXEC);
-	off_t size = a->st.st_size;
-
-	if (left < 0 || right < 0)
-		return -1;
-	for (off_t at = 0; at < size;) {
-		off_t in_left = next_data(left, at, size), in_right = next_data(right, at, size);
-		ssize_t got, other;
-
-		at = MIN(in_left, in_right);
-		got = pread(left, walk->left, COMPARE_SIZE, at);
-		other = pread(right, walk->right, COMPARE_SIZE, at);
-		if (got < 0 || other < 0)
-			return -1;
-		if (got != other || memcmp(walk->left, walk->right, got) != 0)
-			return 1;
-		if (!got)
-			break;
-		at += got;
+	for (char **point = diff->mount_points; origin && point && *point; point++) {
+		if (!strcmp(*point, origin))
+			return true;
 	}
-	return 0;
+	return false;
 }
 
-/* Whether @a has an extended attribute that @b lacks, or has with another value. */
-static int xattrs_exceed(struct walk *walk, const struct node *a, const struct node *b)
+static int report(struct walk *walk, struct change *change)
 {
-	char left[FD_PATH_SIZE], right[FD_PATH_SIZE];
-	ssize_t len = listxattr(fd_path(a->fd, left), walk->xattrs, sizeof(walk->xattrs));
+	const struct diff *diff = walk->diff;
+	bool now = node_exists(&change->now), before = node_exists(&change->before);
+	int differ = now && before ? nodes_differ(&change->now, &change->before) : 1;
 
-	if (len < 0)
-		return errno == EOPNOTSUPP ? 0 : -1;
-	fd_path(b->fd, right);
-	for (const char *name = walk->xattrs; name < walk->xattrs + len; name += strlen(name) + 1) {
-		ssize_t size;
-
-		/* overlayfs and the host's security module set these, not the sandbox. */
-		if (!strncmp(name, OVERLAY_XATTR, strlen(OVERLAY_XATTR)) ||
-		    !strcmp(name, "security.selinux"))
-			continue;
-		size = getxattr(left, name, walk->left, COMPARE_SIZE);
-		if (size != getxattr(right, name, walk->right, COMPARE_SIZE) ||
-		    (size > 0 && memcmp(walk->left, walk->right, size) != 0))
-			return 1;
-	}
-	return 0;
-}
-
-static int nodes_differ(struct walk *walk, const struct node *a, const struct node *b)
-{
-	ssize_t len;
-	int ret;
-
-	if (a->st.st_mode != b->st.st_mode || a->st.st_uid != b->st.st_uid ||
-	    a->st.st_gid != b->st.st_gid || a->st.st_rdev != b->st.st_rdev)
-		return 1;
-	if (S_ISLNK(a->st.st_mode)) {
-		len = readlinkat(a->fd, "", walk->left, COMPARE_SIZE);
-		return len < 0 ? -1 : len != readlinkat(b->fd, "", walk->right, COMPARE_SIZE) ||
-				      memcmp(walk->left, walk->right, len) != 0;
-	}
-	ret = xattrs_exceed(walk, a, b) ?: xattrs_exceed(walk, b, a);
-	if (ret || !S_ISREG(a->st.st_mode))
-		return ret;
-	return a->st.st_size != b->st.st_size ? 1 : contents_differ(walk, a, b);
-}
-
-static int report(struct walk *walk, const struct node *now, const struct node *before,
-		  const char *path)
-{
-	struct change change = { .path = path };
-	int differ = 1;
-
-	if (now->fd < 0 && before->fd < 0)
+	if (!now && !before)
 		return 0;
-	if (now->fd >= 0 && before->fd >= 0)
-		differ = nodes_differ(walk, now, before);
 	if (differ < 0)
-		return pb_fail_errno(walk->err, "cannot compare %s", path);
-	change.kind = (char)(now->fd < 0 ? 'D' : before->fd < 0 ? 'A' : 'M');
-	change.type = (now->fd < 0 ? before : now)->st.st_mode & S_IFMT;
-	return differ ? walk->fn(&change, walk->arg, walk->err) : 0;
+		return pb_fail_errno(walk->err, "cannot compare %s", change->path);
+	change->layer = diff->layer;
+	change->rest = path_below(change->path, diff->path);
+	change->kind = !differ ? CHANGE_NONE : !now ? CHANGE_DELETED :
+		       !before ? CHANGE_ADDED : CHANGE_MODIFIED;
+	if (differ && json_object_size(diff->committed)) {
+		__autofree char *key = path_key(diff->layer, change->rest);
+
+		if (set_has(diff->committed, key))
+			change->kind = CHANGE_COMMITTED;
+	}
+	return walk->fn(change, walk->arg, walk->err);
 }
 
-/* Finds what shows through the upper folder @upper, which is @name in @parent. */
+/* @name is from the layer's root if it starts with a slash. */
 static int open_lower(struct walk *walk, const struct folder *parent, const char *name,
-		      const struct node *upper, struct node *lower, bool *in_place)
+		      struct change *change, struct node *lower)
 {
-	char path[FD_PATH_SIZE], *redirect = walk->left, opaque;
+	bool absolute = *name == '/';
+
+	if (node_open(lower, absolute ? walk->diff->base : parent->lower, name + absolute))
+		return -1;
+	if (node_is_folder(lower))
+		change->origin = absolute ? xstrdup(name) : path_join(parent->change->origin, name);
+	return 0;
+}
+
+/* Finds what shows through a folder of the upper layer. */
+static int open_below(struct walk *walk, const struct folder *parent, const char *name,
+		      struct change *change, struct node *lower, bool *in_place)
+{
+	char path[FD_PATH_SIZE], opaque;
 	ssize_t len;
 
-	fd_path(upper->fd, path);
-	*in_place = false;
+	fd_path(change->now.fd, path);
 	if (getxattr(path, OVERLAY_XATTR "opaque", &opaque, 1) == 1 && opaque == 'y')
 		return 0;
-	len = getxattr(path, OVERLAY_XATTR "redirect", redirect, PATH_MAX);
+	len = getxattr(path, OVERLAY_XATTR "redirect", walk->redirect, PATH_MAX);
 	if (len <= 0) {
 		*in_place = parent->in_place;
-		return node_open(lower, parent->lower, name);
+		return open_lower(walk, parent, name, change, lower);
 	}
-	redirect[len] = '\0';
-	if (*redirect != '/' && parent->lower < 0)
-		return 0;
-	lower->fd = open_beneath(*redirect == '/' ? walk->base : parent->lower,
-				 redirect + (*redirect == '/'), O_PATH | O_DIRECTORY);
-	if (lower->fd < 0)
-		return errno == ENOENT || errno == ENOTDIR || errno == ELOOP ? 0 : -1;
-	return fstat(lower->fd, &lower->st);
+	walk->redirect[len] = '\0';
+	if (open_lower(walk, parent, walk->redirect, change, lower))
+		return -1;
+	change->renamed = true;
+	change->moved = true;
+	change->lost = !node_is_folder(lower);
+	return 0;
 }
 
-static int walk_folder(struct walk *walk, const struct folder *folder, const char *path,
-		       unsigned int depth);
-
-static int walk_name(struct walk *walk, const struct folder *parent, const char *name,
-		     const char *parent_path, unsigned int depth)
+/* Fills @change->now as overlayfs would look @name up.  @lower is left for an upper folder. */
+static int look_up(struct walk *walk, const struct folder *parent, const char *name,
+		   struct change *change, struct node *lower, bool *in_place)
 {
-	__node struct node upper = { .fd = -1 }, lower = { .fd = -1 }, before = { .fd = -1 };
-	__autofree char *path = path_join(parent_path, name);
-	struct folder folder = {};
+	struct node *now = &change->now;
+
+	if (node_open(now, parent->upper, name))
+		return -1;
+	if (node_is_folder(now))
+		return open_below(walk, parent, name, change, lower, in_place);
+	if (node_exists(now)) {
+		/* A whiteout. */
+		if (S_ISCHR(now->st.st_mode) && !now->st.st_rdev)
+			node_close(now);
+		return 0;
+	}
+
+	*in_place = parent->in_place;
+	if (open_lower(walk, parent, name, change, lower) ||
+	    links_find(&walk->diff->links, lower, now))
+		return -1;
+	change->place = node_exists(now) ? IN_INDEX : IN_LOWER;
+	if (change->place == IN_LOWER) {
+		*now = *lower;
+		lower->fd = -1;
+	}
+	return 0;
+}
+
+static int folder_fd(const struct node *node)
+{
+	return node_is_folder(node) ? node->fd : -1;
+}
+
+static int walk_folder(struct walk *walk, const struct folder *folder);
+
+static int walk_name(struct walk *walk, const struct folder *parent, const char *name)
+{
+	__autofree char *path = path_join(parent->change->path, name);
+	__cleanup(change_free) struct change change = {
+		.path = path,
+		.now = NODE_INIT,
+		.before = NODE_INIT,
+		.parent = parent->change,
+		.moved = parent->change->moved,
+	};
+	struct folder folder = { .change = &change, .depth = parent->depth + 1 };
+	__node struct node lower = NODE_INIT;
 	int ret;
 
-	ret = node_open(&upper, parent->upper, name) ?: node_open(&before, parent->before, name);
-	if (!ret && upper.fd < 0)
-		ret = node_open(&lower, parent->lower, name);
-	else if (!ret && S_ISCHR(upper.st.st_mode) && !upper.st.st_rdev)
-		node_close(&upper);
-	else if (!ret && is_folder(&upper))
-		ret = open_lower(walk, parent, name, &upper, &lower, &folder.in_place);
-	if (ret)
+	if (look_up(walk, parent, name, &change, &lower, &folder.in_place) ||
+	    node_open(&change.before, parent->before, name))
 		return pb_fail_errno(walk->err, "cannot read %s", path);
-
-	ret = report(walk, upper.fd < 0 ? &lower : &upper, &before, path);
-	if (ret || !(is_folder(&upper) || is_folder(&lower) || is_folder(&before)))
+	change.covered = parent->change->covered || is_mount_point(walk->diff, change.origin);
+	ret = report(walk, &change);
+	if (ret || !(node_is_folder(&change.now) || node_is_folder(&change.before)))
 		return ret;
-	folder.upper = is_folder(&upper) ? upper.fd : -1;
-	folder.lower = is_folder(&lower) ? lower.fd : -1;
-	folder.before = is_folder(&before) ? before.fd : -1;
-	return walk_folder(walk, &folder, path, depth + 1);
+	folder.upper = change.place == IN_UPPER ? folder_fd(&change.now) : -1;
+	folder.lower = folder_fd(change.place == IN_UPPER ? &lower : &change.now);
+	folder.before = folder_fd(&change.before);
+	return walk_folder(walk, &folder);
 }
 
-static int walk_folder(struct walk *walk, const struct folder *folder, const char *path,
-		       unsigned int depth)
+static int list_folder(const struct walk *walk, const struct folder *folder, struct names *names)
+{
+	const char *origin = folder->change->origin;
+
+	for (char **point = walk->diff->mount_points; origin && point && *point; point++) {
+		const char *rest = path_below(*point, origin);
+
+		if (rest && *rest)
+			names_add(names, rest, strcspn(rest, "/"));
+	}
+	if (names_add_all(names, folder->upper))
+		return -1;
+	if (folder->in_place)
+		return walk->whole ? names_add_all(names, folder->lower) : 0;
+	return names_add_all(names, folder->lower) ?: names_add_all(names, folder->before);
+}
+
+static int walk_folder(struct walk *walk, const struct folder *folder)
 {
 	__cleanup(names_free) struct names names = {};
-	int ret = names_add(&names, folder->upper);
+	int ret = 0;
 
-	if (!ret && !folder->in_place)
-		ret = names_add(&names, folder->lower) ?: names_add(&names, folder->before);
-	if (ret)
-		return pb_fail_errno(walk->err, "cannot list %s", path);
+	if (list_folder(walk, folder, &names))
+		return pb_fail_errno(walk->err, "cannot list %s", folder->change->path);
 	if (!names.count)
 		return 0;
-	if (depth == DIFF_DEPTH_MAX) {
+	if (folder->depth == DIFF_DEPTH_MAX) {
 		walk->too_deep = true;
 		return 0;
 	}
 	qsort(names.list, names.count, sizeof(*names.list), by_name);
 	for (size_t i = 0; !ret && i < names.count; i++) {
 		if (!i || strcmp(names.list[i], names.list[i - 1]) != 0)
-			ret = walk_name(walk, folder, names.list[i], path, depth);
+			ret = walk_name(walk, folder, names.list[i]);
 	}
 	return ret;
 }
 
-int diff_layer(int upper, int base, const char *path, change_fn fn, void *arg,
-	       struct pb_error *err)
+int diff_walk(const struct diff *diff, change_fn fn, void *arg, struct pb_error *err)
 {
-	const struct folder root = { upper, base, base, true };
-	__node struct node now = { .fd = -1 }, before = { .fd = -1 };
+	__cleanup(change_free) struct change change = {
+		.path = diff->path,
+		.now = NODE_INIT,
+		.before = NODE_INIT,
+		.parent = diff->parent,
+		.origin = xstrdup("/"),
+	};
+	const struct folder root = {
+		.change = &change,
+		.upper = diff->upper,
+		.lower = diff->base,
+		.before = diff->all_new ? -1 : diff->base,
+		.in_place = !diff->all_new,
+	};
 	__autofree struct walk *walk = xnew(struct walk);
 	int ret;
 
-	walk->base = base;
+	walk->diff = diff;
+	/* Nothing but a search finds the other names of a file. */
+	walk->whole = diff->whole || json_object_size(diff->links.entries);
 	walk->fn = fn;
 	walk->arg = arg;
 	walk->err = err;
-	if (node_open(&now, upper, ".") || node_open(&before, base, "."))
-		return pb_fail_errno(err, "cannot read %s", path);
-	ret = report(walk, &now, &before, path) ?: walk_folder(walk, &root, path, 0);
+	if (node_open(&change.now, root.upper, "") || node_open(&change.before, root.before, ""))
+		return pb_fail_errno(err, "cannot read %s", diff->path);
+	ret = report(walk, &change) ?: walk_folder(walk, &root);
 	if (!ret && walk->too_deep)
 		return pb_fail(err, ENAMETOOLONG, "%s has more than %d levels; deeper ones are %s",
-			       path, DIFF_DEPTH_MAX, "not listed");
+			       diff->path, DIFF_DEPTH_MAX, "not listed");
 	return ret;
 }

@@ -1,119 +1,81 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <string.h>
-#include <sys/resource.h>
-#include <sys/stat.h>
 
-#include "changes/diff.h"
-#include "cmd/cmd.h"
-#include "evidence/evidence.h"
+#include "changes/patch.h"
+#include "cmd/changes.h"
 #include "session/fs.h"
-#include "session/layers.h"
-#include "session/record.h"
-#include "text.h"
 
-/* Three folders are open at each level. */
-#define DESCRIPTORS_NEEDED	(3 * DIFF_DEPTH_MAX + 64)
+/**
+ * struct listing - what diff writes
+ * @json: objects, not lines
+ * @relative: the folder that paths start from, or NULL
+ * @patch: or a patch, if its stream is set
+ * @status: what to exit with
+ */
+struct listing {
+	bool json;
+	char *relative;
+	struct patch patch;
+	int status;
+};
 
-static const char *type_name(mode_t type)
+static void listing_free(struct listing *listing)
 {
-	switch (type) {
-	case S_IFREG:
-		return "file";
-	case S_IFDIR:
-		return "folder";
-	case S_IFLNK:
-		return "symlink";
-	case S_IFIFO:
-		return "fifo";
-	case S_IFSOCK:
-		return "socket";
-	default:
-		return "device";
-	}
+	free(listing->relative);
+	free(listing->patch.refused);
 }
 
-static int put_json(const struct change *change, void *arg, struct pb_error *err)
+static int put_change(const struct change *change, void *arg, struct pb_error *err)
 {
-	json_t *object = json_pack("{ss#,ss}", "change", &change->kind, 1,
-				   "type", type_name(change->type));
+	struct listing *listing = arg;
+	const char *rest = path_below(change->path, listing->relative ?: "/"), *path;
 
-	return cmd_put_json(evidence_with_string(object, "path", change->path), err);
-}
-
-static int put_line(const struct change *change, void *arg, struct pb_error *err)
-{
-	printf("%c ", change->kind);
-	pb_put_escaped(stdout, change->path, strlen(change->path));
-	return putchar('\n') == EOF ? pb_fail_errno(err, "cannot write to standard output") : 0;
-}
-
-static void explain_writable(const struct layer *layer)
-{
-	fputs("pbox: not listed: changes below ", stderr);
-	pb_put_escaped(stderr, layer->path, strlen(layer->path));
-	fputs(" went straight to the host's ", stderr);
-	pb_put_escaped(stderr, layer->source, strlen(layer->source));
-	fputs("; the evidence has them as file events\n", stderr);
-}
-
-static int show_layer(const struct record *record, const struct layout *layout, size_t index,
-		      int stage, bool json, struct pb_error *err)
-{
-	const struct layer *layer = &layout->layers[index];
-	__autoclose int upper = -1, base = -1;
-
-	if (layer->kind == LAYER_WRITABLE)
-		explain_writable(layer);
-	if (layer->kind != LAYER_OVERLAY)
+	if (!is_change(change) || !rest)
 		return 0;
-	upper = layer_open_upper(index, record->path, err);
-	if (upper < 0)
-		return upper;
-	base = layer_open_base(layout, index, stage, err);
-	if (base < 0)
-		return base;
-	return diff_layer(upper, base, layer->path, json ? put_json : put_line, NULL, err);
+	if (listing->patch.out)
+		return *rest ? patch_add(&listing->patch, change, rest, err) : 0;
+	path = !listing->relative ? change->path : *rest ? rest : ".";
+	if (listing->json)
+		return cmd_put_json(change_to_json(change->kind, change_type(change), path), err);
+	change_put_line(change->kind, path);
+	return ferror(stdout) ? pb_fail_errno(err, "cannot write to standard output") : 0;
 }
 
-static void allow_descriptors(void)
+static int configure(const struct cmd_args *args, struct listing *listing, struct pb_error *err)
 {
-	struct rlimit limit;
+	const char *relative = cmd_value(args, "relative");
 
-	if (getrlimit(RLIMIT_NOFILE, &limit) || limit.rlim_cur >= DESCRIPTORS_NEEDED)
-		return;
-	limit.rlim_cur = DESCRIPTORS_NEEDED;
-	if (limit.rlim_max < limit.rlim_cur)
-		limit.rlim_max = limit.rlim_cur;
-	setrlimit(RLIMIT_NOFILE, &limit);
+	if (cmd_value(args, "patch")) {
+		if (args->json)
+			return pb_fail_usage(err, "a patch has no JSON form; drop --json or --patch");
+		listing->patch = (struct patch) {
+			.out = stdout,
+			.for_eyes = isatty(STDOUT_FILENO),
+			.omit = change_omitted,
+			.arg = &listing->status,
+		};
+	}
+	return relative ? change_parse_path(relative, &listing->relative, err) : 0;
 }
 
 static int diff_main(const struct cmd_args *args, struct pb_error *err)
 {
-	__cleanup(record_close) struct record record = RECORD_INIT;
-	__cleanup(layout_free) struct layout layout = {};
-	int ret = record_open(args->operands[0], &record, err) ?: record_load(&record, err);
-	__autoclose int stage = -1;
+	__cleanup(listing_free) struct listing listing = { .json = args->json };
+	__changes struct changes changes = CHANGES_INIT;
+	int ret = configure(args, &listing, err) ?:
+		  changes_open(&changes, args->operands[0], false, err);
 
 	if (ret)
 		return ret;
-	if (!record.tier)
-		return pb_fail(err, EOPNOTSUPP, "session '%s' ran at Tier 0, with no overlay",
-			       record.name);
-	if (layout_load(&layout, record.dir, err))
-		return pb_context(err, "session '%s'", record.name);
-	stage = layers_enter(record.path, err);
-	if (stage < 0)
-		return stage;
-	allow_descriptors();
-
 	/* One layer that cannot be read does not keep back the others. */
-	for (size_t i = 0; i < layout.count && !ferror(stdout); i++) {
-		if (!show_layer(&record, &layout, i, stage, args->json, err) || ferror(stdout))
+	for (size_t i = 0; i < changes.layout.count && !ferror(stdout); i++) {
+		change_explain_writable(&changes, i);
+		if (!changes_walk(&changes, i, 0, put_change, &listing, err) || ferror(stdout))
 			continue;
 		pb_error_print("pbox", err, args->json);
-		ret = EXIT_FAILURE;
+		listing.status = EXIT_FAILURE;
 	}
-	return ret;
+	return listing.status;
 }
 
 const struct command cmd_diff = {
@@ -122,8 +84,12 @@ const struct command cmd_diff = {
 	.summary = "List what a sandbox changed",
 	.details = "Each line is A (added), M (modified) or D (deleted), and the path inside.\n"
 		   "Files are compared with the host's as they are now.\n",
-	.example = "pbox diff build",
-	.options = (const struct cmd_option[]) { { .name = "patch" }, {} },
+	.example = "pbox diff build --patch --relative /work | git apply",
+	.options = (const struct cmd_option[]) {
+		{ "patch", NULL, "write a patch for 'git apply'" },
+		{ "relative", "DIR", "only what is below DIR inside, with paths from there" },
+		{}
+	},
 	.min_operands = 1,
 	.max_operands = 1,
 	.run = diff_main,

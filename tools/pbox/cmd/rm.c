@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <limits.h>
 
+#include "changes/journal.h"
 #include "cmd/cmd.h"
 #include "control/remote.h"
 
@@ -16,6 +17,7 @@ static int remove_session(const char *name, bool force, bool json, struct pb_err
 {
 	__cleanup(record_close) struct record record = RECORD_INIT;
 	int ret = force ? stop_first(name, &record, err) : record_open(name, &record, err);
+	__autoclose int lock = -1;
 
 	if (ret)
 		return ret;
@@ -29,7 +31,7 @@ static int remove_session(const char *name, bool force, bool json, struct pb_err
 	if (record.live)
 		return pb_fail(err, EBUSY, "session '%s' is running; end it with 'pbox stop %s'",
 			       record.name, record.name);
-	ret = record_remove(&record, err);
+	ret = journal_check_idle(&record, force, &lock, err) ?: record_remove(&record, err);
 	if (ret || !json)
 		return ret;
 	return cmd_put_json(json_pack("{ss,sb}", "name", record.name, "removed", true), err);

@@ -78,6 +78,8 @@
 
 /* zlib comes with it.  These keep their own names. */
 #define ZLIB_FUNCTIONS(F)	\
+	F(compress)		\
+	F(compressBound)	\
 	F(inflate)		\
 	F(inflateEnd)		\
 	F(inflateInit2_)	\

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "changes/baseline.h"
 #include "names.h"
 #include "session/alloc.h"
 #include "session/cgroup.h"
@@ -87,7 +88,8 @@ static int make_files(struct container *box, struct pb_error *err)
 	if (box->stage < 0)
 		return box->stage;
 	return plan_files(box, err) ?: layers_mount(&box->layout, record->path, box->stage, err) ?:
-	       layout_save(&box->layout, record->dir, err);
+	       layout_save(&box->layout, record->dir, err) ?:
+	       baseline_save(&box->layout, box->session->config, record->dir, err);
 }
 
 static int make_container(struct container *box, struct pb_error *err)

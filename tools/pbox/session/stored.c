@@ -6,8 +6,6 @@
 #include "session/fs.h"
 #include "session/stored.h"
 
-#define STORED_SIZE_MAX	(64 << 20)
-
 int stored_write(int dir, const char *name, json_t *doc, struct pb_error *err)
 {
 	__autofree char *text = must(json_dumps(must(doc), JSON_COMPACT));

@@ -7,6 +7,8 @@
 
 #include "error.h"
 
+#define STORED_SIZE_MAX	(64 << 20)
+
 /* Replaces the file at one stroke.  Consumes @doc. */
 int stored_write(int dir, const char *name, json_t *doc, struct pb_error *err);
 /* Refuses a document whose "format" is not @format. */

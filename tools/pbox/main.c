@@ -21,6 +21,7 @@ static const struct command *const commands[] = {
 	&cmd_commit,
 	&cmd_rm,
 	&cmd_gc,
+	&cmd_image,
 	&cmd_verify,
 	&cmd_key,
 	&cmd_doctor,
@@ -29,7 +30,7 @@ static const struct command *const commands[] = {
 
 static const char *const unbuilt[] = {
 	"note",
-	"bundle", "report", "replay", "audit", "image",
+	"bundle", "report", "replay", "audit",
 };
 
 static void help(void)

@@ -81,6 +81,7 @@ struct command {
 	int (*run)(const struct cmd_args *args, struct pb_error *err);
 };
 
+extern const struct command cmd_image;
 extern const struct command cmd_run, cmd_ls, cmd_diff, cmd_rm, cmd_gc, cmd_verify, cmd_key,
 	cmd_doctor;
 extern const struct command cmd_create, cmd_exec, cmd_shell, cmd_stop, cmd_status, cmd_cp, cmd_forward;

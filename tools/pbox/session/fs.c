@@ -77,6 +77,11 @@ int open_in_root(int root, const char *path, int flags)
 	return open_how(root, path, flags, RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS);
 }
 
+int open_within(int dir, const char *path, int flags)
+{
+	return open_how(dir, path, flags, RESOLVE_BENEATH | RESOLVE_NO_MAGICLINKS);
+}
+
 char *read_all(int fd, size_t max, size_t *len)
 {
 	size_t size = 4096, used = 0;

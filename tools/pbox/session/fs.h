@@ -22,6 +22,8 @@ const char *fd_path(int fd, char buf[FD_PATH_SIZE]);
 /* Both close on exec.  The first follows no symlink, and takes "" for @dir itself. */
 int open_beneath(int dir, const char *path, int flags);
 int open_in_root(int root, const char *path, int flags);
+/* This follows a symlink that stays below @dir; any other is EXDEV. */
+int open_within(int dir, const char *path, int flags);
 
 /* The rest of @fd with a NUL added, to be freed.  More than @max bytes is EFBIG. */
 char *read_all(int fd, size_t max, size_t *len);

@@ -9,6 +9,7 @@
 #include <sys/file.h>
 
 #include "client.h"
+#include "image/store.h"
 #include "session/alloc.h"
 #include "session/cgroup.h"
 #include "session/fs.h"
@@ -204,4 +205,5 @@ void leftovers_clear(leftover_fn report, void *arg)
 	}
 	clear_kind(&runtimes, report, arg);
 	clear_kind(&drafts, report, arg);
+	store_sweep(report, arg);
 }

@@ -137,9 +137,8 @@ test_what_is_not_carried_over() {
 	[ ! -e w/new/null ]
 
 	expect_error 1 'nothing at /tmp/file' pbox commit s /tmp/file
-	expect_status 0 pbox diff s
-	grep -qx 'M /w/two/deep/inner/file' stdout && fail "what was committed is still listed"
-	grep -qx 'A /tmp/file' stdout
+	put w/{new,two}/later
+	expect_eq $'A keys/key.pem\nA new/null' "$(pbox diff s --relative /w)"
 }
 
 test_interruptions() {
@@ -179,7 +178,7 @@ test_interruptions() {
 	expect_match 'b: its staging folder is gone' "$(<stderr)"
 	expect_status 0 pbox commit s --abort
 
-	expect_status 137 kill_at fchownat 3 pbox commit s /w/b /w/d
+	expect_status 137 kill_at fchownat 2 pbox commit s /w/b /w/d
 	expect_status 0 pbox commit s --continue
 	expect_eq $'M /w/b\nM /w/d' "$(<stdout)"
 	expect_status 0 pbox commit s --force

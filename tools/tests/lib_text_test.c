@@ -106,6 +106,19 @@ static size_t unescape(const char *text, char *bytes)
 	return len;
 }
 
+static void plain_texts(void **state)
+{
+	static const char *const odd[] = {
+		"\033", "a\rb\n", "a\r", "\f", "\xc2\x9b", "\xc3", "\xe2\x80\xae",
+	};
+	static const char plain[] = "\ta\\\r\né日\n";
+
+	assert_true(pb_text_plain(plain, strlen(plain)));
+	assert_false(pb_text_plain("", 1));
+	for (size_t i = 0; i < ARRAY_SIZE(odd); i++)
+		assert_false(pb_text_plain(odd[i], strlen(odd[i])));
+}
+
 static void escaping_is_reversible(void **state)
 {
 	unsigned short seed[3] = { 1 };
@@ -165,6 +178,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(known_texts),
+		cmocka_unit_test(plain_texts),
 		cmocka_unit_test(escaping_is_reversible),
 		cmocka_unit_test(jansson_agrees),
 		cmocka_unit_test(errors_gather_context),

@@ -59,7 +59,7 @@ int commit_open_staging(struct commit *commit, const struct step *step, struct n
 	if (node_open(node, above.fd, commit->changes->journal.staging))
 		return commit_fail(commit, step, "reach the copy for", err);
 	/* Whoever may write to the folder above can put something else under the name. */
-	if (!node_is_folder(node) || node->st.st_uid != geteuid())
+	if (!node_is_folder(node) || node->st.st_uid != geteuid() || (node->st.st_mode & 077))
 		node_close(node);
 	return 0;
 }

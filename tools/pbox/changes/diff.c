@@ -86,6 +86,17 @@ static bool is_mount_point(const struct diff *diff, const char *origin)
 	return false;
 }
 
+/* A folder's removals are committed before it is, so what it has gained since is the host's. */
+static void settle(const struct diff *diff, struct change *change)
+{
+	__autofree char *key = path_key(diff->layer, change->rest);
+	bool own = set_has(diff->committed, key);
+
+	change->settled |= own;
+	if (change->kind == CHANGE_DELETED ? change->settled : own && is_change(change))
+		change->kind = CHANGE_COMMITTED;
+}
+
 static int report(struct walk *walk, struct change *change)
 {
 	const struct diff *diff = walk->diff;
@@ -100,12 +111,8 @@ static int report(struct walk *walk, struct change *change)
 	change->rest = path_below(change->path, diff->path);
 	change->kind = !differ ? CHANGE_NONE : !now ? CHANGE_DELETED :
 		       !before ? CHANGE_ADDED : CHANGE_MODIFIED;
-	if (differ && json_object_size(diff->committed)) {
-		__autofree char *key = path_key(diff->layer, change->rest);
-
-		if (set_has(diff->committed, key))
-			change->kind = CHANGE_COMMITTED;
-	}
+	if (json_object_size(diff->committed))
+		settle(diff, change);
 	return walk->fn(change, walk->arg, walk->err);
 }
 
@@ -191,6 +198,7 @@ static int walk_name(struct walk *walk, const struct folder *parent, const char 
 		.before = NODE_INIT,
 		.parent = parent->change,
 		.moved = parent->change->moved,
+		.settled = parent->change->settled,
 	};
 	struct folder folder = { .change = &change, .depth = parent->depth + 1 };
 	__node struct node lower = NODE_INIT;

@@ -39,6 +39,7 @@ enum change_place {
  * @renamed: it is a folder of the base under a new name
  * @lost: and the base no longer has that folder
  * @moved: it is @renamed, or lies below one that is
+ * @settled: it has been committed, or lies below a folder that has
  * @covered: it is a mount point, or lies below one, so the sandbox never saw it
  */
 struct change {
@@ -49,7 +50,7 @@ struct change {
 	const struct change *parent;
 	enum change_place place;
 	char *origin;
-	bool renamed, lost, moved, covered;
+	bool renamed, lost, moved, settled, covered;
 };
 
 /**

@@ -104,8 +104,11 @@ static unsigned int kill_children(pid_t spared_session)
 /* Each round of deaths makes children of the next generation. */
 static void kill_tree(struct keeper *keeper)
 {
-	if (keeper->command)
-		kill(-keeper->command, SIGKILL);
+	/* That is often all, and spares a search of /proc. */
+	if (keeper->command && !kill(-keeper->command, SIGKILL)) {
+		while (keeper->command && reap_one(keeper, 0))
+			;
+	}
 	while (has_children() && kill_children(keeper->spared_session)) {
 		for (int flags = 0; reap_one(keeper, flags);)
 			flags = WNOHANG;

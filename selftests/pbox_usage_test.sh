@@ -11,7 +11,7 @@ as_nobody() {
 test_help() {
 	local command
 
-	for command in '' run ls diff rm gc doctor; do
+	for command in '' run create exec shell stop status ls diff rm gc doctor; do
 		expect_match "Usage: pbox $command.*Example:.*pbox $command" "$(pbox $command --help)"
 		expect_match '^pbox [0-9]+\.[0-9]+' "$(pbox $command --version)"
 	done
@@ -33,6 +33,10 @@ test_bad_command_lines() {
 		1|no session 'x'|rm x
 		1|"errno":2|diff x --json
 		125|no command to run|run --
+		125|unknown option '--net'|exec x --net off -- true
+		125|'tool' is not built|exec x --role tool -- true
+		125|9 is not open for writing|exec x --status-fd 9 -- true
+		2|unknown option '--tty'|create --tty
 		125|unexpected 'true'|run true
 		125|unknown option '--mem'|run --mem=1G -- true
 		125|--name needs a value|run --name -- true

@@ -330,6 +330,54 @@ static void an_id_names_one_session(void **state)
 	assert_string_equal(remote.record.reason, "stopped");
 }
 
+static void a_late_removal_spares_the_names_next_session(void **state)
+{
+	__cleanup(record_close) struct record first = RECORD_INIT, late = RECORD_INIT;
+	struct pb_error err;
+
+	seal();
+	expect_ok(record_open("s", &first, &err) ?: record_open("s", &late, &err) ?:
+		  record_remove(&first, &err), &err);
+	folder_put_text("state/sessions/s/" RECORD_FILE, "{}");
+	expect_ok(record_remove(&late, &err), &err);
+	assert_int_equal(folder_entries("state/sessions/s"), 1);
+}
+
+static void labels_are_checked(void **state)
+{
+	static const char *const bad[] = { "key", "=value", "key=\xff" };
+	const struct setting *label = setting_find("label");
+	__cleanup(config_free) struct config given = {};
+	struct pb_error err;
+
+	for (size_t i = 0; i < ARRAY_SIZE(bad); i++)
+		assert_int_equal(config_set(&given, label, bad[i], &err), -EINVAL);
+	expect_ok(config_set(&given, label, "a=1", &err) ?: config_set(&given, label, "a=b=", &err),
+		  &err);
+	expect_json(label->get(&given), "[\"a=b=\"]");
+	for (int i = 1; i <= CONFIG_LABELS_MAX; i++) {
+		__autofree char *text = xasprintf("%d=", i);
+
+		assert_int_equal(config_set(&given, label, text, &err),
+				 i < CONFIG_LABELS_MAX ? 0 : -EINVAL);
+	}
+}
+
+static void another_user_is_refused(void **state)
+{
+	/* Only root can be another user; anyone else is shown to be let in. */
+	const char *wanted = geteuid() ? "\"reply\"" : "another user's";
+	int fd;
+
+	assert_return_code(fchmod(session->record.dir, 0711), errno);
+	assert_return_code(fchmodat(session->record.dir, CONTROL_SOCKET, 0777, 0), errno);
+	assert_return_code(seteuid(getuid() ?: 65534), errno);
+	fd = dial();
+	assert_return_code(seteuid(getuid()), errno);
+	put(fd, "{\"version\":1,\"request\":\"status\"}\n", NULL, 0);
+	expect_answer(fd, wanted);
+}
+
 static void settings_lie_over_the_sessions(void **state)
 {
 	__cleanup(config_free) struct config given = {};
@@ -366,6 +414,9 @@ int main(void)
 		served_test(a_reader_that_stalls_holds_up_nothing),
 		served_test(a_terminal_that_nobody_reads_hangs_up),
 		served_test(an_id_names_one_session),
+		served_test(a_late_removal_spares_the_names_next_session),
+		cmocka_unit_test(labels_are_checked),
+		served_test(another_user_is_refused),
 		served_test(settings_lie_over_the_sessions),
 	};
 

@@ -10,7 +10,7 @@ static int stop_first(const char *name, struct record *record, struct pb_error *
 {
 	int ret = remote_stop(name, record, err);
 
-	return ret && record->dir >= 0 && !record->live && ret != -ESTALE ? 0 : ret;
+	return ret && record->dir >= 0 && !record->live ? 0 : ret;
 }
 
 static int remove_session(const char *name, bool force, bool json, struct pb_error *err)

@@ -9,7 +9,6 @@
 #include "session/alloc.h"
 #include "session/cgroup.h"
 #include "session/fs.h"
-#include "session/layers.h"
 #include "session/record.h"
 #include "session/runtime.h"
 #include "session/state.h"
@@ -118,8 +117,10 @@ int record_open(const char *session, struct record *record, struct pb_error *err
 	*record = (struct record)RECORD_INIT;
 	ret = open_by_name(name, record, err) ?: record_load(record, err);
 	if (!ret && strcmp(record->id, session) != 0)
-		return pb_fail(err, ESTALE, "session %s was removed, and '%s' is now %s; %s",
-			       session, name, record->id, "see 'pbox ls'");
+		ret = pb_fail(err, ESTALE, "session %s was removed, and '%s' is now %s; %s",
+			      session, name, record->id, "see 'pbox ls'");
+	if (ret)
+		close_fd(&record->dir);
 	return ret;
 }
 
@@ -234,16 +235,34 @@ json_t *record_to_json(const struct record *record)
 	return must(evidence_with_string(object, "evidence", record->evidence));
 }
 
+/* The record goes last: if this is cut short, it still describes what is left. */
+static int empty_folder(const struct record *record)
+{
+	__autoclosedir DIR *listing = open_listing(record->dir, ".");
+	struct dirent *entry;
+
+	if (!listing)
+		return errno == ENOENT ? 0 : -1;
+	while ((entry = next_entry(listing))) {
+		if (strcmp(entry->d_name, RECORD_FILE) != 0 &&
+		    remove_tree(record->dir, entry->d_name))
+			return -1;
+	}
+	return errno && errno != ENOENT ? -1 : remove_tree(record->dir, RECORD_FILE);
+}
+
+/* By descriptor, and then rmdir(): the name may by now be a new session's, which is never empty. */
 int record_remove(const struct record *record, struct pb_error *err)
 {
+	struct stat st;
 	int ret = 0;
 
 	if (record->id && record->tier)
 		ret = cgroup_remove(record->id, err) ?: runtime_forget(record->id, err);
 	if (ret)
 		return ret;
-	/* The long part first: if it is cut short, the record still describes what is left. */
-	if (remove_tree(record->dir, LAYERS_FOLDER) || remove_tree(AT_FDCWD, record->path))
+	if (empty_folder(record) ||
+	    (rmdir(record->path) && (fstat(record->dir, &st) || st.st_nlink)))
 		return pb_fail_errno(err, "cannot remove %s", record->path);
 	return 0;
 }

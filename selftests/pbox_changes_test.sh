@@ -200,15 +200,17 @@ test_interruptions() {
 test_patches_and_layers() {
 	local status=0
 
-	put w/{text,.git/HEAD,.wh..opq,kept/file,escape} inner/file
+	put w/{text,.git/HEAD,.wh..opq,kept/file,escape,x} inner/file
+	ln w/x w/y
+	ln w/x w/z
 	chmod 711 w/kept
 	in_sandbox --share inner:/w/a/inner <<-'EOF'
-		echo sandbox | tee -a text .git/HEAD .git/config .wh.text kept/new >/dev/null
+		echo sandbox | tee -a text .git/HEAD .git/config .wh.text kept/new x >/dev/null
 		printf '\033[2J\n' >>escape
 		: >empty
 		truncate -s 1T hole
 		echo data | dd of=sparse bs=1M seek=100 status=none
-		rm .wh..opq
+		rm .wh..opq x
 		mv a b
 	EOF
 
@@ -235,21 +237,23 @@ test_patches_and_layers() {
 		pbox: left out /w/.wh.text: a layer would take its name for a whiteout
 	EOF
 	expect_eq "host $(<stdout)  layer.tar" "$(<w/text) sha256:$(sha256sum layer.tar)"
-	expect_eq 'w/ w/.git/ w/.git/HEAD w/.git/config w/.wh.a w/b/ w/empty w/escape w/hole w/kept/
-		w/kept/new w/sparse w/text w/b/inner/ w/b/inner/file' \
-		"$(tar tf layer.tar 2>/dev/null | xargs | sed 's|w/kept/ |w/kept/\n\t\t|')"
+	tar tf layer.tar 2>/dev/null | diff - <(printf 'w/%s\n' '' .git/{,HEAD,config} .wh.a b/ \
+		empty escape hole kept/{,new} sparse text .wh.x y z b/inner/{,file})
 	[ "$(stat -c %s layer.tar)" -lt 100000 ]
 	mkdir unpacked
 	tar xf layer.tar -C unpacked 2>/dev/null
 	expect_eq '1099511627776 104857605 711 data' \
 		"$(stat --printf '%s ' unpacked/w/{hole,sparse})$(stat -c %a unpacked/w/kept) $(
 			tail -c 5 unpacked/w/sparse)"
+	[ unpacked/w/y -ef unpacked/w/z ]
 	pbox export s - 2>/dev/null | cmp - layer.tar
 	expect_status 1 pbox export s /dev/full
 	expect_match 'cannot write the layer: No space' "$(<stderr)"
 
-	expect_status 0 pbox commit s /w/hole /w/sparse
-	[ "$(stat -c %b w/hole w/sparse | xargs)" = '0 8' ]
+	expect_status 0 pbox commit s /w/{hole,sparse,y,z}
+	expect_eq '0 8 ' "$(stat --printf '%b ' w/hole w/sparse)"
+	expect_eq $'host\nhost\nsandbox' "$(cat w/x w/y)"
+	[ w/y -ef w/z ]
 }
 
 run_tests "$@"

@@ -143,7 +143,7 @@ static int add_step(struct plan *plan, const struct change *change, enum change_
 				  node_exists(&host) ? &host : &nearest);
 	if (node_is_folder(&host) && S_ISDIR(step->mode) && is_masked_folder(layer, step->path))
 		step->flags |= STEP_KEEPS_XATTRS;
-	if (node_is_linked(&change->now))
+	if (change_is_linked(change))
 		note_link(plan, change);
 	return plan_check_step(plan, step, change, &host, &nearest, err);
 }
@@ -184,7 +184,7 @@ static int note_anchor(const struct change *change, void *arg, struct pb_error *
 	struct plan *plan = arg;
 	__autofree char *identity = NULL;
 
-	if (change->kind != CHANGE_NONE || !node_is_linked(&change->now) ||
+	if (change->kind != CHANGE_NONE || !change_is_linked(change) ||
 	    (!plan->commit->privileged && is_privileged(&change->now)) ||
 	    !plan->commit->changes->layout.layers[change->layer].source ||
 	    plan_untouchable(plan, change))

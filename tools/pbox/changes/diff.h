@@ -82,6 +82,12 @@ static inline bool is_change(const struct change *change)
 	return change->kind != CHANGE_NONE && change->kind != CHANGE_COMMITTED;
 }
 
+/* Whether the sandbox may have the file under other names.  The index does not count them. */
+static inline bool change_is_linked(const struct change *change)
+{
+	return node_is_linked(&change->now) || change->place == IN_INDEX;
+}
+
 /* Its S_IFMT bits: now or, if it was deleted, before. */
 static inline mode_t change_type(const struct change *change)
 {

@@ -193,7 +193,7 @@ static int put_node(struct export *export, const struct change *change, struct p
 {
 	const struct node *node = &change->now;
 	__autoentry struct archive_entry *entry = entry_make(change->path, &node->st);
-	const char *first = node_is_linked(node) ? earlier_name(export, change) : NULL;
+	const char *first = change_is_linked(change) ? earlier_name(export, change) : NULL;
 	__autofree char *target = NULL;
 
 	/* A link has them too: an engine that sets its owner would clear the capabilities. */
@@ -244,7 +244,7 @@ static bool is_other_name(const struct export *export, const struct change *chan
 {
 	__autofree char *identity = NULL;
 
-	if (change->kind != CHANGE_NONE || !node_is_linked(&change->now))
+	if (change->kind != CHANGE_NONE || !change_is_linked(change))
 		return false;
 	identity = node_identity(&change->now);
 	return set_has(export->links, identity);
@@ -283,7 +283,7 @@ static int find_links(const struct change *change, void *arg, struct pb_error *e
 	__autofree char *identity = NULL;
 	struct export *export = arg;
 
-	if (!is_change(change) || !node_is_linked(&change->now))
+	if (!is_change(change) || !change_is_linked(change))
 		return 0;
 	identity = node_identity(&change->now);
 	if (!set_has(export->links, identity))

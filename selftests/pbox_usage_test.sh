@@ -40,8 +40,8 @@ test_bad_command_lines() {
 		125|unexpected 'true'|run true
 		125|unknown option '--mem'|run --mem=1G -- true
 		125|--name needs a value|run --name -- true
-		125|--image is not built|run --image debian -- true
-		125|Tier 2 is not built|run --tier 2 -- true
+		125|--gpu is not built|run --gpu 0 -- true
+		125|Tier 2 needs an image|run --tier 2 -- true
 		125|Tier 0 isolates nothing; drop --net|run --net off --tier 0 -- true
 		125|cannot share missing: No such|run --share missing:/x -- true
 		125|missing.yaml: No such|run --config missing.yaml -- true
@@ -85,7 +85,7 @@ test_not_root() {
 
 test_doctor() {
 	expect_status 0 pbox doctor
-	expect_match 'ok +module.*can run Tiers 0 and 1' "$(<stdout)"
+	expect_match 'ok +module.*ok +userns.*can run Tiers 0, 1 and 2' "$(<stdout)"
 }
 
 test_tun_is_loaded_on_demand() {

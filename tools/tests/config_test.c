@@ -46,12 +46,12 @@ static void defaults(void **state)
 
 	expect_ok(config_finish(&config, NEW_YEAR, &err), &err);
 	expect_json(config_to_json(&config),
-		    "{\"allow\":[],\"clock-resolution\":\"1ms\",\"clock-start\":\"host\","
-		    "\"cpus\":null,\"cwd\":null,\"deny\":[],\"env\":[],\"evidence\":null,"
-		    "\"hold-timeout\":\"5m\",\"key\":null,\"label\":[],"
-		    "\"memory\":4294967296,\"name\":null,"
-		    "\"net\":\"hold\",\"pids\":4096,\"share\":[],\"tier\":1,\"timeout\":\"0s\","
-		    "\"user\":null}");
+		    "{\"allow\":[],\"cap-add\":[],\"clock-resolution\":\"1ms\","
+		    "\"clock-start\":\"host\",\"cpus\":null,\"cwd\":null,\"deny\":[],\"disk\":null,"
+		    "\"env\":[],\"evidence\":null,\"hold-timeout\":\"5m\",\"image\":null,"
+		    "\"key\":null,\"label\":[],\"memory\":4294967296,\"name\":null,"
+		    "\"net\":\"hold\",\"pids\":4096,\"runtime\":null,\"share\":[],"
+		    "\"shm-size\":67108864,\"tier\":1,\"timeout\":\"0s\",\"user\":null}");
 }
 
 static void clock_starts_next_morning_without_a_network(void **state)
@@ -80,6 +80,11 @@ static void good_values(void **state)
 		  "\"2030-01-01T00:00:00.000000000Z\"" },
 		{ "share", "/usr/../usr://a/./b/", "[\"/usr:/a/b\"]" },
 		{ "share", "/usr:/process:rw", "[\"/usr:/process:rw\"]" },
+		{ "disk", "8M", "8388608" },
+		{ "disk", "none", "null" },
+		{ "shm-size", "1G", "1073741824" },
+		{ "cap-add", "sys_ptrace", "[\"CAP_SYS_PTRACE\"]" },
+		{ "cap-add", "CAP_BPF", "[\"CAP_BPF\"]" },
 		{ "env", "A=", "[\"A=\"]" },
 	};
 
@@ -109,6 +114,10 @@ static void bad_values(void **state)
 		{ "share", "/usr:/proc/1", "sandbox's own" },
 		{ "allow", "300.0.0.1", "300.0.0.1" },
 		{ "memory", "512", "out of range" },
+		{ "disk", "0", "8M to 8T, or none" },
+		{ "shm-size", "0", "out of range" },
+		{ "cap-add", "CAP_", "not a capability" },
+		{ "cap-add", "SYS_ADMIN,KILL", "not a capability" },
 		{ "pids", "0", "out of range" },
 		{ "cpus", "1,5", "number of CPUs" },
 		{ "cpus", "nan", "number of CPUs" },
@@ -135,6 +144,8 @@ static void tier_0_refuses_isolation(void **state)
 		{ "share", "/usr:/a" }, { "net", "hold" }, { "allow", "192.0.2.1" },
 		{ "deny", "192.0.2.1" }, { "hold-timeout", "5m" }, { "clock-resolution", "1ms" },
 		{ "clock-start", "host" }, { "memory", "1G" }, { "pids", "9" }, { "cpus", "1" },
+		{ "image", "a" }, { "disk", "1G" }, { "shm-size", "1G" }, { "cap-add", "KILL" },
+		{ "runtime", "runc" },
 	};
 	struct pb_error err;
 
@@ -172,7 +183,7 @@ static void bad_files(void **state)
 {
 	static const char *const cases[][2] = {
 		{ "net: off\n\nNet: off\n", "line 3: unknown key 'Net'" },
-		{ "image: debian\n", "line 1: 'image' is not built" },
+		{ "gpu: 0\n", "line 1: 'gpu' is not built" },
 		{ "config: other.yaml\n", "unknown key 'config'" },
 		{ "pids: 9\npids: 10\n", "line 2: 'pids' is given twice" },
 		{ "allow:\n- 192.0.2.1\n- nowhere\n", "line 3: allow: " },

@@ -166,12 +166,21 @@ static void resolvers(void **state)
 	}
 }
 
+#define RUNC	"exec failed: unable to start container process: "
+#define RUNSC	"executing processes for container: executing command \"/x\" in sandbox: "
+
 static void runtime_errors(void **state)
 {
 	assert_int_equal(runtime_exec_errno("exec: Exec format error"), ENOEXEC);
 	assert_int_equal(runtime_exec_errno("open executable: Permission denied"), EACCES);
 	assert_int_equal(runtime_exec_errno("chdir `/x`: No such file or directory"), 0);
 	assert_int_equal(runtime_exec_errno("exec:"), 0);
+	assert_int_equal(runtime_exec_errno(RUNC "exec: \"x\": executable file not found in $PATH"),
+			 ENOENT);
+	assert_int_equal(runtime_exec_errno(RUNC "exec /x: exec format error"), ENOEXEC);
+	assert_int_equal(runtime_exec_errno(RUNC "chdir to cwd: permission denied"), 0);
+	assert_int_equal(runtime_exec_errno(RUNSC "failed to load /x: permission denied"), EACCES);
+	assert_int_equal(runtime_exec_errno(RUNSC "connecting: no such file or directory"), 0);
 }
 
 static void users(void **state)

@@ -188,7 +188,7 @@ static int open_view(struct changes *changes, size_t index, struct pb_error *err
 	const struct layer *layer = &changes->layout.layers[index];
 	__autofree char *work = xasprintf("../work-%zu", index);
 	const char *session = changes->record.path;
-	const char *below = layer->source;
+	const char *below = layer->nr_lowers ? layer->lowers[0] : layer->source;
 	struct view *view = &changes->views[index];
 	struct diff *diff = &view->diff;
 	__autoclose int lower = -1;

@@ -9,6 +9,7 @@
 #include "session/cgroup.h"
 #include "session/fs.h"
 #include "session/host.h"
+#include "session/layers.h"
 #include "session/state.h"
 #include "text.h"
 
@@ -95,45 +96,75 @@ static int check_state(const char *name, struct pb_error *err)
 	return host_check_state(err) ?: state_path(NULL, &path, err) ?: found(err, path);
 }
 
-static bool tun_can_be_loaded(void)
+static bool can_be_loaded(const char *driver)
 {
 	__autofree char *modprobe = find_program(MODPROBE_PROGRAM);
+	__autofree char *loaded = path_join("/sys/module", driver);
+	__autofree char *file = xasprintf("/%s.ko", driver);
 	struct utsname host;
 
 	uname(&host);
-	return modprobe && access("/sys/module/tun", F_OK) &&
-	       module_installed(host.release, "/tun.ko");
+	return modprobe && access(loaded, F_OK) && module_installed(host.release, file);
 }
 
-static int check_tun(const char *name, struct pb_error *err)
+static int check_device(const char *driver, struct pb_error *err)
 {
-	__autoclose int fd = open(TUN_DEVICE, O_RDWR | O_CLOEXEC);
+	const char *device = strcmp(driver, "tun") ? LOOP_DEVICE : TUN_DEVICE;
+	__autoclose int fd = open(device, O_RDWR | O_CLOEXEC);
 	int code = errno;
 
 	if (fd >= 0)
-		return found(err, TUN_DEVICE);
-	if (code == ENOENT && tun_can_be_loaded())
+		return found(err, device);
+	if (code == ENOENT && can_be_loaded(driver))
 		return found(err, "not loaded; 'pbox run' will load it");
-	return pb_fail(err, code, "cannot open %s: %s; run 'modprobe tun'", TUN_DEVICE,
-		       strerror(code));
+	return pb_fail(err, code, "cannot open %s: %s; run 'modprobe %s'", device, strerror(code),
+		       driver);
 }
 
+static int check_userns(const char *name, struct pb_error *err)
+{
+	__cleanup(ids_release) struct ids ids = { IDS_LOWEST, -1, -1 };
+	__autofree char *path = NULL;
+
+	if (host_check_root(err) || ids_make_namespace(&ids, err) || host_find_state(&path, err))
+		return -err->code;
+	if (layers_check_ids(path, &ids, err))
+		return pb_context(err, "set PBOX_STATE to a folder on ext4, XFS or Btrfs");
+	return found(err, "root inside can be an unprivileged user of the host");
+}
+
+/* What an @optional check finds does not change the exit status. */
 static const struct {
 	const char *name, *needed_for;
 	check_fn check;
+	bool optional;
 } checks[] = {
-	{ "root", "Tier 1", check_root },
-	{ "module", "Tier 1", check_module },
-	{ "cgroup", "Tier 1", check_cgroup },
-	{ "state", "Tier 1", check_state },
-	{ RUNTIME_PROGRAM, "Tier 1", check_program },
-	{ INIT_PROGRAM, "Tier 1", check_program },
-	{ SLIRP_PROGRAM, "--net hold", check_program },
-	{ "tun", "--net hold", check_tun },
+	{ "root", "Tier 1", check_root, false },
+	{ "module", "Tier 1", check_module, false },
+	{ "cgroup", "Tier 1", check_cgroup, false },
+	{ "state", "Tier 1", check_state, false },
+	{ RUNTIME_PROGRAM, "Tier 1", check_program, false },
+	{ INIT_PROGRAM, "Tier 1", check_program, false },
+	{ SLIRP_PROGRAM, "--net hold", check_program, false },
+	{ "tun", "--net hold", check_device, false },
+	{ "userns", "Tier 2", check_userns, true },
+	{ MKFS_PROGRAM, "--disk", check_program, true },
+	{ "loop", "--disk", check_device, true },
 };
+
+static void conclude(bool tier1, const char *lacking)
+{
+	if (!tier1)
+		puts("Tier 0 needs none of these.  For Tier 1, mend what failed.");
+	else if (lacking)
+		printf("This host can run Tiers 0 and 1.  For %s, mend what failed.\n", lacking);
+	else
+		puts("This host can run Tiers 0, 1 and 2.");
+}
 
 static int doctor_main(const struct cmd_args *args, struct pb_error *err)
 {
+	const char *lacking = NULL;
 	bool all = true;
 
 	for (size_t i = 0; i < ARRAY_SIZE(checks); i++) {
@@ -141,7 +172,9 @@ static int doctor_main(const struct cmd_args *args, struct pb_error *err)
 		bool ok = !checks[i].check(checks[i].name, &result);
 		json_t *object;
 
-		all &= ok;
+		all &= ok || checks[i].optional;
+		if (!ok && !lacking)
+			lacking = checks[i].needed_for;
 		if (!args->json) {
 			printf("%-4s  %-11s  ", ok ? "ok" : "FAIL", checks[i].name);
 			pb_put_escaped(stdout, result.text, strlen(result.text));
@@ -154,8 +187,7 @@ static int doctor_main(const struct cmd_args *args, struct pb_error *err)
 			return -err->code;
 	}
 	if (!args->json)
-		puts(all ? "This host can run Tiers 0 and 1." :
-			   "Tier 0 needs none of these.  For Tier 1, mend what failed.");
+		conclude(all, lacking);
 	return all ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 

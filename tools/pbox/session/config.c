@@ -6,6 +6,7 @@
 #include "session/fs.h"
 
 #define MEMORY_DEFAULT	(4ULL << 30)
+#define SHM_DEFAULT	(64ULL << 20)
 #define PIDS_DEFAULT	4096
 #define HOUR		(3600 * NSEC_PER_SEC)
 #define DAY		(24 * HOUR)
@@ -29,6 +30,7 @@ void config_init(struct config *config)
 		.clock_resolution = PBOX_RESOLUTION_DEFAULT_NS,
 		.memory = MEMORY_DEFAULT,
 		.pids = PIDS_DEFAULT,
+		.shm_size = SHM_DEFAULT,
 	};
 }
 
@@ -41,6 +43,8 @@ void config_free(struct config *config)
 	free(config->shares);
 	free(config->rules);
 	free(config->name);
+	free(config->image);
+	free(config->runtime);
 	free(config->key);
 	free(config->evidence);
 	strings_free(config->labels);
@@ -67,6 +71,10 @@ int config_finish(struct config *config, uint64_t now, struct pb_error *err)
 	if (!config->tier && config->isolation)
 		return pb_fail_usage(err, "Tier 0 isolates nothing; drop --%s, or give --tier 1",
 				     config->isolation);
+	if (config->image && !config->tier_given)
+		config->tier = 2;
+	if (config->tier == 2 && !config->image)
+		return pb_fail_usage(err, "Tier 2 needs an image; give --image, from 'pbox image ls'");
 	if (config->clock_kind == CLOCK_START_DEFAULT && config->net == PBOX_NET_HOLD) {
 		config->clock_kind = CLOCK_START_HOST;
 	} else if (config->clock_kind == CLOCK_START_DEFAULT) {

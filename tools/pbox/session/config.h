@@ -49,6 +49,10 @@ struct config {
 	char **labels;		/* as exec.env is */
 	unsigned int nr_labels;
 	unsigned int tier;
+	bool tier_given;
+	char *image;
+	char *runtime;		/* a path or a name; NULL for crun */
+	uint64_t caps;		/* those added, a bit each */
 	struct share *shares;
 	unsigned int nr_shares;
 	enum pbox_net_mode net;
@@ -61,12 +65,16 @@ struct config {
 	uint64_t memory;
 	uint64_t pids;
 	uint64_t cpu_quota;	/* us in each CONFIG_CPU_PERIOD_US; 0 for no limit */
+	uint64_t disk;		/* 0 for no limit */
+	uint64_t shm_size;
 	char *key;
 	char *evidence;
 	struct exec_config exec;
 
 	/* The last isolation setting that was given, which Tier 0 refuses. */
 	const char *isolation;
+	/* The same for the clock, which gVisor refuses. */
+	const char *clock_given;
 	/* While a file is read, the folder that its relative paths start from. */
 	const char *file_folder;
 };

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Tier 1: a container that the module knows as a sandbox. */
+/* Tiers 1 and 2: a container that the module knows as a sandbox. */
 #ifndef PBOX_CONTAINER_H
 #define PBOX_CONTAINER_H
 
@@ -11,14 +11,18 @@
 #include "session/runtime.h"
 
 /**
- * struct container - session->box at Tier 1
+ * struct container - session->box at those tiers
  * @session: its owner
- * @client: owns the sandbox: when it closes, the module kills every task
+ * @client: owns the sandbox: when it closes, the module kills every task.  NULL under gVisor.
+ * @lifeline: does the same under gVisor; or -1
  * @on_events: reads it
  * @monitor: records what is read
  * @registered: the module has the sandbox
+ * @image: what its root is made of; all zero if that is the host's system folders
+ * @mkfs_program: NULL without --disk
  * @layout: its files
  * @ids: its users, as the host knows them
+ * @unmapped: why, at Tier 2, those are the host's own; or NULL
  * @stage: the bundle, with their mounts; or -1
  * @cgroup: its folder, or -1
  * @jobs: the commands' cgroups
@@ -33,11 +37,15 @@
 struct container {
 	struct session *session;
 	struct pb_client *client;
+	int lifeline;
 	struct event *on_events;
 	struct monitor monitor;
 	bool registered;
+	struct image image;
+	char *mkfs_program;
 	struct layout layout;
 	struct ids ids;
+	char *unmapped;
 	int stage;
 	int cgroup;
 	struct jobs jobs;
@@ -53,6 +61,12 @@ struct container {
 /* Records the events that are waiting. */
 void container_read_events(struct container *box);
 
+/* Steps of container_start(): these fill @layout, and then @ids or @unmapped. */
+int container_plan_files(struct container *box, struct pb_error *err);
+int container_choose_ids(struct container *box, struct pb_error *err);
+
+/* The name of a capability over the host that the sandbox should not have; or NULL. */
+const char *container_uncontained(const struct container *box);
 /* Sets the session's guarantees, after the guard's.  So many events were @lost. */
 void container_claim(struct container *box, uint64_t lost);
 /* Drops what container_start() made, once the processes and their cgroup are gone. */

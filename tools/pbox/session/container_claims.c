@@ -2,20 +2,37 @@
 /* Which guarantees a container that has ended can claim. */
 #include <inttypes.h>
 
+#include "session/alloc.h"
+#include "session/caps.h"
 #include "session/container.h"
 #include "units.h"
 
-void container_claim(struct container *box, uint64_t lost)
-{
-	const struct config *config = box->session->config;
-	struct guarantees *all = &box->session->guarantees;
-	char step[PB_UNIT_SIZE];
-	bool writable = false;
+#define BIT(name)	(1U << GUARANTEE_##name)
+#define OF_THE_MODULE	(BIT(FILES) | BIT(CLOCK) | BIT(SENDS) | BIT(GUARD))
 
-	for (unsigned int i = 0; i < config->nr_shares; i++)
-		writable |= config->shares[i].writable;
+static void deny(struct guarantees *all, unsigned int which, const char *reason)
+{
+	for (int i = 0; i < GUARANTEE_COUNT; i++) {
+		if (which & 1U << i)
+			guarantee_set(all, i, false, "%s", reason);
+	}
+}
+
+static bool has_writable_share(const struct config *config)
+{
+	for (unsigned int i = 0; i < config->nr_shares; i++) {
+		if (config->shares[i].writable)
+			return true;
+	}
+	return false;
+}
+
+static void claim_module(struct guarantees *all, const struct config *config, uint64_t lost)
+{
+	char step[PB_UNIT_SIZE];
+
 	guarantee_set(all, GUARANTEE_FILES, true, "the module kept changes to the overlay%s",
-		      writable ? " and the writable shares" : "");
+		      has_writable_share(config) ? " and the writable shares" : "");
 	guarantee_set(all, GUARANTEE_CLOCK, true, "the module gave a jittered clock in steps of %s",
 		      pb_format_duration(config->clock_resolution, step));
 	guarantee_set(all, GUARANTEE_SENDS, true, "the module %s",
@@ -26,4 +43,56 @@ void container_claim(struct container *box, uint64_t lost)
 		guarantee_set(all, GUARANTEE_NO_LOST_EVENTS, false, "%" PRIu64 " were lost", lost);
 	else
 		guarantee_set(all, GUARANTEE_NO_LOST_EVENTS, true, "the module counted none lost");
+}
+
+/* The sandbox was not started until the kernel had shown this mapping for its PID 1. */
+static void claim_users(struct guarantees *all, const struct container *box)
+{
+	if (box->ids.first)
+		guarantee_set(all, GUARANTEE_USER_NAMESPACE, true,
+			      "ids 0 to %u were the host's from %u%s", IDS_COUNT - 1, box->ids.first,
+			      has_writable_share(box->session->config) ?
+			      "; files in the writable shares have the ids that they had inside" : "");
+	else if (box->unmapped)
+		guarantee_set(all, GUARANTEE_USER_NAMESPACE, false, "users were the host's own: %s",
+			      box->unmapped);
+}
+
+/* Nor was this one until its network namespace had been found empty. */
+static void claim_gvisor(struct guarantees *all)
+{
+	deny(all, BIT(FILES) | BIT(CLOCK) | BIT(GUARD),
+	     "gVisor answered the system calls, so the module did not see them");
+	deny(all, BIT(NO_LOST_EVENTS), "under gVisor no program or change to a file is recorded");
+	deny(all, BIT(USER_NAMESPACE), "users were gVisor's own, and its helper for files was root");
+	guarantee_set(all, GUARANTEE_SENDS, true, "gVisor had a network namespace with no route");
+	guarantee_set(all, GUARANTEE_SUT_INSIDE, true, "every command ran in gVisor");
+}
+
+const char *container_uncontained(const struct container *box)
+{
+	if (box->ids.first || box->runtime.kind == RUNTIME_RUNSC)
+		return NULL;
+	return caps_uncontained(box->session->config->caps);
+}
+
+void container_claim(struct container *box, uint64_t lost)
+{
+	struct guarantees *all = &box->session->guarantees;
+	const char *cap = container_uncontained(box);
+	__autofree char *reason = NULL;
+
+	if (box->runtime.kind == RUNTIME_RUNSC) {
+		claim_gvisor(all);
+		return;
+	}
+	claim_module(all, box->session->config, lost);
+	claim_users(all, box);
+	if (cap) {
+		reason = xasprintf("the sandbox was uncontained: it had the host's %s", cap);
+		deny(all, OF_THE_MODULE, reason);
+	}
+	if (box->runtime.kind == RUNTIME_UNKNOWN)
+		deny(all, OF_THE_MODULE | BIT(SUT_INSIDE) | BIT(NO_LOST_EVENTS) | BIT(USER_NAMESPACE),
+		     "pbox does not know this runtime, or where it ran the commands");
 }

@@ -48,7 +48,8 @@ int container_prepare(struct exec *exec, struct pb_error *err)
 		return pb_fail(err, errno, "--cwd: cannot start in %s: %m; --share adds a folder",
 			       cwd);
 	exec->cwd = path_join(*cwd == '/' ? "" : "/", cwd);
-	return user_find(box->root, exec->config->user ?: "0", &exec->user, err);
+	return user_find(box->root, exec->config->user ?: "0", &exec->user, err) ?:
+	       user_check_ids(&exec->user, &box->ids, err);
 }
 
 static bool disk_is_full(const struct container *box)
@@ -196,7 +197,8 @@ static int ask_for_terminal(struct container_process *process, json_t *spec, str
 
 int container_launch(struct exec *exec, const int stdio[3], struct pb_error *err)
 {
-	__autojson json_t *spec = oci_process(exec->argv, exec->env, exec->cwd, &exec->user);
+	__autojson json_t *spec = oci_process(exec->argv, exec->env, exec->cwd, &exec->user,
+					      exec->session->config->caps);
 	struct container *box = exec->session->box;
 	struct container_process *process;
 	int ret;
@@ -226,11 +228,16 @@ void container_signal(struct exec *exec, int number)
 
 	if (number == SIGKILL)
 		job_kill(&box->jobs, process->job);
+	if (box->runtime.kind == RUNTIME_RUNSC)
+		runtime_signal(&box->runtime, &process->call, number);
 	if (process->call.child.running) {
 		if (process->pending != SIGKILL)
 			process->pending = number;
 		if (number == SIGKILL)
 			kill(process->call.child.pid, SIGKILL);
+	} else if (box->runtime.kind == RUNTIME_RUNSC) {
+		if (process->command.running && number == SIGKILL)
+			kill(process->command.pid, SIGKILL);
 	} else if (process->command.running && number != SIGKILL) {
 		/* The runtime gave it a session of its own, so its group is all inside. */
 		group = getpgid(process->command.pid);

@@ -1,127 +1,162 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Making a Tier 1 sandbox, in the order that lets nothing run before the module knows of it. */
+/* Making a container, in the order that lets nothing run before the module knows of it. */
 #include <fcntl.h>
 #include <string.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
 
 #include "changes/baseline.h"
 #include "names.h"
 #include "session/alloc.h"
 #include "session/cgroup.h"
 #include "session/container.h"
+#include "session/disk.h"
 #include "session/fs.h"
-#include "session/host.h"
+#include "session/gvisor.h"
 #include "session/layers.h"
+#include "session/netns.h"
 #include "session/oci.h"
-#include "session/plan.h"
 #include "session/state.h"
 
-#define RESOLV_CONF_MAX	(64 << 10)
+/* In the stage: the state of a runtime other than crun. */
+#define RUNTIME_FOLDER	"runtime"
+/* In the Supervisor's own mounts, for a runtime that may no longer enter the state folder. */
+#define OPEN_ROOT	RUN_FOLDER "/root"
 
-int container_check(struct session *session, struct pb_error *err)
+static int take_image(struct container *box, struct pb_error *err)
 {
-	struct container *box = xnew(struct container);
 	int ret;
 
-	*box = (struct container) {
-		.session = session,
-		.monitor = { .session = session, .layout = &box->layout },
-		.ids = IDS_INIT,
-		.stage = -1,
-		.cgroup = -1,
-		.root = -1,
-		.runtime.loop = session->loop,
-		.network = NETWORK_INIT,
-	};
-	session->box = box;
-	ret = host_check_root(err) ?: pb_client_open(&box->client, err) ?: cgroup_check(err) ?:
-	      host_find_program(RUNTIME_PROGRAM, &box->runtime.program, err) ?:
-	      host_find_program(INIT_PROGRAM, &box->init_program, err) ?: host_check_state(err);
-	if (!ret && session->config->net == PBOX_NET_HOLD)
-		ret = host_find_program(SLIRP_PROGRAM, &box->slirp_program, err) ?:
-		      host_load_tun(session->loop, err);
-	return ret;
-}
-
-static int list_secrets(const struct session *session, char ***secrets, struct pb_error *err)
-{
-	const char *const own[] = { session->record.evidence, key_path(session->key) };
-	int ret = state_secrets(secrets, err);
-	size_t count = 0;
-
-	while ((*secrets)[count])
-		count++;
-	for (size_t i = 0; !ret && i < ARRAY_SIZE(own); i++) {
-		if (!own[i] || path_below(own[i], (*secrets)[0]))
-			continue;
-		*secrets = xgrow(*secrets, count + 1, sizeof(**secrets));
-		(*secrets)[count++] = xstrdup(own[i]);
-	}
-	return ret;
-}
-
-static int plan_files(struct container *box, struct pb_error *err)
-{
-	const struct session *session = box->session;
-	__autofree char *host = NULL, *resolv_conf = NULL;
-	struct plan plan = { .layout = &box->layout };
-	char **secrets;
-	int ret;
-
-	if (box->slirp_program)
-		host = read_file(AT_FDCWD, "/etc/resolv.conf", RESOLV_CONF_MAX);
-	resolv_conf = network_resolv_conf(host, &box->relay_dns);
-	layout_init(&box->layout);
-	ret = list_secrets(session, &secrets, err);
-	plan.secrets = secrets;
-	ret = ret ?: mounts_read(&plan.mounts, err) ?: plan_system(&plan, resolv_conf, err) ?:
-	      plan_shares(&plan, session->config, err);
-	pb_mounts_free(&plan.mounts);
-	strings_free(secrets);
+	if (!box->image.digest)
+		return 0;
+	ret = image_pin(&box->image, box->session->record.dir, err);
+	if (!ret)
+		session_note(box->session, "image", must(json_copy(box->image.summary)));
 	return ret;
 }
 
 static int make_files(struct container *box, struct pb_error *err)
 {
-	const struct record *record = &box->session->record;
+	const struct session *session = box->session;
+	const struct record *record = &session->record;
 
+	if (session->config->disk &&
+	    disk_create(session->loop, box->mkfs_program, record->path, session->config->disk, err))
+		return -err->code;
 	box->stage = layers_enter(record->path, err);
 	if (box->stage < 0)
 		return box->stage;
-	return plan_files(box, err) ?: layers_mount(&box->layout, record->path, box->stage, err) ?:
+	return container_plan_files(box, err) ?: container_choose_ids(box, err) ?:
+	       layers_mount(&box->layout, record->path, box->stage, &box->ids, err) ?:
 	       layout_save(&box->layout, record->dir, err) ?:
-	       baseline_save(&box->layout, box->session->config, record->dir, err);
+	       baseline_save(&box->layout, session->config, record->dir, err);
+}
+
+/*
+ * runc's PID 1 opens a FIFO in its state as it starts, which the module allows only on a scratch
+ * mount.  And no runtime but crun shares anything between containers.
+ */
+static int make_runtime_state(struct container *box, struct pb_error *err)
+{
+	struct runtime *runtime = &box->runtime;
+
+	if (runtime->kind == RUNTIME_CRUN)
+		return state_make(STATE_RUNTIME, &runtime->root, err);
+	runtime->root = path_join(runtime->bundle, RUNTIME_FOLDER);
+	if (mkdir(runtime->root, 0700) ||
+	    mount("tmpfs", runtime->root, "tmpfs", MS_NODEV | MS_NOSUID, "mode=700"))
+		return pb_fail_errno(err, "cannot mount a tmpfs at %s", runtime->root);
+	return 0;
+}
+
+/*
+ * gVisor would cover an empty /tmp with its own memory, where diff and cp see nothing.  The
+ * runtime follows this path on the host, so it must meet no symlink of the image's.
+ */
+static const char *find_own_tmp(const struct container *box)
+{
+	static const char path[] = LAYERS_ROOT "/tmp";
+	__autoclose int tmp = box->runtime.kind != RUNTIME_RUNSC ? -1 :
+			      open_beneath(box->stage, path, O_PATH | O_DIRECTORY);
+
+	return tmp < 0 ? NULL : path;
+}
+
+static int run_create(struct container *box, const char *root, struct pb_error *err)
+{
+	const struct config *config = box->session->config;
+	json_t *spec = oci_container(&(struct oci_container) {
+		.id = box->runtime.id,
+		.root = root,
+		.init = box->init_program,
+		.tmp = find_own_tmp(box),
+		.first_id = box->ids.first,
+		.shm_size = config->shm_size,
+		.caps = config->caps,
+	});
+
+	if (!spec)
+		return pb_fail(err, EILSEQ, "the path %s is not UTF-8", box->init_program);
+	return runtime_create(&box->runtime, spec, &box->init, err);
+}
+
+static int create_with_own_users(struct container *box, struct pb_error *err)
+{
+	__autofree char *root = path_join(box->runtime.bundle, LAYERS_ROOT);
+	__autoclose int sys = open_beneath(box->stage, LAYERS_ROOT "/sys", O_PATH | O_DIRECTORY);
+	int ret;
+
+	if (sys < 0)
+		return pb_fail_errno(err, "cannot open /sys inside");
+	box->runtime.netns = netns_make(sys, err);
+	if (box->runtime.netns < 0)
+		return box->runtime.netns;
+	if ((mkdir(OPEN_ROOT, 0755) && errno != EEXIST) ||
+	    mount(root, OPEN_ROOT, NULL, MS_BIND | MS_REC, NULL))
+		return pb_fail_errno(err, "cannot mount the sandbox's root at %s", OPEN_ROOT);
+	ret = run_create(box, OPEN_ROOT, err);
+	umount2(OPEN_ROOT, MNT_DETACH);
+	if (!ret && !ids_in_force(&box->ids, box->init.pid))
+		return pb_fail(err, EPERM, "%s made no user namespace; give another --runtime",
+			       box->runtime.program);
+	return ret;
+}
+
+static int open_root(struct container *box, struct pb_error *err)
+{
+	__autofree char *path = box->runtime.kind == RUNTIME_RUNSC ?
+				path_join(box->runtime.bundle, LAYERS_ROOT) :
+				xasprintf("/proc/%d/root", box->init.pid);
+
+	box->root = open(path, O_PATH | O_CLOEXEC);
+	return box->root < 0 ? pb_fail_errno(err, "cannot open the sandbox's root") : 0;
 }
 
 static int make_container(struct container *box, struct pb_error *err)
 {
 	const struct record *record = &box->session->record;
-	__autofree char *root = NULL;
-	json_t *spec;
-	int ret;
 
 	box->cgroup = cgroup_create(record->id, box->session->config, err);
 	if (box->cgroup < 0)
 		return box->cgroup;
+	if (box->runtime.kind == RUNTIME_RUNSC) {
+		/* It counts its CPUs there, and says so if it cannot. */
+		write_file(AT_FDCWD, CGROUP_ROOT "/cgroup.subtree_control", "+cpuset");
+		box->lifeline = gvisor_watch(box->cgroup, err);
+		if (box->lifeline < 0)
+			return box->lifeline;
+	}
 	box->runtime.id = record->id;
 	box->runtime.bundle = path_join(record->path, LAYERS_STAGE);
-	ret = state_make(STATE_RUNTIME, &box->runtime.root, err);
-	if (ret)
-		return ret;
-	spec = oci_container(record->id, box->init_program);
-	if (!spec)
-		return pb_fail(err, EILSEQ, "the path %s is not UTF-8", box->init_program);
-	ret = runtime_create(&box->runtime, spec, &box->init, err);
-	if (ret)
-		return ret;
-	root = xasprintf("/proc/%d/root", box->init.pid);
-	box->root = open(root, O_PATH | O_CLOEXEC);
-	return box->root < 0 ? pb_fail_errno(err, "cannot open the sandbox's root") : 0;
+	return make_runtime_state(box, err) ?:
+	       (box->ids.first ? create_with_own_users(box, err) : run_create(box, LAYERS_ROOT, err)) ?:
+	       open_root(box, err);
 }
 
 void container_read_events(struct container *box)
 {
 	struct pb_error err;
-	int ret = pb_client_dispatch(box->client, &err);
+	int ret = box->client ? pb_client_dispatch(box->client, &err) : 0;
 
 	if (ret == -ENOBUFS) {
 		box->monitor.gaps++;
@@ -157,12 +192,12 @@ static unsigned int list_mounts(const struct container *box, struct pb_mount *mo
 	return count;
 }
 
-static void note_sandbox(struct container *box, const struct pb_sandbox_config *config)
+static void note_sandbox(struct container *box, const struct pb_mount *list, unsigned int count)
 {
-	json_t *mounts = json_array();
+	json_t *mounts = json_array(), *fields;
 
-	for (unsigned int i = 0; i < config->nr_mounts; i++) {
-		const struct pb_mount *mount = &config->mounts[i];
+	for (unsigned int i = 0; i < count; i++) {
+		const struct pb_mount *mount = &list[i];
 		const char *source = layout_owner(&box->layout, mount->path)->source;
 		json_t *entry = json_pack("{ss}", "class", pb_file_class_name(mount->file_class));
 
@@ -170,8 +205,12 @@ static void note_sandbox(struct container *box, const struct pb_sandbox_config *
 			entry = evidence_with_string(entry, "source", source);
 		xjson_append(mounts, evidence_with_string(entry, "path", mount->path));
 	}
-	session_note(box->session, "sandbox",
-		     json_pack("{si,so}", "init_pid", box->init.pid, "mounts", mounts));
+	fields = must(json_pack("{si,so}", "init_pid", box->init.pid, "mounts", mounts));
+	if (box->ids.first)
+		xjson_set(fields, "first_host_id", json_integer(box->ids.first));
+	if (container_uncontained(box))
+		xjson_set(fields, "uncontained", json_true());
+	session_note(box->session, "sandbox", fields);
 }
 
 static int register_sandbox(struct container *box, struct pb_error *err)
@@ -191,13 +230,20 @@ static int register_sandbox(struct container *box, struct pb_error *err)
 		.net_mode = wanted->net,
 		.hold_timeout = wanted->hold_timeout,
 	};
-	unsigned int opened;
+	unsigned int opened, inside = config.nr_mounts;
+	__autoclose int state = -1;
 	int ret = 0;
 
-	for (opened = 0; !ret && opened < config.nr_mounts; opened++) {
+	for (opened = 0; !ret && opened < inside; opened++) {
 		mounts[opened].fd = open_beneath(box->root, mounts[opened].path + 1, O_PATH);
 		if (mounts[opened].fd < 0)
 			ret = pb_fail_errno(err, "cannot open %s inside", mounts[opened].path);
+	}
+	if (box->runtime.kind != RUNTIME_CRUN) {
+		state = open_beneath(box->stage, RUNTIME_FOLDER, O_PATH);
+		mounts[config.nr_mounts++] = (struct pb_mount) {
+			.fd = state, .file_class = PBOX_FILE_SCRATCH, .path = "/" RUNTIME_FOLDER,
+		};
 	}
 	box->monitor.init = box->init.pid;
 	pb_client_on_event(box->client, monitor_event, &box->monitor);
@@ -211,7 +257,7 @@ static int register_sandbox(struct container *box, struct pb_error *err)
 	box->on_events = must(event_new(box->session->loop->base, pb_client_fd(box->client),
 					EV_READ | EV_PERSIST, on_events, box));
 	event_add(box->on_events, NULL);
-	note_sandbox(box, &config);
+	note_sandbox(box, mounts, inside);
 	return 0;
 }
 
@@ -247,6 +293,24 @@ static int add_network(struct container *box, struct pb_error *err)
 	return ret;
 }
 
+static int check_gvisor(struct container *box, struct pb_error *err)
+{
+	struct pb_mount mounts[PBOX_MOUNTS_MAX];
+
+	if (!netns_is_cut_off(box->init.pid))
+		return pb_fail(err, EPERM, "%s kept a network despite --net off; %s",
+			       box->runtime.program, "give another --runtime");
+	note_sandbox(box, mounts, list_mounts(box, mounts));
+	return 0;
+}
+
+static int contain(struct container *box, struct pb_error *err)
+{
+	if (box->runtime.kind == RUNTIME_RUNSC)
+		return check_gvisor(box, err);
+	return register_sandbox(box, err) ?: add_rules(box, err) ?: add_network(box, err);
+}
+
 static void name_tool(struct session *session, const char *role, const char *path)
 {
 	if (path)
@@ -260,8 +324,10 @@ int container_start(struct session *session, struct pb_error *err)
 	name_tool(session, "runtime", box->runtime.program);
 	name_tool(session, "init", box->init_program);
 	name_tool(session, "network", box->slirp_program);
-	return make_files(box, err) ?: make_container(box, err) ?: register_sandbox(box, err) ?:
-	       add_rules(box, err) ?: add_network(box, err) ?: runtime_start(&box->runtime, err);
+	name_tool(session, "runtime_version", box->runtime.version);
+	name_tool(session, "disk", box->mkfs_program);
+	return take_image(box, err) ?: make_files(box, err) ?: make_container(box, err) ?:
+	       contain(box, err) ?: runtime_start(&box->runtime, err);
 }
 
 void container_undo(struct container *box)
@@ -269,7 +335,11 @@ void container_undo(struct container *box)
 	if (box->stage >= 0)
 		layers_unmount(box->stage);
 	close_fd(&box->stage);
+	close_fd(&box->lifeline);
 	ids_release(&box->ids);
+	image_close(&box->image);
+	free(box->unmapped);
+	free(box->mkfs_program);
 	monitor_free(&box->monitor);
 	runtime_free(&box->runtime);
 	layout_free(&box->layout);

@@ -26,6 +26,8 @@ static uint64_t count_holds(struct container *box)
 	struct pb_status status;
 	struct pb_error err;
 
+	if (!box->registered)
+		return 0;
 	if (!pb_sandbox_get(box->client, box->session->config->name, &status, &err))
 		return status.counters[PBOX_COUNTER_HOLDS_WAITING];
 	session_fail(box->session, &err);
@@ -113,11 +115,11 @@ static int container_stop(struct session *session, struct pb_error *err)
 
 	if (box->init.running)
 		devices = read_file(AT_FDCWD, path, NET_DEV_MAX);
-	ret = end_tasks(box, err) ?: unregister(box, &status, err);
+	ret = end_tasks(box, err) ?: (box->client ? unregister(box, &status, err) : 0);
 	if (ret)
 		return ret;
 	network_stop(&box->network, session->loop);
-	container_claim(box, monitor_finish(&box->monitor, &status));
+	container_claim(box, box->client ? monitor_finish(&box->monitor, &status) : 0);
 	session->resource = resource_from_cgroup(box->cgroup, &session->resource_measured);
 	resource_add_network(session->resource, devices, NETWORK_LINK);
 	return 0;

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0
-#include <libgen.h>
 #include <string.h>
 
 #include "session/fs.h"
@@ -20,36 +19,54 @@ int host_find_program(const char *name, char **path, struct pb_error *err)
 {
 	*path = find_program(name);
 	if (!*path)
-		return pb_fail(err, ENOENT, "%s is missing; run 'apt install %s'", name, name);
+		return pb_fail(err, ENOENT, "%s is missing; run 'apt install %s'", name,
+			       strcmp(name, MKFS_PROGRAM) ? name : "e2fsprogs");
+	return 0;
+}
+
+static int load_driver(struct loop *loop, const char *driver, const char *device,
+		       const char *advice, struct pb_error *err)
+{
+	__autofree char *program = NULL;
+	struct child child = {};
+
+	if (!access(device, F_OK))
+		return 0;
+	program = find_program(MODPROBE_PROGRAM);
+	if (program && !loop_spawn(loop, &child, (const char *[]){ program, "-q", driver, NULL },
+				   (int[]){ -1, -1, -1 }, 3, err))
+		loop_wait_child(loop, &child, MODPROBE_LIMIT);
+	if (access(device, F_OK))
+		return pb_fail(err, ENOENT, "%s is missing, and 'modprobe %s' did not make it; %s",
+			       device, driver, advice);
 	return 0;
 }
 
 int host_load_tun(struct loop *loop, struct pb_error *err)
 {
-	__autofree char *program = NULL;
-	struct child child = {};
+	return load_driver(loop, "tun", TUN_DEVICE, "give --net off", err);
+}
 
-	if (!access(TUN_DEVICE, F_OK))
-		return 0;
-	program = find_program(MODPROBE_PROGRAM);
-	if (program && !loop_spawn(loop, &child, (const char *[]){ program, "-q", "tun", NULL },
-				   (int[]){ -1, -1, -1 }, 3, err))
-		loop_wait_child(loop, &child, MODPROBE_LIMIT);
-	if (access(TUN_DEVICE, F_OK))
-		return pb_fail(err, ENOENT, "%s is missing, and 'modprobe tun' did not make it; %s",
-			       TUN_DEVICE, "give --net off");
-	return 0;
+int host_load_loop(struct loop *loop, struct pb_error *err)
+{
+	return load_driver(loop, "loop", LOOP_DEVICE, "drop --disk", err);
+}
+
+int host_find_state(char **path, struct pb_error *err)
+{
+	int ret = state_path(STATE_SESSIONS, path, err);
+
+	while (!ret && access(*path, F_OK) && strcmp(*path, "/") != 0) {
+		char *slash = strrchr(*path, '/');
+
+		slash[slash == *path] = '\0';
+	}
+	return ret;
 }
 
 int host_check_state(struct pb_error *err)
 {
 	__autofree char *path = NULL;
-	int ret = state_path(STATE_SESSIONS, &path, err);
-	char *folder = path;
 
-	if (ret)
-		return ret;
-	while (access(folder, F_OK) && strcmp(folder, "/") != 0)
-		folder = dirname(folder);
-	return layers_check(folder, err);
+	return host_find_state(&path, err) ?: layers_check(path, err);
 }

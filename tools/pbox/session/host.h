@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What Tier 1 needs of the host, for 'run' to insist on and 'doctor' to list. */
+/* What a container needs of the host, for 'run' to insist on and 'doctor' to list. */
 #ifndef PBOX_HOST_H
 #define PBOX_HOST_H
 
@@ -8,16 +8,20 @@
 #define RUNTIME_PROGRAM	"crun"
 #define INIT_PROGRAM	"catatonit"
 #define SLIRP_PROGRAM	"slirp4netns"
+#define MKFS_PROGRAM	"mke2fs"
 
 #define MODPROBE_PROGRAM	"modprobe"
 #define TUN_DEVICE		"/dev/net/tun"
+#define LOOP_DEVICE		"/dev/loop-control"
 
 int host_check_root(struct pb_error *err);
-/* Each of the three is also the name of its Debian package.  Free @path. */
+/* For the programs above; the error names the Debian package.  Free @path. */
 int host_find_program(const char *name, char **path, struct pb_error *err);
 /* Without udev, nothing makes the device until its driver is loaded. */
 int host_load_tun(struct loop *loop, struct pb_error *err);
-/* Makes nothing: a state folder that is missing is judged by where it would be. */
+int host_load_loop(struct loop *loop, struct pb_error *err);
+/* The sessions' folder or, if that is missing, the nearest one above it.  Free @path. */
+int host_find_state(char **path, struct pb_error *err);
 int host_check_state(struct pb_error *err);
 
 #endif /* PBOX_HOST_H */

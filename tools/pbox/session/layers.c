@@ -6,11 +6,12 @@
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
-#include <sys/xattr.h>
 
 #include "session/alloc.h"
+#include "session/disk.h"
 #include "session/fs.h"
 #include "session/layers.h"
+#include "session/mask.h"
 
 #define ZFS_SUPER_MAGIC	0x2fc12fc1
 #define FOLDER_FLAGS	(O_RDONLY | O_DIRECTORY | O_CLOEXEC)
@@ -24,6 +25,21 @@
 /* In the stage: what covers a hidden name in a writable share. */
 #define EMPTY_FOLDER	"empty"
 #define EMPTY_FILE	"empty-file"
+/* Also there: the image's files as one tree, and the file system of --disk. */
+#define IMAGE_FOLDER	"image"
+#define DISK_FOLDER	"disk"
+
+/* The lower layers of an overlay, the topmost first. */
+struct stack {
+	int folders[IMAGE_LAYERS_MAX + 1];
+	size_t count;
+};
+
+_Static_assert((IMAGE_LAYERS_MAX + 3) * sizeof("/proc/self/fd/1234567890") +
+	       sizeof("lowerdir=,upperdir=,workdir=" UPPER_OPTIONS) < 4096,
+	       "mount() takes a page of options");
+
+static const struct ids host_ids = IDS_INIT;
 
 int layers_check(const char *folder, struct pb_error *err)
 {
@@ -43,25 +59,38 @@ int layers_check(const char *folder, struct pb_error *err)
 		       "set PBOX_STATE to a folder on ext4, XFS or Btrfs");
 }
 
-int layers_enter(const char *session_folder, struct pb_error *err)
+/* A detached copy of the mount at @source, on which the ids on disk are those inside. */
+static int clone_mount(int source, uint64_t attributes, const struct ids *ids)
 {
-	__autofree char *path = path_join(session_folder, LAYERS_STAGE);
-	int stage;
+	int tree = open_tree(source, "", AT_EMPTY_PATH | OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
+	struct mount_attr attr = {
+		.attr_set = attributes | MOUNT_ATTR_NODEV | (ids->first ? MOUNT_ATTR_IDMAP : 0),
+		.propagation = MS_PRIVATE,
+		.userns_fd = ids->first ? ids->userns : 0,
+	};
 
-	if (unshare(CLONE_NEWNS) || mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL))
-		return pb_fail_errno(err, "cannot make a mount namespace");
-	if ((mkdir(path, 0700) && errno != EEXIST) ||
-	    mount("tmpfs", path, "tmpfs", MS_NODEV, "mode=700"))
-		return pb_fail_errno(err, "cannot mount a tmpfs at %s", path);
-	stage = open(path, FOLDER_FLAGS);
-	return stage < 0 ? pb_fail_errno(err, "cannot open %s", path) : stage;
+	if (tree >= 0 && mount_setattr(tree, "", AT_EMPTY_PATH, &attr, sizeof(attr)))
+		close_fd(&tree);
+	return tree;
 }
 
-void layers_unmount(int stage)
+/* The path was resolved when it was planned; a symlink in it now was put there since. */
+static int open_host(const char *path, int flags)
 {
-	char path[FD_PATH_SIZE];
+	__autoclose int host = open("/", O_PATH | O_CLOEXEC);
 
-	umount2(fd_path(stage, path), MNT_DETACH);
+	return open_beneath(host, path + 1, flags);
+}
+
+int layers_check_ids(const char *path, const struct ids *ids, struct pb_error *err)
+{
+	__autoclose int source = open(path, O_PATH | O_CLOEXEC);
+	__autoclose int tree = source < 0 ? -1 : clone_mount(source, 0, ids);
+
+	/* EPERM is for a mount that is idmapped already. */
+	if (tree < 0 && source >= 0 && (errno == EINVAL || errno == EPERM))
+		return pb_fail(err, EOPNOTSUPP, "%s is on a mount that cannot be idmapped", path);
+	return tree < 0 ? pb_fail_errno(err, "cannot make an idmapped mount of %s", path) : 0;
 }
 
 static int make_folder(int dir, const char *name, mode_t mode)
@@ -71,137 +100,215 @@ static int make_folder(int dir, const char *name, mode_t mode)
 	return open_beneath(dir, name, FOLDER_FLAGS);
 }
 
-/* An overlay shows the attributes of a folder's topmost copy, so that copy takes the host's. */
-static int make_twin(int dir, const char *name, int original)
+static int fill_stage(int stage, const char *session_folder, struct pb_error *err)
 {
-	static const char *const acls[] = { "system.posix_acl_access", "system.posix_acl_default" };
-	int twin = make_folder(dir, name, 0755);
-	struct stat st;
-	char acl[4096];
+	__autoclose int disk = make_folder(stage, DISK_FOLDER, 0700);
 
-	if (twin < 0 || original < 0)
-		return twin;
-	if (fstat(original, &st) || fchown(twin, st.st_uid, st.st_gid) ||
-	    fchmod(twin, st.st_mode) ||
-	    futimens(twin, (struct timespec[]){ st.st_atim, st.st_mtim }))
-		close_fd(&twin);
-	for (size_t i = 0; twin >= 0 && i < ARRAY_SIZE(acls); i++) {
-		ssize_t len = fgetxattr(original, acls[i], acl, sizeof(acl));
-
-		if (len > 0)
-			fsetxattr(twin, acls[i], acl, len, 0);
-	}
-	return twin;
+	if (disk < 0 || mkdirat(stage, LAYERS_ROOT, 0755) || mkdirat(stage, EMPTY_FOLDER, 0555) ||
+	    write_file(stage, EMPTY_FILE, ""))
+		return pb_fail_errno(err, "cannot set up the sandbox's root");
+	return disk_exists(session_folder) ? disk_mount(session_folder, disk, err) : 0;
 }
 
-/* Makes the folders on the way to @path, and returns the last.  @name is what is left. */
-static int make_parents(int mask, int source, const char *path, const char **name)
+int layers_enter(const char *session_folder, struct pb_error *err)
 {
-	int dir = open_beneath(mask, "", FOLDER_FLAGS);
+	__autofree char *path = path_join(session_folder, LAYERS_STAGE);
+	int stage, ret;
 
-	*name = path;
-	for (const char *slash; dir >= 0 && (slash = strchr(*name, '/')); *name = slash + 1) {
-		__autofree char *so_far = must(strndup(path, slash - path));
-		const char *part = so_far + (*name - path);
-		__autoclose int parent = dir, original = -1;
-
-		dir = open_beneath(parent, part, FOLDER_FLAGS);
-		if (dir >= 0 || errno != ENOENT)
-			continue;
-		if (source >= 0)
-			original = open_beneath(source, so_far, FOLDER_FLAGS);
-		dir = make_twin(parent, part, original);
-	}
-	return dir;
+	if (unshare(CLONE_NEWNS) || mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL))
+		return pb_fail_errno(err, "cannot make a mount namespace");
+	if ((mkdir(path, 0700) && errno != EEXIST) ||
+	    mount("tmpfs", path, "tmpfs", MS_NODEV, "mode=700"))
+		return pb_fail_errno(err, "cannot mount a tmpfs at %s", path);
+	stage = open(path, FOLDER_FLAGS);
+	ret = stage < 0 ? pb_fail_errno(err, "cannot open %s", path) :
+			  fill_stage(stage, session_folder, err);
+	if (!ret)
+		return stage;
+	close_fd(&stage);
+	umount2(path, MNT_DETACH);
+	return ret;
 }
 
-static int make_mask_entry(int root, int source, const struct mask *mask)
+static int bind_on(int source, int to, const char *target, uint64_t attributes,
+		   const struct ids *ids)
 {
-	const char *name;
-	__autoclose int dir = make_parents(root, source, mask->path, &name);
+	__autoclose int point = open_beneath(to, target, O_PATH);
+	__autoclose int tree = point < 0 ? -1 : clone_mount(source, attributes, ids);
 
-	if (dir < 0)
+	if (tree < 0)
 		return -1;
-	switch (mask->kind) {
-	case MASK_HIDDEN:
-		return mknodat(dir, name, S_IFCHR, 0);
-	case MASK_LINK:
-		return symlinkat(mask->text, dir, name);
-	case MASK_FILE:
-		return write_file(dir, name, mask->text) ?: fchmodat(dir, name, mask->mode, 0);
-	case MASK_FOLDER:
-		break;
-	}
-	return mkdirat(dir, name, 0) ?: fchmodat(dir, name, mask->mode, 0);
+	return move_mount(tree, "", point, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH);
 }
 
-static int make_mask(const struct layer *layer, size_t index, int source, int stage,
-		     struct pb_error *err)
+static int bind_at(int from, const char *name, int to, const char *target, uint64_t attributes)
 {
-	__autofree char *name = xasprintf("mask-%zu", index);
-	int root = make_twin(stage, name, source);
+	__autoclose int source = open_beneath(from, name, O_PATH);
 
-	if (root < 0)
-		return pb_fail_errno(err, "cannot set up %s", layer->path);
-	for (size_t i = 0; i < layer->nr_masks; i++) {
-		if (make_mask_entry(root, source, &layer->masks[i])) {
-			close_fd(&root);
-			return pb_fail_errno(err, "cannot set up %s in %s", layer->masks[i].path,
-					     layer->path);
-		}
-	}
-	return root;
+	return source < 0 ? -1 : bind_on(source, to, target, attributes, &host_ids);
 }
 
-/* Layers are named by descriptor, so a comma or a colon in a path means nothing. */
-static int mount_overlay(int target, int mask, int source, const char *more)
+/* Opens @folder again, through @ids.  overlayfs takes no detached mount, so it gets a place. */
+static int open_mapped(int folder, int stage, const struct ids *ids)
 {
-	char paths[3][FD_PATH_SIZE];
-	__autofree char *options = xasprintf("lowerdir=%s%s%s%s", fd_path(mask, paths[0]),
-					     source < 0 ? "" : ":",
-					     source < 0 ? "" : fd_path(source, paths[1]), more);
+	static unsigned int count;
+	char name[32];
 
-	return mount("overlay", fd_path(target, paths[2]), "overlay", MS_NODEV, options);
+	if (!ids->first)
+		return open_beneath(folder, "", FOLDER_FLAGS);
+	snprintf(name, sizeof(name), "mapped-%u", count++);
+	return mkdirat(stage, name, 0700) ?: bind_on(folder, stage, name, 0, ids) ?:
+	       open_beneath(stage, name, FOLDER_FLAGS);
 }
 
-static int mount_layer_overlay(const struct layer *layer, size_t index, int source, int target,
-			       int uppers, int stage, struct pb_error *err)
+/* Takes @folder over, unless it is negative. */
+static int stack_push(struct stack *stack, int folder)
 {
-	__autofree char *upper_name = xasprintf("upper-%zu", index), *more = NULL;
-	__autofree char *work_name = xasprintf("work-%zu", index);
-	__autoclose int mask = make_mask(layer, index, source, stage, err), upper = -1, work = -1;
-	char paths[2][FD_PATH_SIZE];
-
-	if (mask < 0)
-		return mask;
-	upper = make_twin(uppers, upper_name, mask);
-	if (upper >= 0)
-		work = make_folder(uppers, work_name, 0700);
-	if (work < 0)
-		return pb_fail_errno(err, "cannot make an upper layer in the state folder");
-	more = xasprintf(",upperdir=%s,workdir=%s," UPPER_OPTIONS, fd_path(upper, paths[0]),
-			 fd_path(work, paths[1]));
-	if (mount_overlay(target, mask, source, more))
-		return pb_fail(err, errno, "cannot put an overlay on %s: %m; dmesg may say why",
-			       layer->source ?: "/");
+	if (folder < 0)
+		return -1;
+	stack->folders[stack->count++] = folder;
 	return 0;
 }
 
-static int bind_at(int from, const char *source, int to, const char *target, uint64_t attributes)
+static void stack_free(struct stack *stack)
 {
-	struct mount_attr attr = { .attr_set = attributes | MOUNT_ATTR_NODEV };
-	__autoclose int source_fd = open_beneath(from, source, O_PATH);
-	__autoclose int target_fd = open_beneath(to, target, O_PATH);
-	__autoclose int tree = -1;
+	while (stack->count)
+		close_fd(&stack->folders[--stack->count]);
+}
 
-	if (source_fd < 0 || target_fd < 0)
+static int push_image(struct stack *stack, const struct layer *root, int stage,
+		      const struct ids *ids)
+{
+	for (size_t i = 0; i < root->nr_lowers; i++) {
+		__autoclose int lower = open(root->lowers[i], FOLDER_FLAGS | O_NOFOLLOW);
+
+		if (lower < 0 || stack_push(stack, open_mapped(lower, stage, ids)))
+			return -1;
+	}
+	return 0;
+}
+
+/* Layers are named by descriptor, so a comma or a colon in a path means nothing. */
+static int mount_overlay(int target, const struct stack *stack, const char *more)
+{
+	__autofree char *options = NULL;
+	char path[FD_PATH_SIZE];
+	size_t len;
+	FILE *out = must(open_memstream(&options, &len));
+
+	for (size_t i = 0; i < stack->count; i++)
+		fprintf(out, "%s%s", i ? ":" : "lowerdir=", fd_path(stack->folders[i], path));
+	fputs(more, out);
+	fclose(out);
+	return mount("overlay", fd_path(target, path), "overlay", MS_NODEV, must(options));
+}
+
+/* Returns a read-only overlay, at @name in the stage. */
+static int open_view(int stage, const char *name, const struct stack *stack)
+{
+	__autoclose int target = make_folder(stage, name, 0700);
+
+	if (target < 0 || mount_overlay(target, stack, ""))
 		return -1;
-	tree = open_tree(source_fd, "", AT_EMPTY_PATH | OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
-	attr.propagation = MS_PRIVATE;
-	if (tree < 0 || mount_setattr(tree, "", AT_EMPTY_PATH, &attr, sizeof(attr)))
-		return -1;
-	return move_mount(tree, "", target_fd, "",
-			  MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH);
+	return open_beneath(stage, name, FOLDER_FLAGS);
+}
+
+static int open_image(const struct layer *root, int stage)
+{
+	__cleanup(stack_free) struct stack stack = {};
+	int view = open_beneath(stage, IMAGE_FOLDER, FOLDER_FLAGS);
+
+	if (view >= 0 || errno != ENOENT)
+		return view;
+	/* Without an upper layer, overlayfs wants two lower ones. */
+	return push_image(&stack, root, stage, &host_ids) ?:
+	       stack_push(&stack, make_folder(stage, IMAGE_FOLDER "-floor", 0755)) ?:
+	       open_view(stage, IMAGE_FOLDER, &stack);
+}
+
+static const char *source_name(const struct layer *layer)
+{
+	return layer->source ?: layer->nr_lowers ? "the image" : "/";
+}
+
+int layer_open_source(const struct layer *layer, int stage, struct pb_error *err)
+{
+	int source = layer->source ? open_host(layer->source, FOLDER_FLAGS) :
+				     open_image(layer, stage);
+
+	return source < 0 ? pb_fail_errno(err, "cannot open %s", source_name(layer)) : source;
+}
+
+/*
+ * Fills @stack with the layer's mask and what it covers, and opens the latter as @source, if
+ * there is any.  The mask is on tmpfs, which Linux 6.1 cannot idmap, so it has the host's ids.
+ */
+static int stack_layer(struct stack *stack, const struct layer *layer, size_t index, int stage,
+		       const struct ids *ids, int *source, struct pb_error *err)
+{
+	__autofree char *name = xasprintf("mask-%zu", index);
+
+	if (layer->source || layer->nr_lowers) {
+		*source = layer_open_source(layer, stage, err);
+		if (*source < 0)
+			return *source;
+	}
+	if (stack_push(stack, mask_make(layer, stage, name, *source, ids, err)))
+		return -err->code;
+	if (layer->source ? stack_push(stack, open_mapped(*source, stage, ids)) :
+			    push_image(stack, layer, stage, ids))
+		return pb_fail_errno(err, "cannot use %s as a layer", source_name(layer));
+	return 0;
+}
+
+/* overlayfs does its own work with the credentials that mounted it. */
+static int mount_writable(int target, const struct stack *stack, int uppers, size_t index,
+			  const struct ids *ids)
+{
+	char path[FD_PATH_SIZE];
+	__autofree char *more = xasprintf(",upperdir=%1$s/upper-%2$zu,workdir=%1$s/work-%2$zu,%3$s",
+					  fd_path(uppers, path), index, UPPER_OPTIONS);
+	int ret = ids_act_as_root(ids) ?: mount_overlay(target, stack, more);
+
+	ids_act_as_host(ids);
+	return ret;
+}
+
+/**
+ * struct mounting - what the layers of a sandbox share
+ * @stage: where they go
+ * @uppers: the folder of their changes
+ * @mapped_uppers: the same, through @ids
+ * @ids: the sandbox's
+ */
+struct mounting {
+	int stage;
+	int uppers;
+	int mapped_uppers;
+	const struct ids *ids;
+};
+
+static int mount_layer_overlay(const struct mounting *all, const struct layer *layer, size_t index,
+			       const char *point, struct pb_error *err)
+{
+	__autofree char *upper_name = xasprintf("upper-%zu", index);
+	__autofree char *work_name = xasprintf("work-%zu", index);
+	__autoclose int source = -1, upper = -1, target = -1;
+	__cleanup(stack_free) struct stack stack = {};
+	int ret = stack_layer(&stack, layer, index, all->stage, all->ids, &source, err);
+
+	if (ret)
+		return ret;
+	upper = mask_make_twin(all->uppers, upper_name, source, &host_ids);
+	if (upper < 0 || mkdirat(all->uppers, work_name, 0700))
+		return pb_fail_errno(err, "cannot make an upper layer in the state folder");
+	target = open_beneath(all->stage, point, O_PATH | O_DIRECTORY);
+	if (target < 0)
+		return pb_fail_errno(err, "cannot mount at %s", layer->path);
+	if (mount_writable(target, &stack, all->mapped_uppers, index, all->ids))
+		return pb_fail(err, errno, "cannot put an overlay on %s: %m; dmesg may say why",
+			       source_name(layer));
+	return 0;
 }
 
 static bool is_mount_point(int dir, const char *path)
@@ -232,70 +339,63 @@ static int cover(int share, const char *path, int stage)
 		       MOUNT_ATTR_RDONLY);
 }
 
-static int mount_layer_bind(const struct layer *layer, const char *target, int stage,
-			    struct pb_error *err)
+static int mount_layer_bind(const struct mounting *all, const struct layer *layer,
+			    const char *point, struct pb_error *err)
 {
-	__autoclose int host = open("/", O_PATH | O_CLOEXEC), share = -1;
+	__autoclose int source = open_host(layer->source, O_PATH), share = -1;
 
-	if (bind_at(host, layer->source + 1, stage, target,
-		    layer->kind == LAYER_FILE ? MOUNT_ATTR_RDONLY : 0))
+	if (source < 0 || bind_on(source, all->stage, point,
+				  layer->kind == LAYER_FILE ? MOUNT_ATTR_RDONLY : 0, all->ids))
 		return pb_fail_errno(err, "cannot mount %s at %s", layer->source, layer->path);
-	share = open_beneath(stage, target, O_PATH);
+	share = open_beneath(all->stage, point, O_PATH);
 	for (size_t i = 0; i < layer->nr_masks; i++) {
-		if (cover(share, layer->masks[i].path, stage))
+		if (cover(share, layer->masks[i].path, all->stage))
 			return pb_fail_errno(err, "cannot hide %s in %s", layer->masks[i].path,
 					     layer->source);
 	}
 	return 0;
 }
 
-/* The path was resolved when it was planned; a symlink in it now was put there since. */
-static int open_source(const struct layer *layer)
+static char *uppers_path(const char *session_folder)
 {
-	__autoclose int host = open("/", O_PATH | O_CLOEXEC);
-
-	return open_beneath(host, layer->source + 1, FOLDER_FLAGS);
-}
-
-static int mount_layer(const struct layer *layer, size_t index, int uppers, int stage,
-		       struct pb_error *err)
-{
-	__autofree char *target_path = path_join(LAYERS_ROOT, layer->path + 1);
-	__autoclose int source = -1, target = -1;
-
-	if (layer->kind != LAYER_OVERLAY)
-		return mount_layer_bind(layer, target_path, stage, err);
-	if (layer->source) {
-		source = open_source(layer);
-		if (source < 0)
-			return pb_fail_errno(err, "cannot open %s", layer->source);
-	}
-	target = open_beneath(stage, target_path, O_PATH | O_DIRECTORY);
-	if (target < 0)
-		return pb_fail_errno(err, "cannot mount at %s", layer->path);
-	return mount_layer_overlay(layer, index, source, target, uppers, stage, err);
+	return path_join(session_folder, disk_exists(session_folder) ?
+			 LAYERS_STAGE "/" DISK_FOLDER "/" LAYERS_FOLDER : LAYERS_FOLDER);
 }
 
 int layers_mount(const struct layout *layout, const char *session_folder, int stage,
-		 struct pb_error *err)
+		 const struct ids *ids, struct pb_error *err)
 {
-	__autofree char *path = path_join(session_folder, LAYERS_FOLDER);
+	__autofree char *path = uppers_path(session_folder);
 	__autoclose int uppers = mkdir(path, 0700) ?: open(path, FOLDER_FLAGS);
-	int ret = 0;
+	__autoclose int mapped = uppers < 0 ? -1 : open_mapped(uppers, stage, ids);
+	const struct mounting all = { stage, uppers, mapped, ids };
+	int ret = mapped < 0 ? pb_fail_errno(err, "cannot make %s", path) : 0;
 
-	if (uppers < 0)
-		return pb_fail_errno(err, "cannot make %s", path);
-	if (mkdirat(stage, LAYERS_ROOT, 0755) || mkdirat(stage, EMPTY_FOLDER, 0555) ||
-	    write_file(stage, EMPTY_FILE, ""))
-		return pb_fail_errno(err, "cannot set up the sandbox's root");
-	for (size_t i = 0; !ret && i < layout->count; i++)
-		ret = mount_layer(&layout->layers[i], i, uppers, stage, err);
+	for (size_t i = 0; !ret && i < layout->count; i++) {
+		const struct layer *layer = &layout->layers[i];
+		__autofree char *point = path_join(LAYERS_ROOT, layer->path + 1);
+
+		ret = layer->kind == LAYER_OVERLAY ? mount_layer_overlay(&all, layer, i, point, err) :
+						     mount_layer_bind(&all, layer, point, err);
+	}
 	return ret;
+}
+
+void layers_unmount(int stage)
+{
+	__autoclose int disk = is_mount_point(stage, DISK_FOLDER) ?
+			       open_beneath(stage, DISK_FOLDER, FOLDER_FLAGS) : -1;
+	char path[FD_PATH_SIZE];
+
+	if (disk >= 0)
+		disk_trim(disk);
+	umount2(fd_path(stage, path), MNT_DETACH);
 }
 
 int layer_open_upper(size_t index, const char *session_folder, struct pb_error *err)
 {
-	__autofree char *path = xasprintf("%s/" LAYERS_FOLDER "/upper-%zu", session_folder, index);
+	__autofree char *uppers = uppers_path(session_folder);
+	__autofree char *path = xasprintf("%s/upper-%zu", uppers, index);
 	int upper = open(path, FOLDER_FLAGS);
 
 	return upper < 0 ? pb_fail_errno(err, "cannot open %s", path) : upper;
@@ -305,19 +405,15 @@ int layer_open_base(const struct layout *layout, size_t index, int stage, struct
 {
 	const struct layer *layer = &layout->layers[index];
 	__autofree char *name = xasprintf("base-%zu", index);
-	__autoclose int source = layer->source ? open_source(layer) : -1;
-	__autoclose int target = -1;
-	int mask, base;
+	__cleanup(stack_free) struct stack stack = {};
+	__autoclose int source = -1;
+	int base;
 
-	if (layer->source && source < 0)
-		return pb_fail_errno(err, "cannot compare %s with the host's %s", layer->path,
-				     layer->source);
-	mask = make_mask(layer, index, source, stage, err);
-	if (mask < 0 || source < 0)
-		return mask;
-	target = make_folder(stage, name, 0700);
-	base = target < 0 ? -1 : mount_overlay(target, mask, source, "") ?:
-				 open_beneath(stage, name, FOLDER_FLAGS);
-	close_fd(&mask);
-	return base < 0 ? pb_fail_errno(err, "cannot put an overlay on %s", layer->source) : base;
+	if (stack_layer(&stack, layer, index, stage, &host_ids, &source, err))
+		return pb_context(err, "cannot compare %s", layer->path);
+	base = source < 0 ? open_beneath(stack.folders[0], "", FOLDER_FLAGS) :
+			    open_view(stage, name, &stack);
+	if (base < 0)
+		return pb_fail_errno(err, "cannot put an overlay on %s", source_name(layer));
+	return base;
 }

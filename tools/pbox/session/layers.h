@@ -6,6 +6,7 @@
 #ifndef PBOX_LAYERS_H
 #define PBOX_LAYERS_H
 
+#include "session/ids.h"
 #include "session/layout.h"
 
 /* In a session's folder.  The first has the upper layers; a tmpfs covers the second. */
@@ -16,14 +17,18 @@
 
 /* Refuses a folder whose file system cannot hold an upper layer. */
 int layers_check(const char *folder, struct pb_error *err);
+/* Refuses, with EOPNOTSUPP, a @path whose files cannot be shown through @ids. */
+int layers_check_ids(const char *path, const struct ids *ids, struct pb_error *err);
 
-/* Leaves the host's mount namespace, and returns the stage. */
+/* Leaves the host's mount namespace, and returns the stage.  What follows needs that. */
 int layers_enter(const char *session_folder, struct pb_error *err);
-/* Puts the sandbox's files at LAYERS_ROOT. */
+/* Puts the sandbox's files at LAYERS_ROOT.  Whatever @ids is, those on disk are those inside. */
 int layers_mount(const struct layout *layout, const char *session_folder, int stage,
-		 struct pb_error *err);
+		 const struct ids *ids, struct pb_error *err);
 void layers_unmount(int stage);
 
+/* The host's folder, or the image as one read-only tree, without the mask. */
+int layer_open_source(const struct layer *layer, int stage, struct pb_error *err);
 /* For an overlay layer: the folder of its changes, and a read-only view of what they cover. */
 int layer_open_upper(size_t index, const char *session_folder, struct pb_error *err);
 int layer_open_base(const struct layout *layout, size_t index, int stage, struct pb_error *err);

@@ -32,6 +32,9 @@ static void free_layer(struct layer *layer)
 	for (size_t i = 0; i < layer->nr_masks; i++)
 		free_mask(&layer->masks[i]);
 	free(layer->masks);
+	for (size_t i = 0; i < layer->nr_lowers; i++)
+		free(layer->lowers[i]);
+	free(layer->lowers);
 	free(layer->path);
 	free(layer->source);
 }
@@ -47,7 +50,18 @@ void layout_free(struct layout *layout)
 	for (size_t i = 0; i < layout->count; i++)
 		free_layer(&layout->layers[i]);
 	free(layout->layers);
+	free(layout->image);
 	*layout = (struct layout){};
+}
+
+void layout_set_image(struct layout *layout, const struct image *image)
+{
+	struct layer *root = layout->layers;
+
+	layout->image = xstrdup(image->digest);
+	root->lowers = must(calloc(image->nr_layers, sizeof(*root->lowers)));
+	for (; root->nr_lowers < image->nr_layers; root->nr_lowers++)
+		root->lowers[root->nr_lowers] = xstrdup(image->layers[root->nr_lowers]);
 }
 
 struct layer *layout_owner(const struct layout *layout, const char *path)
@@ -148,7 +162,8 @@ int layout_save(const struct layout *layout, int dir, struct pb_error *err)
 					       "masks", masks));
 	}
 	return stored_write(dir, LAYOUT_FILE,
-			    json_pack("{si,so}", "format", LAYOUT_FORMAT, "layers", layers), err);
+			    json_pack("{si,so,ss?}", "format", LAYOUT_FORMAT, "layers", layers,
+				      "image", layout->image), err);
 }
 
 static int load_kind(const json_t *object, const char *const *kinds)
@@ -188,11 +203,26 @@ static bool load_layer(struct layer *layer, const json_t *object, bool root)
 	return kind >= 0 && layer->path && (layer->source || root);
 }
 
+static int load_image(struct layout *layout, const char *digest, int dir, struct pb_error *err)
+{
+	__cleanup(image_close) struct image image = {};
+	int ret = image_open_pinned(dir, &image, err);
+
+	if (ret)
+		return ret;
+	if (strcmp(image.digest, digest) != 0)
+		return pb_fail(err, EBADMSG, "%s and %s name different images", LAYOUT_FILE,
+			       IMAGE_PIN_FILE);
+	layout_set_image(layout, &image);
+	return 0;
+}
+
 int layout_load(struct layout *layout, int dir, struct pb_error *err)
 {
 	__autojson json_t *doc = NULL;
 	int ret = stored_read(dir, LAYOUT_FILE, LAYOUT_FORMAT, &doc, err);
 	const json_t *layers = json_object_get(doc, "layers");
+	const char *digest = json_string_value(json_object_get(doc, "image"));
 	bool whole = json_array_size(layers);
 
 	*layout = (struct layout){};
@@ -200,5 +230,7 @@ int layout_load(struct layout *layout, int dir, struct pb_error *err)
 		return ret;
 	for (size_t i = 0; whole && i < json_array_size(layers); i++)
 		whole = load_layer(append_layer(layout), json_array_get(layers, i), !i);
-	return whole ? 0 : pb_fail(err, EBADMSG, "%s is damaged", LAYOUT_FILE);
+	if (!whole)
+		return pb_fail(err, EBADMSG, "%s is damaged", LAYOUT_FILE);
+	return digest ? load_image(layout, digest, dir, err) : 0;
 }

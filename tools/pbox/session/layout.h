@@ -10,9 +10,10 @@
 #include <jansson.h>
 #include <sys/types.h>
 
-#include "error.h"
+#include "image/image.h"
 
-#define LAYOUT_FORMAT		1
+/* Format 1 has no image. */
+#define LAYOUT_FORMAT		2
 #define LAYOUT_FILE		"layout.json"
 /* With the sandbox's scratch mounts, within PBOX_MOUNTS_MAX. */
 #define LAYOUT_LAYERS_MAX	240
@@ -40,7 +41,9 @@ enum layer_kind {
 struct layer {
 	enum layer_kind kind;
 	char *path;
-	char *source;		/* NULL for the root, which is its mask alone */
+	char *source;		/* NULL for the root, which is its mask and @lowers */
+	char **lowers;		/* the root's, from an image: the topmost first */
+	size_t nr_lowers;
 	struct mask *masks;
 	size_t nr_masks;
 };
@@ -49,10 +52,13 @@ struct layer {
 struct layout {
 	struct layer *layers;
 	size_t count;
+	char *image;		/* its digest, or NULL */
 };
 
 void layout_init(struct layout *layout);
 void layout_free(struct layout *layout);
+/* Puts the layers of @image below the root. */
+void layout_set_image(struct layout *layout, const struct image *image);
 
 /* Each of these covers whatever the layout had at or below @path, a path inside. */
 void layout_add(struct layout *layout, enum layer_kind kind, const char *path, const char *source);

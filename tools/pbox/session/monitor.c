@@ -60,8 +60,8 @@ static void note_exec(struct monitor *monitor, const struct pb_event *event)
 		argv[count++] = words + at;
 
 	xjson_set(fields, "ppid", json_integer(event->ppid));
-	xjson_set(fields, "uid", json_integer(event->uid));
-	xjson_set(fields, "euid", json_integer(event->euid));
+	xjson_set(fields, "uid", json_integer(id_inside(monitor->ids, event->uid)));
+	xjson_set(fields, "euid", json_integer(id_inside(monitor->ids, event->euid)));
 	fields = evidence_with_string(fields, "exe", event->exe);
 	fields = evidence_with_string(fields, "path", event->path);
 	session_note(monitor->session, "exec", evidence_with_strings(fields, "argv", argv));
@@ -219,7 +219,7 @@ static void note_finding(struct monitor *monitor, const struct pb_event *event)
 
 	xjson_set(fields, "kind", json_string(kind));
 	xjson_set(fields, "count", json_integer((json_int_t)event->count));
-	xjson_set(fields, "uid", json_integer(event->uid));
+	xjson_set(fields, "uid", json_integer(id_inside(monitor->ids, event->uid)));
 	if (event->target)
 		xjson_set(fields, "target", json_integer(event->target));
 	if (*event->path)

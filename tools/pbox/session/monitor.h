@@ -3,6 +3,7 @@
 #ifndef PBOX_MONITOR_H
 #define PBOX_MONITOR_H
 
+#include "session/ids.h"
 #include "session/layout.h"
 #include "session/session.h"
 
@@ -15,6 +16,7 @@ struct arriving_hold;
  * struct monitor - the listener of one sandbox
  * @session: where events go
  * @layout: says which paths are hidden
+ * @ids: users are recorded as the sandbox knows them
  * @init: PID 1, until its exec, which is set-up, has been passed over
  * @arriving: holds whose payloads are not yet whole
  * @let_out: something was approved, or allowed by a rule
@@ -23,6 +25,7 @@ struct arriving_hold;
 struct monitor {
 	struct session *session;
 	const struct layout *layout;
+	const struct ids *ids;
 	pid_t init;
 	struct arriving_hold *arriving;
 	bool let_out;

@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <inttypes.h>
+
 #include "session/alloc.h"
+#include "session/caps.h"
 #include "session/cgroup.h"
-#include "session/layers.h"
+#include "session/ids.h"
 #include "session/oci.h"
 #include "session/plan.h"
 
 #define LIST(...)	string_list((const char *const[]){ __VA_ARGS__, NULL })
-#define SCRATCH_SIZE	"size=64m"
 
 const char *const oci_scratch_mounts[] = {
 	"/proc", "/dev", "/dev/pts", "/dev/shm", "/dev/mqueue", NULL
@@ -25,19 +27,18 @@ static json_t *string_list(const char *const *strings)
 	return list;
 }
 
-/* A container's usual ones, less NET_RAW and MKNOD.  Others get them only through setuid. */
-static json_t *capabilities(uid_t uid)
+/* Users other than root get them only through setuid programs and file capabilities. */
+static json_t *capabilities(uid_t uid, uint64_t added)
 {
-	json_t *all = LIST("CAP_AUDIT_WRITE", "CAP_CHOWN", "CAP_DAC_OVERRIDE", "CAP_FOWNER",
-			   "CAP_FSETID", "CAP_KILL", "CAP_NET_BIND_SERVICE", "CAP_SETFCAP",
-			   "CAP_SETGID", "CAP_SETPCAP", "CAP_SETUID", "CAP_SYS_CHROOT");
+	json_t *all = caps_to_json(CAPS_DEFAULT | added);
 
 	if (uid)
 		return json_pack("{so}", "bounding", all);
 	return json_pack("{sO,sO,so}", "bounding", all, "permitted", all, "effective", all);
 }
 
-json_t *oci_process(char *const *argv, char *const *env, const char *cwd, const struct user *user)
+json_t *oci_process(char *const *argv, char *const *env, const char *cwd, const struct user *user,
+		    uint64_t caps)
 {
 	json_t *groups = json_array();
 
@@ -49,7 +50,7 @@ json_t *oci_process(char *const *argv, char *const *env, const char *cwd, const 
 			 "env", string_list((const char *const *)env), "cwd", cwd,
 			 "user", "uid", (json_int_t)user->uid, "gid", (json_int_t)user->gid,
 			 "additionalGids", groups,
-			 "capabilities", capabilities(user->uid), "noNewPrivileges", false,
+			 "capabilities", capabilities(user->uid, caps), "noNewPrivileges", false,
 			 "rlimits", "type", "RLIMIT_CORE", "soft", 0, "hard", 0);
 }
 
@@ -59,28 +60,47 @@ static json_t *mount_of(const char *path, const char *type, const char *source, 
 			 "options", options);
 }
 
-static json_t *mounts(const char *init)
+static json_t *mounts(const struct oci_container *container)
 {
-	return json_pack("[oooooooo]",
+	__autofree char *shm_size = xasprintf("size=%" PRIu64, container->shm_size);
+	json_t *sys = NULL, *tmp = NULL;
+
+	if (!container->first_id)
+		sys = must(mount_of("/sys", "sysfs", "sysfs",
+				    LIST("nosuid", "noexec", "nodev", "ro")));
+	if (container->tmp)
+		tmp = must(mount_of("/tmp", "bind", container->tmp, LIST("rbind")));
+	return json_pack("[oooooo*o*oo]",
 			 mount_of("/proc", "proc", "proc", LIST("nosuid", "noexec", "nodev")),
-			 mount_of("/dev", "tmpfs", "tmpfs",
-				  LIST("nosuid", "mode=755", SCRATCH_SIZE)),
+			 mount_of("/dev", "tmpfs", "tmpfs", LIST("nosuid", "mode=755", "size=64m")),
 			 mount_of("/dev/pts", "devpts", "devpts",
 				  LIST("nosuid", "noexec", "newinstance", "ptmxmode=0666",
 				       "mode=0620", "gid=5")),
 			 mount_of("/dev/shm", "tmpfs", "shm",
-				  LIST("nosuid", "nodev", "mode=1777", SCRATCH_SIZE)),
+				  LIST("nosuid", "nodev", "mode=1777", shm_size)),
 			 mount_of("/dev/mqueue", "mqueue", "mqueue",
 				  LIST("nosuid", "noexec", "nodev")),
-			 mount_of("/sys", "sysfs", "sysfs",
-				  LIST("nosuid", "noexec", "nodev", "ro")),
+			 sys, tmp,
 			 mount_of("/sys/fs/cgroup", "cgroup", "cgroup",
 				  LIST("nosuid", "noexec", "nodev", "ro")),
-			 mount_of(OCI_INIT_PATH, "bind", init,
+			 mount_of(OCI_INIT_PATH, "bind", container->init,
 				  LIST("bind", "nosuid", "nodev", "ro")));
 }
 
-static json_t *linux_section(const char *id)
+static json_t *id_mappings(uid_t first)
+{
+	if (!first)
+		return NULL;
+	return must(json_pack("[{si,sI,sI}]", "containerID", 0, "hostID", (json_int_t)first,
+			      "size", (json_int_t)IDS_COUNT));
+}
+
+/*
+ * With a user namespace, the network's is inherited and not named by its path.  runc could not
+ * join it from within the former.  And given any path, crun joins the clock's namespace before
+ * the user namespace, which the module takes for tampering.
+ */
+static json_t *linux_section(const struct oci_container *container)
 {
 	/* Some of these would tell the host's time, or count finely enough to serve as a clock. */
 	json_t *masked = LIST("/proc/acpi", "/proc/asound", "/proc/driver", "/proc/interrupts",
@@ -88,17 +108,20 @@ static json_t *linux_section(const char *id)
 			      "/proc/scsi", "/proc/timer_list", "/sys/class/rtc/rtc0",
 			      "/sys/devices/virtual/powercap", "/sys/firmware");
 
-	return json_pack("{ss+,s[{ss}{ss}{ss}{ss}{ss}{ss}],ss,so,so,so}",
-			 "cgroupsPath", "/" CGROUP_PREFIX, id,
-			 "namespaces", "type", "pid", "type", "mount", "type", "network",
+	return json_pack("{ss+,s[{ss}{ss}{ss}{ss}{ss}{ss}],so*,so*,ss,so,so,so}",
+			 "cgroupsPath", "/" CGROUP_PREFIX, container->id,
+			 "namespaces", "type", "pid", "type", "mount",
+			 "type", container->first_id ? "user" : "network",
 			 "type", "ipc", "type", "uts", "type", "cgroup",
+			 "uidMappings", id_mappings(container->first_id),
+			 "gidMappings", id_mappings(container->first_id),
 			 "rootfsPropagation", "private", "maskedPaths", masked,
 			 "readonlyPaths", LIST("/proc/bus", "/proc/fs", "/proc/irq", "/proc/sys",
 					       "/proc/sysrq-trigger"),
-			 "seccomp", seccomp_profile());
+			 "seccomp", seccomp_profile(container->caps));
 }
 
-json_t *oci_container(const char *id, const char *init)
+json_t *oci_container(const struct oci_container *container)
 {
 	/* With -P, catatonit starts nothing, and only reaps. */
 	static char *const argv[] = { OCI_INIT_PATH, "-P", NULL };
@@ -106,7 +129,7 @@ json_t *oci_container(const char *id, const char *init)
 	const struct user root = {};
 
 	return json_pack("{ss,s{ss},ss,so,so,so}", "ociVersion", "1.0.2",
-			 "root", "path", LAYERS_ROOT, "hostname", SANDBOX_HOSTNAME,
-			 "process", oci_process(argv, env, "/", &root), "mounts", mounts(init),
-			 "linux", linux_section(id));
+			 "root", "path", container->root, "hostname", SANDBOX_HOSTNAME,
+			 "process", oci_process(argv, env, "/", &root, container->caps),
+			 "mounts", mounts(container), "linux", linux_section(container));
 }

@@ -82,6 +82,8 @@ static int make_room(struct plan *plan, const char *path, struct pb_error *err)
 	errno = ENOENT;
 	if (owner->source)
 		source = open(owner->source, O_PATH | O_CLOEXEC);
+	else if (owner->nr_lowers)
+		source = open_beneath(plan->image, "", O_PATH);
 	if (source >= 0)
 		found = open_beneath(source, rest, O_PATH | O_DIRECTORY);
 	if (found >= 0)

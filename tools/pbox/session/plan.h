@@ -11,11 +11,13 @@
  * struct plan - a layout in the making
  * @layout: so far
  * @mounts: the host's
+ * @image: the files of the root's image, if it has one
  * @secrets: resolved paths of the host that stay hidden wherever they would show; then NULL
  */
 struct plan {
 	struct layout *layout;
 	struct mount_table mounts;
+	int image;
 	char *const *secrets;
 };
 
@@ -24,8 +26,12 @@ int plan_tree(struct plan *plan, enum layer_kind kind, const char *source, const
 	      struct pb_error *err);
 /* The host's system folders, and the files that make them look like an ordinary server. */
 int plan_system(struct plan *plan, const char *resolv_conf, struct pb_error *err);
+/* The same files for an image, and its @workdir, which may be NULL. */
+void plan_image(struct plan *plan, const char *workdir, const char *resolv_conf);
 int plan_shares(struct plan *plan, const struct config *config, struct pb_error *err);
 
 #define SANDBOX_HOSTNAME	"server"
+#define SANDBOX_HOSTS		"127.0.0.1\tlocalhost\n127.0.1.1\t" SANDBOX_HOSTNAME "\n" \
+				"::1\tlocalhost ip6-localhost\n"
 
 #endif /* PBOX_PLAN_H */

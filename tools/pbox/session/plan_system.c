@@ -45,8 +45,7 @@ static const struct {
 
 	{ "/etc/default/locale", MASK_FILE, 0644, "LANG=C.UTF-8\n" },
 	{ "/etc/hostname", MASK_FILE, 0644, SANDBOX_HOSTNAME "\n" },
-	{ "/etc/hosts", MASK_FILE, 0644,
-	  "127.0.0.1\tlocalhost\n127.0.1.1\t" SANDBOX_HOSTNAME "\n::1\tlocalhost ip6-localhost\n" },
+	{ "/etc/hosts", MASK_FILE, 0644, SANDBOX_HOSTS },
 	{ "/etc/localtime", MASK_LINK, 0, "/usr/share/zoneinfo/Etc/UTC" },
 	{ "/etc/timezone", MASK_FILE, 0644, "Etc/UTC\n" },
 };

@@ -8,6 +8,7 @@
 #include <sys/socket.h>
 
 #include "session/alloc.h"
+#include "session/caps.h"
 #include "session/oci.h"
 
 #define NEW_NAMESPACES	(CLONE_NEWCGROUP | CLONE_NEWIPC | CLONE_NEWNET | CLONE_NEWNS | \
@@ -79,10 +80,16 @@ static const char *const allowed[] = {
 
 /* Calls that exist, and that no program should take for missing. */
 static const char *const forbidden[] = {
-	"mount umount umount2 pivot_root fsopen fspick fsmount move_mount open_tree mount_setattr",
-	"open_by_handle_at swapon swapoff acct quotactl syslog sethostname setdomainname",
+	"open_by_handle_at swapon swapoff acct quotactl syslog",
 	"settimeofday stime clock_settime clock_settime64 adjtimex clock_adjtime clock_adjtime64",
 	"perf_event_open userfaultfd fanotify_init",
+	NULL
+};
+
+/* The same, but allowed with SYS_ADMIN, as are new namespaces.  The module judges each mount. */
+static const char *const administration[] = {
+	"mount umount umount2 pivot_root fsopen fsconfig fspick fsmount move_mount open_tree",
+	"mount_setattr sethostname setdomainname",
 	NULL
 };
 
@@ -114,17 +121,25 @@ static json_t *allow_if(const char *name, json_int_t mask, json_int_t value)
 			 "op", "SCMP_CMP_MASKED_EQ");
 }
 
-json_t *seccomp_profile(void)
+static json_t *rule(const char *const *lines, bool allow)
+{
+	if (allow)
+		return json_pack("{so,ss}", "names", names(lines), "action", "SCMP_ACT_ALLOW");
+	return json_pack("{so,ss,si}", "names", names(lines), "action", "SCMP_ACT_ERRNO",
+			 "errnoRet", EPERM);
+}
+
+json_t *seccomp_profile(uint64_t caps)
 {
 	static const int families[] = { AF_UNIX, AF_INET, AF_INET6, AF_NETLINK };
-	json_t *rules = json_pack("[{so,ss}{so,ss,si}{so,ss}]",
-				  "names", names(allowed), "action", "SCMP_ACT_ALLOW",
-				  "names", names(forbidden), "action", "SCMP_ACT_ERRNO",
-				  "errnoRet", EPERM,
+	bool admin = caps & CAP_BIT(SYS_ADMIN);
+	json_int_t refused = admin ? 0 : NEW_NAMESPACES;
+	json_t *rules = json_pack("[ooo{so,ss}]", rule(allowed, true), rule(forbidden, false),
+				  rule(administration, admin),
 				  "names", names(tampering), "action", "SCMP_ACT_TRAP");
 
-	xjson_append(rules, allow_if("clone", NEW_NAMESPACES, 0));
-	xjson_append(rules, allow_if("unshare", NEW_NAMESPACES | CLONE_NEWTIME, 0));
+	xjson_append(rules, allow_if("clone", refused, 0));
+	xjson_append(rules, allow_if("unshare", refused | CLONE_NEWTIME, 0));
 	for (size_t i = 0; i < ARRAY_SIZE(families); i++)
 		xjson_append(rules, allow_if("socket", 0xffffffff, families[i]));
 	return json_pack("{ss,si,s[sss],so}", "defaultAction", "SCMP_ACT_ERRNO",

@@ -233,7 +233,8 @@ int session_start(struct loop *loop, struct config *config, struct sink *notices
 
 static void deny_unbuilt_guarantees(struct guarantees *all)
 {
-	guarantee_set(all, GUARANTEE_USER_NAMESPACE, false, "users were the host's own");
+	if (!*all->of[GUARANTEE_USER_NAMESPACE].reason)
+		guarantee_set(all, GUARANTEE_USER_NAMESPACE, false, "users were the host's own");
 	guarantee_set(all, GUARANTEE_RECORDING_PROXY, false, "no proxy was used");
 	guarantee_set(all, GUARANTEE_HARNESS_INSIDE, false, "no Harness was declared");
 	guarantee_set(all, GUARANTEE_TOOL_SUB_SANDBOX, false, "no tool had a sandbox of its own");

@@ -7,13 +7,16 @@
 #include "evidence/evidence.h"
 #include "names.h"
 #include "session/alloc.h"
+#include "session/caps.h"
 #include "session/config.h"
+#include "session/disk.h"
 #include "session/fs.h"
 #include "text.h"
 #include "units.h"
 
 #define MEMORY_MIN	(8ULL << 20)
 #define MEMORY_MAX	(1ULL << 50)
+#define SHM_MIN		4096
 #define PIDS_MIN	4
 #define PIDS_MAX	4194304
 #define CPUS_MIN	0.01
@@ -89,17 +92,28 @@ static json_t *get_label(const struct config *config)
 
 static int set_tier(struct config *config, const char *text, struct pb_error *err)
 {
-	if (!strcmp(text, "2") || !strcmp(text, "3"))
-		return pb_fail_usage(err, "Tier %s is not built yet; give 0 or 1", text);
-	if (strcmp(text, "0") != 0 && strcmp(text, "1") != 0)
-		return pb_fail_usage(err, "'%s' is not a tier; give 0 or 1", text);
+	if (!strcmp(text, "3"))
+		return pb_fail_usage(err, "Tier 3 is not built yet; give 0, 1 or 2");
+	if (*text < '0' || *text > '2' || text[1])
+		return pb_fail_usage(err, "'%s' is not a tier; give 0, 1 or 2", text);
 	config->tier = *text - '0';
+	config->tier_given = true;
 	return 0;
 }
 
 static json_t *get_tier(const struct config *config)
 {
 	return json_integer(config->tier);
+}
+
+static int set_image(struct config *config, const char *text, struct pb_error *err)
+{
+	return replace(&config->image, xstrdup(text));
+}
+
+static json_t *get_image(const struct config *config)
+{
+	return text_or_null(config->image);
 }
 
 static int check_share(const struct share *share, const char *given, struct pb_error *err)
@@ -266,6 +280,7 @@ static json_t *get_hold_timeout(const struct config *config)
 
 static int set_resolution(struct config *config, const char *text, struct pb_error *err)
 {
+	config->clock_given = "clock-resolution";
 	return set_duration(&config->clock_resolution, text, PBOX_RESOLUTION_MIN_NS,
 			    PBOX_RESOLUTION_MAX_NS, err);
 }
@@ -279,6 +294,7 @@ static int set_clock_start(struct config *config, const char *text, struct pb_er
 {
 	int ret;
 
+	config->clock_given = "clock-start";
 	config->clock_kind = strcmp(text, "host") ? CLOCK_START_FIXED : CLOCK_START_HOST;
 	if (config->clock_kind == CLOCK_START_HOST)
 		return 0;
@@ -340,6 +356,58 @@ static json_t *get_cpus(const struct config *config)
 	if (!config->cpu_quota)
 		return json_null();
 	return json_sprintf("%.9g", (double)config->cpu_quota / CONFIG_CPU_PERIOD_US);
+}
+
+static int set_disk(struct config *config, const char *text, struct pb_error *err)
+{
+	int ret;
+
+	config->disk = 0;
+	if (!strcmp(text, "none"))
+		return 0;
+	ret = pb_parse_size(text, &config->disk, err);
+	if (!ret && (config->disk < DISK_SIZE_MIN || config->disk > DISK_SIZE_MAX))
+		return pb_fail_usage(err, "'%s' is out of range; give 8M to 8T, or none", text);
+	return ret;
+}
+
+static json_t *get_disk(const struct config *config)
+{
+	return config->disk ? json_integer((json_int_t)config->disk) : json_null();
+}
+
+static int set_shm_size(struct config *config, const char *text, struct pb_error *err)
+{
+	int ret = pb_parse_size(text, &config->shm_size, err);
+
+	if (!ret && (config->shm_size < SHM_MIN || config->shm_size > MEMORY_MAX))
+		return pb_fail_usage(err, "'%s' is out of range; give 4K to 1024T", text);
+	return ret;
+}
+
+static json_t *get_shm_size(const struct config *config)
+{
+	return json_integer((json_int_t)config->shm_size);
+}
+
+static int set_cap_add(struct config *config, const char *text, struct pb_error *err)
+{
+	return caps_add(&config->caps, text, err);
+}
+
+static json_t *get_cap_add(const struct config *config)
+{
+	return caps_to_json(config->caps);
+}
+
+static int set_runtime(struct config *config, const char *text, struct pb_error *err)
+{
+	return replace(&config->runtime, strchr(text, '/') ? host_path(config, text) : xstrdup(text));
+}
+
+static json_t *get_runtime(const struct config *config)
+{
+	return text_or_null(config->runtime);
 }
 
 static int set_key(struct config *config, const char *text, struct pb_error *err)
@@ -419,7 +487,9 @@ const struct setting settings[] = {
 	{ "name", "NAME", "the session's name (default: generated)", 0, set_name, get_name },
 	{ "label", "KEY=VALUE", "a note for 'pbox ls' and the evidence",
 	  SETTING_LIST | SETTING_PAIRS, set_label, get_label },
-	{ "tier", "0|1", "0 only records; 1 isolates too (default)", 0, set_tier, get_tier },
+	{ "tier", "0|1|2", "0 only records (default: 1; with --image, 2)", 0, set_tier, get_tier },
+	{ "image", "NAME|DIGEST", "the root's files (default: the host's system folders)",
+	  SETTING_ISOLATION, set_image, get_image },
 	{ "share", "HOST:PATH[:rw]", "show a host folder; only rw lets writes reach it",
 	  SETTING_LIST | SETTING_ISOLATION, set_share, get_share },
 	{ "net", "off|hold", "no network, or one with sends held (default)",
@@ -440,6 +510,14 @@ const struct setting settings[] = {
 	  SETTING_ISOLATION, set_pids, get_pids },
 	{ "cpus", "N", "the most CPU time, in CPUs (default: no limit)",
 	  SETTING_ISOLATION, set_cpus, get_cpus },
+	{ "disk", "SIZE|none", "reserve so much for changes, and no more (default: none)",
+	  SETTING_ISOLATION, set_disk, get_disk },
+	{ "shm-size", "SIZE", "the size of /dev/shm (default: 64M)",
+	  SETTING_ISOLATION, set_shm_size, get_shm_size },
+	{ "cap-add", "CAP", "give root inside one more capability",
+	  SETTING_LIST | SETTING_ISOLATION, set_cap_add, get_cap_add },
+	{ "runtime", "PATH", "the OCI runtime: runc, runsc or another (default: crun)",
+	  SETTING_ISOLATION, set_runtime, get_runtime },
 	{ "key", "FILE", "the signing key (default: made on first use)", 0, set_key, get_key },
 	{ "evidence", "DIR", "a new or empty folder (default: in the state folder)", 0,
 	  set_evidence, get_evidence },
@@ -452,10 +530,9 @@ const struct setting settings[] = {
 	{ "timeout", "T", "kill it after T, and exit 124 (default: never)", SETTING_EXEC,
 	  set_timeout, get_timeout },
 
-	{ .name = "level" }, { .name = "image" }, { .name = "pause-on-hold" },
-	{ .name = "secret" }, { .name = "upstream-ca" }, { .name = "network" }, { .name = "alias" },
-	{ .name = "disk" }, { .name = "shm-size" }, { .name = "gpu" }, { .name = "cap-add" },
-	{ .name = "runtime" }, { .name = "harness" }, { .name = "sut" }, { .name = "weights" },
-	{ .name = "claim" }, { .name = "valid-for" }, { .name = "pue" },
+	{ .name = "level" }, { .name = "pause-on-hold" }, { .name = "secret" },
+	{ .name = "upstream-ca" }, { .name = "network" }, { .name = "alias" }, { .name = "gpu" },
+	{ .name = "harness" }, { .name = "sut" }, { .name = "weights" }, { .name = "claim" },
+	{ .name = "valid-for" }, { .name = "pue" },
 	{}
 };

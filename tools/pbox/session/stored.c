@@ -27,7 +27,7 @@ int stored_read(int dir, const char *name, int format, json_t **doc, struct pb_e
 		return pb_fail_errno(err, "cannot read %s", name);
 	*doc = json_loads(text, JSON_REJECT_DUPLICATES, NULL);
 	found = json_integer_value(json_object_get(*doc, "format"));
-	if (found == format)
+	if (found >= 1 && found <= format)
 		return 0;
 	json_decref(*doc);
 	*doc = NULL;

@@ -11,7 +11,7 @@
 
 /* Replaces the file at one stroke.  Consumes @doc. */
 int stored_write(int dir, const char *name, json_t *doc, struct pb_error *err);
-/* Refuses a document whose "format" is not @format. */
+/* Refuses a document whose "format" is not from 1 to @format. */
 int stored_read(int dir, const char *name, int format, json_t **doc, struct pb_error *err);
 
 /* A string of any bytes: '%' and those beyond ASCII are written as %XX.  NULL is null. */

@@ -12,16 +12,32 @@
 
 #define DATABASE_SIZE_MAX	(16 << 20)
 
-/* The sandbox chooses what is there, so it is opened only if it is a plain file. */
+/*
+ * The sandbox chooses what is there, and may be changing it.  So it is read only if it is a
+ * plain file, never past the size that it had, and with no wait for a lease.  A file in /proc
+ * has no size.
+ */
 static FILE *open_database(int root, const char *path)
 {
-	__autoclose int fd = open_in_root(root, path, O_PATH);
+	__autoclose int found = open_in_root(root, path, O_PATH), fd = -1;
+	__autofree char *text = NULL;
 	char name[FD_PATH_SIZE];
 	struct stat st;
+	ssize_t len;
+	FILE *copy;
 
-	if (fd < 0 || fstat(fd, &st) || !S_ISREG(st.st_mode) || st.st_size > DATABASE_SIZE_MAX)
+	if (found < 0 || fstat(found, &st) || !S_ISREG(st.st_mode) || !st.st_size ||
+	    st.st_size > DATABASE_SIZE_MAX)
 		return NULL;
-	return fopen(fd_path(fd, name), "re");
+	fd = open(fd_path(found, name), O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	text = must(malloc(st.st_size));
+	len = fd < 0 ? -1 : read(fd, text, st.st_size);
+	if (len <= 0)
+		return NULL;
+	copy = must(fmemopen(NULL, len + 1, "w+"));
+	fwrite(text, 1, len, copy);
+	rewind(copy);
+	return copy;
 }
 
 static bool parse_id(const char *text, unsigned int *id)
@@ -101,6 +117,18 @@ int user_find(int root, const char *spec, struct user *user, struct pb_error *er
 	user->groups[user->nr_groups++] = user->gid;
 	if (!group)
 		find_memberships(root, user);
+	return 0;
+}
+
+int user_check_ids(const struct user *user, const struct ids *ids, struct pb_error *err)
+{
+	uid_t highest = user->uid;
+
+	for (unsigned int i = 0; i < user->nr_groups; i++)
+		highest = user->groups[i] > highest ? user->groups[i] : highest;
+	if (ids->first && highest >= IDS_COUNT)
+		return pb_fail(err, EINVAL, "--user: the id %u is above Tier 2's %u; give another",
+			       highest, IDS_COUNT - 1);
 	return 0;
 }
 

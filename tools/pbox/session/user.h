@@ -5,7 +5,7 @@
 
 #include <sys/types.h>
 
-#include "error.h"
+#include "session/ids.h"
 
 #define USER_GROUPS_MAX	256
 
@@ -20,6 +20,8 @@ struct user {
 
 /* @spec is USER[:GROUP], by name or number.  A uid with no entry gets the same number as gid. */
 int user_find(int root, const char *spec, struct user *user, struct pb_error *err);
+/* Refuses a user with an id that the sandbox does not have. */
+int user_check_ids(const struct user *user, const struct ids *ids, struct pb_error *err);
 void user_free(struct user *user);
 
 #endif /* PBOX_USER_H */

@@ -1,0 +1,145 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# --image, --disk, --shm-size, --cap-add and --runtime.
+# shellcheck disable=SC2016  # The commands' own shells expand what is quoted.
+# shellcheck source=lib/tier2.sh
+. "$(dirname "$0")/lib/tier2.sh"
+
+test_many_layers_and_the_settings_of_an_image() {
+	local layer digest
+
+	make_root root
+	tar -C root -cf root.tar .
+	mkdir -p more/many
+	touch more/many/{001..127}
+	# An empty file is one block of a tar, and two blocks of zeros end one.
+	(cd more && tar -c many/*) | head -c $((127 * 512)) | split -b 512 - layer-
+	for layer in layer-*; do
+		printf '\0%.0s' {1..1024} >>"$layer"
+	done
+	import_layers box '{"Env":["A=image","B=image","PATH=/bin"],"User":"ann","WorkingDir":"/new/dir"}' \
+		root.tar layer-*
+
+	expect_status 0 pbox run --name s --image box --net off --env B=option --shm-size 1M -- sh -c '
+		set -- /many/*
+		echo $# $A $B $PATH $HOME $PWD $(id -G) $(stat -fc %b*%S /dev/shm)'
+	expect_eq '127 image option /bin /home/ann /new/dir 1000 50 256*4096' "$(<stdout)"
+	expect_eq '' "$(pbox diff s)"
+	digest=$(pbox image ls --json | jq -r .digest)
+	expect_eq "$digest 128" "$(events s 'select(.type == "image") | "\(.digest) \(.layers | length)"')"
+	expect_eq "$digest 2" "$(document s config.json '.settings | "\(.image) \(.tier)"')"
+	expect_error 125 "nothing" pbox run --image nothing -- true
+}
+
+test_links_in_an_image_stay_inside() {
+	make_root root
+	mkdir host root/real
+	mv root/etc root/real
+	ln -s ../../real/etc root/etc
+	ln -s "$T/host/hosts" root/real/etc/hosts
+	for name in proc sys dev work; do
+		ln -s "$T/host" "root/$name"
+	done
+	import_root box root '{"WorkingDir":"/work/sub"}'
+
+	expect_status 0 pbox run --name s --image box --net off -- sh -c '
+		pwd; head -n 1 /etc/hosts /etc/passwd -q; ls -d /proc/1 /sys/class /dev/null'
+	expect_eq $'/work/sub\n127.0.0.1\tlocalhost\nroot:x:0:0::/:/bin/sh\n/dev/null\n/proc/1\n/sys/class' \
+		"$(<stdout)"
+	expect_eq '' "$(pbox diff s)"
+	expect_error 125 'meets a symlink' pbox run --image box --share host:/etc/x:rw -- true
+	expect_eq '' "$(ls host)"
+}
+
+test_a_share_that_cannot_be_idmapped() {
+	make_root root
+	import_root box root
+	mkdir share
+	mount -t ramfs none share
+	defer umount share
+
+	expect_status 0 pbox run --name s --image box --net off --share share:/mnt -- \
+		sh -c 'read -r _ first _ </proc/self/uid_map; echo $first'
+	expect_eq 0 "$(<stdout)"
+	expect_match "^false .*$T/share is on a mount that cannot be idmapped" \
+		"$(document s guarantees.json '.guarantees.user_namespace | "\(.held) \(.reason)"')"
+	expect_error 125 "CAP_SYS_ADMIN would be the host's" \
+		pbox run --image box --net off --share share:/mnt --cap-add SYS_ADMIN -- true
+}
+
+no_loop_device() {
+	! grep -qs "$T" /sys/block/loop*/loop/backing_file
+}
+
+test_full_disk_at_tier_1() {
+	mkdir share
+	mkfifo input
+	exec 7<>input
+	start pbox run --name s --net off --disk 8M --cap-add NET_ADMIN --share share:/mnt -- sh -c '
+		echo kept >/mnt/kept
+		cat /dev/zero 2>&1 >/tmp/big
+		read -r _
+		rm /tmp/big' <input
+	wait_for said 'No space left on device'
+	expect_eq $'A /tmp/big\nA /mnt/kept' "$(pbox diff s)"
+	expect_eq 1 "$(grep -ls "$T" /sys/block/loop*/loop/backing_file | wc -l)"
+	[ "$(du -sk state/sessions | cut -f 1)" -le $((8192 + 64)) ]
+	echo >&7
+	expect_end 0
+	expect_eq 'A /mnt/kept' "$(pbox diff s)"
+	[ "$(du -sk state/sessions | cut -f 1)" -le 4096 ]
+	wait_for no_loop_device
+
+	expect_eq 'no_lost_events sut_inside' "$(held s)"
+	logged s '"uncontained":true'
+	expect_error 125 'has only [0-9]+M free' pbox run --net off --disk 8T -- true
+	pbox rm s
+	expect_eq '' "$(ls state/sessions)"
+}
+
+test_runc_and_an_unknown_runtime() {
+	make_root root
+	import_root box root
+	expect_status 3 pbox run --name s --image box --runtime runc --hold-timeout 0 --user ann \
+		--clock-start 2031-01-01T00:00:00Z -- sh -c '
+		date +%Y >/dev/stdout; id -u; ls /sys/class/net; touch /tmp/file; nc 192.0.2.2 80; exit 3'
+	expect_eq '2031 1000 eth0 lo' "$(xargs <stdout)"
+	expect_eq $'/tmp/file\n192.0.2.2' "$(events s 'select(.type | IN("file", "hold")) | .path // .addr')"
+	expect_eq 'clock files guard no_lost_events sends sut_inside user_namespace' "$(held s)"
+	expect_sealed s
+
+	printf '#!/bin/sh\n[ "$1" != --version ] || exec echo other 1.0\nexec runc "$@"\n' >other
+	chmod +x other
+	expect_error 127 'command not found' pbox run --name u --net off --runtime ./other -- missing
+	expect_eq '' "$(held u)"
+	expect_eq 'other 1.0' "$(document u config.json .tools.runtime_version)"
+	expect_error 125 "version' fails" pbox run --runtime /bin/false -- true
+	expect_nothing_left
+}
+
+cgroup_is_empty() {
+	grep -q 'populated 0' /sys/fs/cgroup/pbox-"$1"-*/cgroup.events
+}
+
+test_gvisor() {
+	make_root root
+	import_root box root
+	expect_error 125 'give --net off' pbox run --image box --runtime runsc -- true
+	start pbox run --name s --image box --runtime runsc --net off -- sh -c '
+		trap "exit 3" TERM; touch /tmp/file; dmesg | head -n 1; while :; do sleep 1; done'
+	wait_for said 'Starting gVisor'
+	kill "$job"
+	wait "$job" || :
+	expect_eq 'A /tmp/file' "$(pbox diff s)"
+	expect_eq 'sends sut_inside' "$(held s)"
+	expect_sealed s
+
+	start pbox run --name k --image box --runtime runsc --net off -- sh -c 'echo up; sleep 1000'
+	wait_for said up
+	kill -KILL "$job"
+	wait_for cgroup_is_empty k
+	pbox rm k
+	expect_nothing_left
+}
+
+run_tests "$@"

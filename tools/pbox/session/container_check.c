@@ -1,0 +1,76 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Finding all that a container needs, before anything is made. */
+#include "session/alloc.h"
+#include "session/cgroup.h"
+#include "session/container.h"
+#include "session/gvisor.h"
+#include "session/host.h"
+
+static int take_defaults(struct exec_config *exec, const struct image *image, struct pb_error *err)
+{
+	exec->user = image->user ? xstrdup(image->user) : NULL;
+	exec->cwd = image->workdir ? xstrdup(image->workdir) : NULL;
+	for (char **pair = image->env; *pair && exec->nr_env <= CONFIG_ENV_MAX; pair++)
+		env_put(&exec->env, &exec->nr_env, *pair);
+	if (exec->nr_env > CONFIG_ENV_MAX)
+		return pb_fail(err, E2BIG, "the image's ENV has more than %d variables",
+			       CONFIG_ENV_MAX);
+	return 0;
+}
+
+/* A name may move, so the settings that are recorded have the digest. */
+static int find_image(struct container *box, struct pb_error *err)
+{
+	struct config *config = box->session->config;
+	int ret;
+
+	if (!config->image)
+		return 0;
+	ret = image_open(config->image, &box->image, err);
+	if (ret)
+		return ret;
+	free(config->image);
+	config->image = xstrdup(box->image.digest);
+	return take_defaults(&box->session->defaults, &box->image, err);
+}
+
+static int find_runtime(struct container *box, struct pb_error *err)
+{
+	const struct config *config = box->session->config;
+	int ret = config->runtime ? runtime_choose(&box->runtime, config->runtime, err) :
+				    host_find_program(RUNTIME_PROGRAM, &box->runtime.program, err);
+
+	if (ret)
+		return ret;
+	return box->runtime.kind == RUNTIME_RUNSC ? gvisor_check(config, err) :
+						    pb_client_open(&box->client, err);
+}
+
+int container_check(struct session *session, struct pb_error *err)
+{
+	struct container *box = xnew(struct container);
+	int ret;
+
+	*box = (struct container) {
+		.session = session,
+		.monitor = { .session = session, .layout = &box->layout, .ids = &box->ids },
+		.ids = IDS_INIT,
+		.stage = -1,
+		.cgroup = -1,
+		.root = -1,
+		.lifeline = -1,
+		.runtime = { .loop = session->loop, .ids = &box->ids, .netns = -1 },
+		.network = NETWORK_INIT,
+	};
+	session->box = box;
+	ret = host_check_root(err) ?: find_image(box, err) ?: find_runtime(box, err) ?:
+	      cgroup_check(err) ?: host_find_program(INIT_PROGRAM, &box->init_program, err) ?:
+	      host_check_state(err);
+	if (!ret && session->config->net == PBOX_NET_HOLD)
+		ret = host_find_program(SLIRP_PROGRAM, &box->slirp_program, err) ?:
+		      host_load_tun(session->loop, err);
+	if (!ret && session->config->disk)
+		ret = host_find_program(MKFS_PROGRAM, &box->mkfs_program, err) ?:
+		      host_load_loop(session->loop, err);
+	return ret;
+}

@@ -1,0 +1,152 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/ioctl.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+
+#include <linux/fs.h>
+#include <linux/loop.h>
+
+#include "session/alloc.h"
+#include "session/disk.h"
+#include "session/fs.h"
+#include "session/host.h"
+
+#define MKFS_LIMIT	(300 * NSEC_PER_SEC)
+#define SECTOR_SIZE	4096
+#define ATTACH_TRIES	4096
+
+/* An overlay's changes do not outlive a crash of the host in any case, so there is no journal. */
+static int format(struct loop *loop, const char *mkfs, const char *path, struct pb_error *err)
+{
+	const char *const argv[] = {
+		mkfs, "-q", "-t", "ext4", "-T", "default", "-b", "4096", "-i", "8192", "-I", "256",
+		"-m", "0", "-O", "^has_journal,^resize_inode,sparse_super2",
+		"-E", "num_backup_sb=0,lazy_itable_init=1", path, NULL
+	};
+	struct child child = {};
+	int ret = loop_spawn(loop, &child, argv, (int[]){ -1, -1, -1 }, 3, err);
+
+	if (!ret && (!loop_wait_child(loop, &child, MKFS_LIMIT) || child.status))
+		return pb_fail(err, EIO, "--disk: %s cannot make ext4 in %s; see 'pbox doctor'", mkfs,
+			       path);
+	return ret;
+}
+
+/*
+ * Were the file sparse, a full host would fail its writes after the sandbox had been told
+ * that they succeeded.  The first look spares the host a moment with no space at all.
+ */
+int disk_create(struct loop *loop, const char *mkfs, const char *session_folder, uint64_t size,
+		struct pb_error *err)
+{
+	__autofree char *path = path_join(session_folder, DISK_FILE);
+	__autoclose int file = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	struct statvfs host;
+	int ret;
+
+	if (file < 0 || fstatvfs(file, &host))
+		return pb_fail_errno(err, "--disk: cannot make %s", path);
+	if (size / host.f_frsize > host.f_bavail)
+		return pb_fail(err, ENOSPC, "--disk: the state folder has only %" PRIu64 "M free; %s",
+			       (uint64_t)host.f_bavail * host.f_frsize >> 20, "give less");
+	if (ftruncate(file, (off_t)size))
+		return pb_fail_errno(err, "--disk: cannot make %s", path);
+	ret = format(loop, mkfs, path, err);
+	if (!ret && fallocate(file, 0, 0, (off_t)size))
+		return pb_fail_errno(err, "--disk: cannot reserve the space of %s", path);
+	return ret;
+}
+
+bool disk_exists(const char *session_folder)
+{
+	__autofree char *path = path_join(session_folder, DISK_FILE);
+
+	return !access(path, F_OK);
+}
+
+/* The device that @file is on, which stays so while it is open; or -1 with ENOENT. */
+static int find_device(const struct stat *file)
+{
+	__autoclosedir DIR *listing = opendir("/sys/block");
+	struct dirent *entry;
+
+	while (listing && (entry = next_entry(listing))) {
+		__autofree char *path = path_join("/dev", entry->d_name);
+		struct loop_info64 info;
+		int device;
+
+		if (strncmp(entry->d_name, "loop", 4) != 0)
+			continue;
+		device = open(path, O_RDONLY | O_CLOEXEC);
+		if (device < 0 && errno != ENOENT && errno != ENXIO)
+			return -1;
+		if (device >= 0 && !ioctl(device, LOOP_GET_STATUS64, &info) &&
+		    info.lo_device == file->st_dev && info.lo_inode == file->st_ino)
+			return device;
+		close_fd(&device);
+	}
+	errno = errno ?: ENOENT;
+	return -1;
+}
+
+/* The kernel adds a device when none is free, and frees this one at its last close. */
+static int attach_device(const char *path)
+{
+	__autoclose int control = open(LOOP_DEVICE, O_RDWR | O_CLOEXEC);
+	__autoclose int file = control < 0 ? -1 : open(path, O_RDWR | O_CLOEXEC);
+	const struct loop_config config = {
+		.fd = file,
+		.block_size = SECTOR_SIZE,
+		.info.lo_flags = LO_FLAGS_AUTOCLEAR | LO_FLAGS_DIRECT_IO,
+	};
+
+	for (int tries = 0; file >= 0 && tries < ATTACH_TRIES; tries++) {
+		int number = ioctl(control, LOOP_CTL_GET_FREE), device;
+		__autofree char *name = NULL;
+
+		if (number < 0)
+			break;
+		name = xasprintf("/dev/loop%d", number);
+		device = open(name, O_RDWR | O_CLOEXEC);
+		if (device >= 0 && !ioctl(device, LOOP_CONFIGURE, &config))
+			return device;
+		close_fd(&device);
+		/* Another program may have taken it first. */
+		if (errno != EBUSY && errno != ENXIO)
+			break;
+	}
+	return -1;
+}
+
+/* Two devices on one file would ruin it.  Mounts of one device share their superblock. */
+int disk_mount(const char *session_folder, int target, struct pb_error *err)
+{
+	__autofree char *path = path_join(session_folder, DISK_FILE);
+	__autoclose int lock = open(path, O_RDONLY | O_CLOEXEC), device = -1;
+	char paths[2][FD_PATH_SIZE];
+	struct stat st;
+
+	if (lock < 0 || flock(lock, LOCK_EX) || fstat(lock, &st))
+		return pb_fail_errno(err, "cannot open %s", path);
+	device = find_device(&st);
+	if (device < 0 && errno == ENOENT)
+		device = attach_device(path);
+	if (device < 0)
+		return pb_fail(err, errno, "no loop device for %s: %m; run 'modprobe loop'", path);
+	if (mount(fd_path(device, paths[0]), fd_path(target, paths[1]), "ext4", MS_NODEV,
+		  "nobarrier,noinit_itable,errors=remount-ro"))
+		return pb_fail(err, errno, "cannot mount %s: %m; dmesg may say why", path);
+	return 0;
+}
+
+/* What is yet to be written gets its place first, while there is still room for it. */
+void disk_trim(int disk)
+{
+	if (!syncfs(disk))
+		ioctl(disk, FITRIM, &(struct fstrim_range){ .len = UINT64_MAX });
+}

@@ -93,10 +93,11 @@ test_operations() {
 
 	while true; do
 		(
+			# shellcheck disable=SC2034  # lib.sh reads it.
 			T=$T/$seed deferred=()
 			trap run_deferred EXIT
 			mkdir "$T"
-			cd "$T"
+			cd "$T" || exit
 			round "$seed"
 		)
 		rm -rf "$seed"

@@ -118,7 +118,7 @@ static const char *somewhere(void)
 /* No two files get the same contents, so a diff can always tell them apart. */
 static void put_contents(const char *name, int flags)
 {
-	static const char *const endings[] = { "\n", "\n", "\n", "", "\r\n", "\033[31m\n", "\xff\n" };
+	static const char *const endings[] = { "\n", "\n", "", "\r\n", "\033[31m\n", "\xff\n" };
 	int fd = open(name, O_WRONLY | O_NOFOLLOW | flags, 0644);
 	unsigned int form = roll(8), lines = roll(12);
 
@@ -140,7 +140,8 @@ static void remove_below(const struct path *top)
 	const struct path *end = top + 1;
 	size_t len = strlen(top->name);
 
-	while (end < paths + nr_paths && !strncmp(end->name, top->name, len) && end->name[len] == '/')
+	while (end < paths + nr_paths && !strncmp(end->name, top->name, len) &&
+	       end->name[len] == '/')
 		end++;
 	while (end-- > top)
 		remove(end->name);
@@ -321,7 +322,7 @@ static void list(bool for_git)
 			put_text(target);
 		}
 		if (for_git)
-			printf("%o", path->st.st_mode & (S_IFMT | S_IXUSR));
+			printf("%o", path->st.st_mode & (S_IFMT | 0100));
 		else
 			put_details(path);
 		putchar('\n');

@@ -20,11 +20,11 @@ static void make_layout(struct layout *layout, const char *source)
 
 static void stored_samples_still_load(void **state)
 {
-	__autoclose int dir = open(SAMPLE, O_RDONLY | O_DIRECTORY);
-	const struct record record = { .dir = dir, .created = "2026-01-02T03:04:05Z" };
 	__cleanup(baseline_free) struct baseline baseline = {};
 	__cleanup(journal_free) struct journal journal = {};
 	__cleanup(layout_free) struct layout layout = {};
+	__autoclose int dir = open(SAMPLE, O_RDONLY | O_DIRECTORY);
+	const struct record record = { .dir = dir, .created = "2026-01-02T03:04:05Z" };
 	struct pb_error err;
 
 	make_layout(&layout, "/srv");
@@ -107,10 +107,10 @@ static void expect_objection(struct baseline *baseline, const char *path, const 
 
 static void unlisted_folders(void **state)
 {
-	char created[PB_UNIT_SIZE];
-	const struct record record = { .dir = AT_FDCWD, .created = created };
 	__cleanup(baseline_free) struct baseline baseline = {};
 	__cleanup(journal_free) struct journal journal = {};
+	char created[PB_UNIT_SIZE];
+	const struct record record = { .dir = AT_FDCWD, .created = created };
 	struct pb_error err;
 
 	folder_put_text("host/top/quiet/file", "");
@@ -145,7 +145,7 @@ static void unlisted_folders(void **state)
 static void a_listing_is_whole_or_absent(void **state)
 {
 	__autoclose int dir = open(".", O_PATH);
-	__node struct node folder = NODE_INIT;
+	__autonode struct node folder = NODE_INIT;
 
 	folder_put_text("host/a", "");
 	folder_put_text("host/b", "");
@@ -168,13 +168,14 @@ static void note_omission(const char *path, const char *reason, bool fault, void
 static void names_that_git_refuses(void **state)
 {
 	static const struct {
-		const char *name;
-		bool symlink, refused;
+		const char *name, *source;
+		bool refused;
 	} cases[] = {
-		{ ".git", false, true }, { "a/.GIT/b", false, true }, { "git~1/a", false, true },
-		{ ".git. /a", false, true }, { "a\\.git\\b", false, true }, { ".git:a", false, true },
-		{ ".gitmodules", true, true }, { ".gitmodules", false, false },
-		{ ".gitignore", false, false }, { "a.git/b", false, false },
+		{ ".git", "file", true }, { "a/.GIT/b", "file", true }, { "git~1/a", "file", true },
+		{ ".git. /a", "file", true }, { "a\\.git\\b", "file", true },
+		{ ".git:a", "file", true }, { ".gitmodules", "link", true },
+		{ ".gitmodules", "file", false }, { ".gitignore", "file", false },
+		{ "a.git/b", "file", false },
 	};
 
 	folder_put_text("file", "");
@@ -187,8 +188,7 @@ static void names_that_git_refuses(void **state)
 		struct patch patch = { .out = out, .omit = note_omission, .arg = &omitted };
 		struct pb_error err;
 
-		assert_return_code(node_open(&change.now, dir, cases[i].symlink ? "link" : "file"),
-				   errno);
+		assert_return_code(node_open(&change.now, dir, cases[i].source), errno);
 		expect_ok(patch_add(&patch, &change, cases[i].name, &err), &err);
 		assert_int_equal(omitted, cases[i].refused);
 		assert_int_equal(!ftell(out), cases[i].refused);

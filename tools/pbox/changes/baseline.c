@@ -83,7 +83,7 @@ static void save_layer(const struct layout *layout, size_t index, FILE *out)
 		const char *path = json_string_value(json_array_get(queue, i));
 		__autofree char *inside = path_join(layer->path, path), *key = NULL;
 		__autojson json_t *below = must(json_array());
-		__node struct node folder = NODE_INIT;
+		__autonode struct node folder = NODE_INIT;
 		json_t *line;
 
 		if (layout_owner(layout, inside) != layer || layout_hides(layout, inside) ||

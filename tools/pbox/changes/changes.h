@@ -46,7 +46,7 @@ struct changes {
 };
 
 #define CHANGES_INIT	{ .record = RECORD_INIT, .stage = -1, .bases = -1, .lock = -1 }
-#define __changes	__cleanup(changes_close)
+#define __autochanges	__cleanup(changes_close)
 
 /* To read them refuses an unfinished commit; to commit them refuses a running session. */
 int changes_open(struct changes *changes, const char *name, bool to_commit, struct pb_error *err);

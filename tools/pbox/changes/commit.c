@@ -111,7 +111,9 @@ static int check_steps(struct commit *commit, const char *advice, struct pb_erro
 /* Never more than the one name: a folder must be empty. */
 static int remove_host(const struct site *site)
 {
-	return unlinkat(site->folder.fd, site->name, node_is_folder(&site->host) ? AT_REMOVEDIR : 0);
+	int flags = node_is_folder(&site->host) ? AT_REMOVEDIR : 0;
+
+	return unlinkat(site->folder.fd, site->name, flags);
 }
 
 static int put_in_place(const struct site *site)
@@ -185,8 +187,9 @@ static int apply(struct commit *commit, struct pb_error *err)
 static int enter_phase(struct commit *commit, enum phase phase, struct pb_error *err)
 {
 	struct changes *changes = commit->changes;
+	bool written = phase != PHASE_STAGING && commit->roots;
 
-	for (size_t i = 0; phase != PHASE_STAGING && commit->roots && i < changes->layout.count; i++) {
+	for (size_t i = 0; written && i < changes->layout.count; i++) {
 		if (commit->roots[i] >= 0 && syncfs(commit->roots[i]))
 			return pb_fail_errno(err, "cannot write to %s",
 					     changes->layout.layers[i].source);

@@ -61,6 +61,8 @@ int commit_continue(struct commit *commit, struct pb_error *err);
 int commit_abort(struct commit *commit, struct pb_error *err);
 void commit_free(struct commit *commit);
 
+#define __autocommit	__cleanup(commit_free)
+
 /* The rest is for this folder's files. */
 
 /* Checks everything, and fills the journal's steps.  It changes no file. */

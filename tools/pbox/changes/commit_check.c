@@ -102,7 +102,7 @@ static int check_removal(struct plan *plan, struct step *step, json_t *removed,
 			 struct pb_error *err)
 {
 	__autofree char *key = path_key(step->layer, step->path);
-	__node struct node host = NODE_INIT;
+	__autonode struct node host = NODE_INIT;
 	int more;
 
 	if (commit_open(plan->commit, step, step->path, &host, err))

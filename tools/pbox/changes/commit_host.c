@@ -51,7 +51,7 @@ int commit_open(struct commit *commit, const struct step *step, const char *path
 int commit_open_staging(struct commit *commit, const struct step *step, struct node *node,
 			struct pb_error *err)
 {
-	__node struct node above = NODE_INIT;
+	__autonode struct node above = NODE_INIT;
 	int ret = commit_open(commit, step, step->staged_in, &above, err);
 
 	if (ret)

@@ -127,7 +127,7 @@ static int add_step(struct plan *plan, const struct change *change, enum change_
 		    struct pb_error *err)
 {
 	const struct layer *layer = &plan->commit->changes->layout.layers[change->layer];
-	__node struct node host = NODE_INIT, nearest = NODE_INIT;
+	__autonode struct node host = NODE_INIT, nearest = NODE_INIT;
 	const struct step outline = sketch(change);
 	struct step *step = append_step(plan, &outline);
 	int ret;
@@ -153,7 +153,7 @@ static int add_folders(struct plan *plan, const struct change *folder, struct pb
 {
 	__autofree char *key = path_key(folder->layer, folder->rest);
 	const struct step outline = sketch(folder);
-	__node struct node host = NODE_INIT;
+	__autonode struct node host = NODE_INIT;
 
 	if (!*folder->rest || set_has(plan->provided, key))
 		return 0;
@@ -266,7 +266,7 @@ static int add_anchor(struct plan *plan, size_t layer, const char *path, struct 
 		.kind = CHANGE_NONE, .layer = layer, .path = (char *)path, .link = NO_LINK,
 	};
 	struct step *step = append_step(plan, &outline);
-	__node struct node host = NODE_INIT;
+	__autonode struct node host = NODE_INIT;
 	const char *ignored;
 
 	step->staged_in = xstrdup("");
@@ -360,13 +360,13 @@ static void plan_free(struct plan *plan)
 
 int commit_plan(struct commit *commit, struct pb_error *err)
 {
-	struct changes *changes = commit->changes;
 	__cleanup(plan_free) struct plan plan = {
 		.commit = commit,
 		.provided = must(json_object()),
 		.identities = must(json_object()),
 		.anchors = must(json_object()),
 	};
+	struct changes *changes = commit->changes;
 	size_t count = 0;
 	int ret;
 

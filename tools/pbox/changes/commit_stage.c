@@ -47,7 +47,7 @@ static int flatten_layers(struct changes *changes, struct pb_error *err)
 static int make_staging(struct commit *commit, const struct step *step, struct node *staging,
 			struct pb_error *err)
 {
-	__node struct node above = NODE_INIT;
+	__autonode struct node above = NODE_INIT;
 	int ret = commit_open_staging(commit, step, staging, err);
 
 	if (ret || node_exists(staging))
@@ -68,7 +68,7 @@ static int open_link_target(struct commit *commit, const struct step *step, stru
 			    struct pb_error *err)
 {
 	const struct step *first = &commit->changes->journal.steps[step->link];
-	__node struct node staging = NODE_INIT;
+	__autonode struct node staging = NODE_INIT;
 	char name[STAGED_NAME_SIZE];
 
 	if (first->kind != CHANGE_NONE) {
@@ -97,7 +97,7 @@ static int keep_xattr(const char *name, const void *value, size_t size, void *pa
 static int copy_node(struct commit *commit, const struct step *step, const struct node *host,
 		     int staging, const char *name)
 {
-	__node struct node from = NODE_INIT, copy = NODE_INIT;
+	__autonode struct node from = NODE_INIT, copy = NODE_INIT;
 	char path[FD_PATH_SIZE];
 	struct stat st;
 
@@ -118,7 +118,7 @@ static int copy_node(struct commit *commit, const struct step *step, const struc
 
 static int stage_step(struct commit *commit, const struct step *step, struct pb_error *err)
 {
-	__node struct node staging = NODE_INIT, other = NODE_INIT;
+	__autonode struct node staging = NODE_INIT, other = NODE_INIT;
 	char name[STAGED_NAME_SIZE];
 	int ret = make_staging(commit, step, &staging, err);
 
@@ -150,7 +150,7 @@ int commit_stage(struct commit *commit, struct pb_error *err)
 
 static int unstage(struct commit *commit, const struct step *step, struct pb_error *err)
 {
-	__node struct node above = NODE_INIT, staging = NODE_INIT;
+	__autonode struct node above = NODE_INIT, staging = NODE_INIT;
 	int ret = commit_open_staging(commit, step, &staging, err) ?:
 		  commit_open(commit, step, step->staged_in, &above, err);
 	__autoclosedir DIR *listing = NULL;

@@ -191,9 +191,7 @@ static int walk_folder(struct walk *walk, const struct folder *folder);
 
 static int walk_name(struct walk *walk, const struct folder *parent, const char *name)
 {
-	__autofree char *path = path_join(parent->change->path, name);
 	__cleanup(change_free) struct change change = {
-		.path = path,
 		.now = NODE_INIT,
 		.before = NODE_INIT,
 		.parent = parent->change,
@@ -201,9 +199,11 @@ static int walk_name(struct walk *walk, const struct folder *parent, const char 
 		.settled = parent->change->settled,
 	};
 	struct folder folder = { .change = &change, .depth = parent->depth + 1 };
-	__node struct node lower = NODE_INIT;
+	__autofree char *path = path_join(parent->change->path, name);
+	__autonode struct node lower = NODE_INIT;
 	int ret;
 
+	change.path = path;
 	if (look_up(walk, parent, name, &change, &lower, &folder.in_place) ||
 	    node_open(&change.before, parent->before, name))
 		return pb_fail_errno(walk->err, "cannot read %s", path);

@@ -89,7 +89,7 @@ static struct archive_entry *entry_make(const char *path, const struct stat *st)
 static int put_header(struct export *export, struct archive_entry *entry, struct pb_error *err)
 {
 	export->summary->entries++;
-	return la.write_header(export->archive, entry) == ARCHIVE_OK ? 0 : write_failed(export, err);
+	return la.write_header(export->archive, entry) ? write_failed(export, err) : 0;
 }
 
 /* Without root, an engine reads these as whiteouts, redirects or owners. */
@@ -124,7 +124,9 @@ static struct extent *map_file(int fd, off_t size, size_t *count)
 		map = xgrow(map, *count, sizeof(*map));
 		extent = &map[(*count)++];
 		extent->start = next_data(fd, at, size);
-		extent->end = *count < EXPORT_EXTENTS_MAX ? next_hole(fd, extent->start, size) : size;
+		extent->end = size;
+		if (*count < EXPORT_EXTENTS_MAX)
+			extent->end = next_hole(fd, extent->start, size);
 		at = extent->end;
 	} while (map[*count - 1].start < size);
 	return map;
@@ -258,7 +260,9 @@ static int put_change(const struct change *change, void *arg, struct pb_error *e
 	if (!is_change(change) && !is_other_name(export, change))
 		return 0;
 	/* A folder that is gone takes along what it held. */
-	if (change->kind == CHANGE_DELETED ? !node_is_folder(&change->parent->now) : change->covered)
+	if (change->kind == CHANGE_DELETED && !node_is_folder(&change->parent->now))
+		return 0;
+	if (change->kind != CHANGE_DELETED && change->covered)
 		return 0;
 	reason = unfit(change->path);
 	if (reason) {

@@ -41,7 +41,7 @@ static int open_scratch(struct flatten *flatten)
 static int copy_to(const struct flatten *flatten, const struct node *node, int dir,
 		   const char *name)
 {
-	__node struct node copy = NODE_INIT;
+	__autonode struct node copy = NODE_INIT;
 
 	return node_copy(node, flatten->scratch, DRAFT, &copy) ?:
 	       node_copy_attributes(node, &node->st, &copy) ?:

@@ -117,8 +117,9 @@ int hunks_of_text(const struct bytes *before, const struct bytes *now, struct by
 /* A letter for the length, then base 85 with the digits of RFC 1924. */
 static void put_literal_line(FILE *out, const uint8_t *data, size_t len)
 {
-	static const char digits[] = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"
-				     "abcdefghijklmnopqrstuvwxyz!#$%&()*+-;<=>?@^_`{|}~";
+	static const char digits[] =
+		"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
+		"!#$%&()*+-;<=>?@^_`{|}~";
 
 	fputc((int)(len <= 26 ? 'A' + len - 1 : 'a' + len - 27), out);
 	for (size_t at = 0; at < len; at += 4) {

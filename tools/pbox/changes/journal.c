@@ -90,7 +90,7 @@ static bool load_step(struct step *step, json_t *value, size_t count, const stru
 	if (json_unpack(value, "[s,I,o,s,o,I,i,I,I,i!]", &kind, &layer, &path, &stamp, &staged_in,
 			&link, &step->mode, &uid, &gid, &step->flags))
 		return false;
-	step->kind = *kind;
+	step->kind = (unsigned char)*kind;
 	step->layer = layer;
 	step->path = stored_text(path);
 	step->stamp = xstrdup(stamp);
@@ -164,7 +164,8 @@ int journal_lock(const struct record *record, struct pb_error *err)
 	int fd = openat(record->dir, LAYOUT_FILE, O_RDONLY | O_CLOEXEC);
 
 	if (fd < 0)
-		return pb_fail_errno(err, "session '%s': cannot read %s", record->name, LAYOUT_FILE);
+		return pb_fail_errno(err, "session '%s': cannot read %s", record->name,
+				     LAYOUT_FILE);
 	if (!flock(fd, LOCK_EX | LOCK_NB))
 		return fd;
 	close(fd);

@@ -46,7 +46,7 @@ static int open_origin(struct node *node, int lower, const char *name)
 
 static int add_entry(struct links *links, int lower, const char *name)
 {
-	__node struct node origin = NODE_INIT, copy = NODE_INIT;
+	__autonode struct node origin = NODE_INIT, copy = NODE_INIT;
 	__autofree char *key = NULL;
 	int matters;
 

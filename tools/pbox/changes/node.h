@@ -17,7 +17,7 @@ struct node {
 };
 
 #define NODE_INIT	{ .fd = -1 }
-#define __node		__cleanup(node_close)
+#define __autonode	__cleanup(node_close)
 
 /*
  * Follows no symlink, and takes "" for @dir itself.  It is no failure that @dir

@@ -33,7 +33,7 @@ static void side_free(struct side *side)
 static unsigned int git_mode(const struct node *node)
 {
 	if (node_exists(node) && S_ISREG(node->st.st_mode))
-		return node->st.st_mode & S_IXUSR ? GIT_PROGRAM : GIT_FILE;
+		return node->st.st_mode & 0100 ? GIT_PROGRAM : GIT_FILE;
 	return node_exists(node) && S_ISLNK(node->st.st_mode) ? GIT_SYMLINK : 0;
 }
 
@@ -137,8 +137,8 @@ static bool has_nul(const struct bytes *bytes)
 static int put_file(struct patch *patch, const char *name, const struct side *before,
 		    const struct side *now, struct pb_error *err)
 {
-	bool binary = has_nul(&before->contents) || has_nul(&now->contents);
 	__cleanup(bytes_free) struct bytes hunks = {};
+	bool binary = has_nul(&before->contents) || has_nul(&now->contents);
 	char ids[2][GIT_ID_SIZE];
 	FILE *out = patch->out;
 
@@ -174,7 +174,8 @@ static bool is_spelling_of(const char *part, const char *name)
 {
 	size_t len = strlen(name);
 
-	return !strncasecmp(part, name, len) && strchr("/\\:", part[len + strspn(part + len, ". ")]);
+	return !strncasecmp(part, name, len) &&
+	       strchr("/\\:", part[len + strspn(part + len, ". ")]);
 }
 
 /* The length of the part of @name that git refuses, and with it the whole patch; or 0. */
@@ -194,7 +195,8 @@ static size_t refused_by_git(const char *name, bool symlink)
 /* One line for the topmost such name that was changed, and none for what it holds. */
 static void omit_git(struct patch *patch, const struct change *change, const char *name, size_t len)
 {
-	__autofree char *top = must(strndup(change->path, strlen(change->path) - strlen(name + len)));
+	size_t top_len = strlen(change->path) - strlen(name + len);
+	__autofree char *top = must(strndup(change->path, top_len));
 
 	if (!patch->refused || strcmp(top, patch->refused) != 0)
 		patch->omit(top, "git applies no patch to its own files", false, patch->arg);

@@ -87,8 +87,8 @@ static int check_options(const struct cmd_args *args, struct pb_error *err)
 static int run(const struct cmd_args *args, char **paths, struct pb_error *err)
 {
 	struct account account = { .json = args->json, .dry_run = cmd_value(args, "dry-run") };
-	__changes struct changes changes = CHANGES_INIT;
-	__cleanup(commit_free) struct commit commit = {
+	__autochanges struct changes changes = CHANGES_INIT;
+	__autocommit struct commit commit = {
 		.changes = &changes,
 		.paths = paths,
 		.dry_run = account.dry_run,

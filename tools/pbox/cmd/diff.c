@@ -47,7 +47,7 @@ static int configure(const struct cmd_args *args, struct listing *listing, struc
 
 	if (cmd_value(args, "patch")) {
 		if (args->json)
-			return pb_fail_usage(err, "a patch has no JSON form; drop --json or --patch");
+			return pb_fail_usage(err, "a patch has no JSON form; drop --json");
 		listing->patch = (struct patch) {
 			.out = stdout,
 			.for_eyes = isatty(STDOUT_FILENO),
@@ -61,7 +61,7 @@ static int configure(const struct cmd_args *args, struct listing *listing, struc
 static int diff_main(const struct cmd_args *args, struct pb_error *err)
 {
 	__cleanup(listing_free) struct listing listing = { .json = args->json };
-	__changes struct changes changes = CHANGES_INIT;
+	__autochanges struct changes changes = CHANGES_INIT;
 	int ret = configure(args, &listing, err) ?:
 		  changes_open(&changes, args->operands[0], false, err);
 

@@ -33,15 +33,15 @@ static bool is_stdout(const struct output *output)
 	return !strcmp(output->path, "-");
 }
 
-/* A symlink is replaced like a file, since a sandbox may have left it; but not one like /dev/fd/3. */
+/* A symlink is replaced like a file, since a sandbox may have left it; but not /dev/fd/3. */
 static bool is_stream(const char *path)
 {
 	struct stat st;
 
 	if (lstat(path, &st) || S_ISREG(st.st_mode))
 		return false;
-	return !S_ISLNK(st.st_mode) || !strcmp(path, "/dev/stdout") || path_below(path, "/dev/fd") ||
-	       path_below(path, "/proc/self/fd");
+	return !S_ISLNK(st.st_mode) || !strcmp(path, "/dev/stdout") ||
+	       path_below(path, "/dev/fd") || path_below(path, "/proc/self/fd");
 }
 
 static int output_open(struct output *output, struct pb_error *err)
@@ -101,7 +101,7 @@ static int put_summary(const struct output *output, const struct export_summary 
 static int export_main(const struct cmd_args *args, struct pb_error *err)
 {
 	__cleanup(output_free) struct output output = { .path = args->operands[1], .fd = -1 };
-	__changes struct changes changes = CHANGES_INIT;
+	__autochanges struct changes changes = CHANGES_INIT;
 	struct export_summary summary;
 	int status = EXIT_SUCCESS;
 	int ret = changes_open(&changes, args->operands[0], false, err) ?:

@@ -3,8 +3,8 @@
 #
 # For tests of diff, export and commit.
 
-# shellcheck source=pbox.sh
-. "$(dirname "${BASH_SOURCE[0]}")/pbox.sh"
+# shellcheck source=tier2.sh
+. "$(dirname "${BASH_SOURCE[0]}")/tier2.sh"
 
 PATH=$PATH:$HERE
 

@@ -288,6 +288,12 @@ static void put_hash(const char *name)
 	printf("%016lx ", hash);
 }
 
+/* An overlay may number its folders apart from its files. */
+static bool same_file(const struct stat *a, const struct stat *b)
+{
+	return a->st_dev == b->st_dev && a->st_ino == b->st_ino && a->st_mode == b->st_mode;
+}
+
 static void put_details(const struct path *path)
 {
 	const struct path *first = paths;
@@ -299,8 +305,7 @@ static void put_details(const struct path *path)
 		if (lgetxattr(path->name, xattrs[i], &value, sizeof(value)) > 0)
 			printf("%s=%lx ", xattrs[i], value);
 	}
-	while (S_ISREG(path->st.st_mode) && (first->st.st_mode != path->st.st_mode ||
-					     first->st.st_ino != path->st.st_ino))
+	while (S_ISREG(path->st.st_mode) && !same_file(&first->st, &path->st))
 		first++;
 	if (first != paths && first != path)
 		put_text(first->name);

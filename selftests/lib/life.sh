@@ -12,6 +12,7 @@
 adopt() {
 	defer pbox rm --force "$1"
 	[[ $(<"$PBOX_STATE/sessions/$1/state.json") =~ \"pid\":([0-9]+) ]]
+	# shellcheck disable=SC2034
 	supervisor=${BASH_REMATCH[1]}
 }
 

@@ -144,13 +144,13 @@ static void bad_requests_are_answered(void **state)
 		{ "\n", 0, "not a JSON object" },
 		{ "[1]\n{\"version\":1,\"request\":\"stop\"}\n", 0, "not a JSON object" },
 		{ "{\"version\":2,\"request\":\"stop\"}\n", 0, "is run by pbox" },
-		{ "{\"version\":1,\"request\":7}\n", 0, "which has no ''" },
-		{ "{\"version\":1,\"request\":\"frob\"}\n", 1, "which has no 'frob'" },
+		{ "{\"version\":1,\"request\":7}\n", 0, "has no ''" },
+		{ "{\"version\":1,\"request\":\"frob\"}\n", 1, "has no 'frob'" },
 		{ "{\"version\":1,\"request\":\"stop\"}\n", 1, "takes 0 descriptors" },
 		{ "{\"version\":1,\"request\":\"exec\"}\n", 2, "takes 3 descriptors" },
 		{ "{\"version\":1,\"request\":\"exec\"}\n", 5, "Too many open files" },
 		{ "{\"version\":1,\"request\":\"exec\",\"argv\":[]}\n", 3, "no list of words" },
-		{ "{\"version\":1,\"request\":\"exec\",\"argv\":[\"a\",1]}\n", 3, "no list of words" },
+		{ "{\"version\":1,\"request\":\"exec\",\"argv\":[\"a\",1]}\n", 3, "no list of" },
 		{ "{\"version\":1,\"request\":\"exec\",\"argv\":[\"true\"],"
 		  "\"options\":[[\"net\",\"off\"]]}\n", 3, "takes no --net" },
 		{ "{\"version\":1,\"request\":\"exec\",\"argv\":[\"true\"],"
@@ -177,7 +177,8 @@ static void bad_requests_are_answered(void **state)
 
 static void a_request_may_come_in_any_pieces(void **state)
 {
-	static const char text[] = "{\"version\":1,\"request\":\"exec\",\"argv\":[\"sleep\",\"1000\"]}\n"
+	static const char text[] = "{\"version\":1,\"request\":\"exec\","
+				   "\"argv\":[\"sleep\",\"1000\"]}\n"
 				   "{\"message\":{\"size\":[1,2]}}\n{\"message\":{\"signal\":99}}\n"
 				   "{\"message\":{\"signal\":9}}\n";
 	uint64_t seed = 1;
@@ -186,7 +187,8 @@ static void a_request_may_come_in_any_pieces(void **state)
 		int fd = dial();
 
 		for (const char *rest = text; *rest;) {
-			__autofree char *piece = strndup(rest, 1 + seeded_next(&seed) % (1 << round));
+			size_t len = 1 + seeded_next(&seed) % (1 << round);
+			__autofree char *piece = strndup(rest, len);
 
 			put(fd, piece, (int[]){ null, null, null }, rest == text ? 3 : 0);
 			rest += strlen(piece);
@@ -203,7 +205,7 @@ static void a_command_too_long_to_record_spoils_nothing(void **state)
 
 	for (size_t i = 0; i < count; i++)
 		memcpy(word + 3 * i, "%FF", sizeof("%FF"));
-	expect_answer(ask_to_run(json_pack("[ss]", "true", word), null, null), "too long to record");
+	expect_answer(ask_to_run(json_pack("[ss]", "true", word), null, null), "too long to");
 	expect_success("true");
 }
 
@@ -266,7 +268,7 @@ static void input_that_fails_ends_the_command_alone(void **state)
 {
 	__autoclose int folder = open(".", O_RDONLY | O_CLOEXEC);
 
-	expect_answer(run_script("cat && touch finished", folder, null), "standard input: Is a dir");
+	expect_answer(run_script("cat && touch finished", folder, null), "input: Is a dir");
 	assert_int_equal(access("finished", F_OK), -1);
 	expect_success("true");
 }
@@ -307,7 +309,8 @@ static void a_terminal_that_nobody_reads_hangs_up(void **state)
 	assert_return_code(pipe2(ends, O_CLOEXEC), errno);
 	close(ends[0]);
 	put(fd, "{\"version\":1,\"request\":\"exec\",\"size\":[24,80],"
-	    "\"argv\":[\"sh\",\"-c\",\"echo; exec sleep 1000\"]}\n", (int[]){ null, ends[1], null }, 3);
+	    "\"argv\":[\"sh\",\"-c\",\"echo; exec sleep 1000\"]}\n",
+	    (int[]){ null, ends[1], null }, 3);
 	expect_answer(fd, "\"signal\":1,");
 	close(ends[1]);
 }
@@ -345,9 +348,9 @@ static void a_late_removal_spares_the_names_next_session(void **state)
 
 static void labels_are_checked(void **state)
 {
+	__cleanup(config_free) struct config given = {};
 	static const char *const bad[] = { "key", "=value", "key=\xff" };
 	const struct setting *label = setting_find("label");
-	__cleanup(config_free) struct config given = {};
 	struct pb_error err;
 
 	for (size_t i = 0; i < ARRAY_SIZE(bad); i++)

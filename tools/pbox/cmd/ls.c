@@ -32,7 +32,8 @@ static bool is_wanted(const struct record *record, const struct cmd_args *args)
 	for (unsigned int i = 0; i < args->nr_given; i++) {
 		const char *filter = args->given[i].value;
 		size_t len = strcspn(filter, "=");
-		const char *value = json_string_value(json_object_getn(record->labels, filter, len));
+		const json_t *label = json_object_getn(record->labels, filter, len);
+		const char *value = json_string_value(label);
 
 		if (!value || (filter[len] && strcmp(value, filter + len + 1) != 0))
 			return false;

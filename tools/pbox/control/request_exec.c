@@ -114,7 +114,7 @@ static int read_options(const json_t *options, struct config *config, struct pb_
 		const struct setting *setting = setting_find(name);
 
 		if (!value || !setting || !(setting->flags & SETTING_EXEC))
-			return pb_fail(err, EOPNOTSUPP, "the session's pbox %s takes no --%.64s here",
+			return pb_fail(err, EOPNOTSUPP, "the session's pbox %s takes no --%.64s",
 				       PBOX_VERSION, name);
 		if (config_set(config, setting, value, err))
 			return pb_context(err, "--%s", name);
@@ -124,9 +124,9 @@ static int read_options(const json_t *options, struct config *config, struct pb_
 
 static int exec_request_start(struct call *call, struct pb_error *err)
 {
+	__cleanup(config_free) struct config config = {};
 	const json_t *fields = call->request;
 	__autofree char *here = stored_text(json_object_get(fields, "here"));
-	__cleanup(config_free) struct config config = {};
 	struct exec_request request = {
 		.config = &config.exec,
 		.here = here,

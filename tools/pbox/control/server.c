@@ -15,9 +15,9 @@ enum phase { PHASE_WAITING, PHASE_SERVED, PHASE_ENDED };
 
 /* Only on_room() and server_close() free one, so a handler may end its call from anywhere. */
 struct connection {
+	LIST_ENTRY(connection) link;
 	struct call call;
 	struct server *server;
-	LIST_ENTRY(connection) link;
 	enum phase phase;
 	int fd;
 	unsigned int nr_fds;
@@ -36,8 +36,7 @@ struct server {
 };
 
 #define for_each_connection(it, server) \
-	for (struct connection *it = LIST_FIRST(&(server)->connections); it; \
-	     it = LIST_NEXT(it, link))
+	for ((it) = LIST_FIRST(&(server)->connections); (it); (it) = LIST_NEXT(it, link))
 
 static void put_line(struct connection *connection, json_t *object)
 {
@@ -65,7 +64,8 @@ static void end_call(struct call *call, json_t *last)
 
 void call_send(struct call *call, json_t *message)
 {
-	put_line(container_of(call, struct connection, call), json_pack("{so}", "message", message));
+	put_line(container_of(call, struct connection, call),
+		 json_pack("{so}", "message", message));
 }
 
 void call_reply(struct call *call, json_t *reply)
@@ -134,11 +134,12 @@ static int start_call(struct connection *connection, struct pb_error *err)
 	if (json_unpack(call->request, "{si}", "version", &version))
 		return pb_fail(err, EBADMSG, "the request is not a JSON object with a version");
 	if (version != CONTROL_VERSION)
-		return pb_fail(err, EPROTO, "the session is run by pbox %s; use that", PBOX_VERSION);
+		return pb_fail(err, EPROTO, "the session is run by pbox %s; use that",
+			       PBOX_VERSION);
 	name = json_string_value(json_object_get(call->request, "request")) ?: "";
 	request = request_find(name);
 	if (!request)
-		return pb_fail(err, EOPNOTSUPP, "the session is run by pbox %s, which has no '%.64s'",
+		return pb_fail(err, EOPNOTSUPP, "the session's pbox %s has no '%.64s'",
 			       PBOX_VERSION, name);
 	if (connection->nr_fds != request->nr_fds)
 		return pb_fail(err, EBADMSG, "'%s' takes %u descriptors", name, request->nr_fds);
@@ -217,7 +218,8 @@ static void add_connection(struct server *server, int fd)
 	connection->fd = fd;
 	connection->input = must(evbuffer_new());
 	connection->output = must(evbuffer_new());
-	connection->on_input = must(event_new(base, fd, EV_READ | EV_PERSIST, on_input, connection));
+	connection->on_input = must(event_new(base, fd, EV_READ | EV_PERSIST, on_input,
+					      connection));
 	connection->on_room = must(event_new(base, fd, EV_WRITE, on_room, connection));
 	LIST_INSERT_HEAD(&server->connections, connection, link);
 	if (++server->count == CONTROL_CALLS_MAX)
@@ -265,7 +267,8 @@ int server_open(struct session *session, struct server **opened, struct pb_error
 	server = xnew(struct server);
 	server->session = session;
 	server->listener = listener;
-	server->on_client = must(event_new(base, listener, EV_READ | EV_PERSIST, on_client, server));
+	server->on_client = must(event_new(base, listener, EV_READ | EV_PERSIST, on_client,
+					   server));
 	server->retry = must(evtimer_new(base, on_retry, server));
 	event_add(server->on_client, NULL);
 	*opened = server;
@@ -274,6 +277,8 @@ int server_open(struct session *session, struct server **opened, struct pb_error
 
 static bool is_busy(const struct server *server, bool with_lingering)
 {
+	const struct connection *connection;
+
 	for_each_connection(connection, server) {
 		if (connection->phase == PHASE_SERVED &&
 		    (with_lingering || !connection->call.lingers))
@@ -284,6 +289,8 @@ static bool is_busy(const struct server *server, bool with_lingering)
 
 void server_drain(struct server *server)
 {
+	struct connection *connection;
+
 	if (server->draining)
 		return;
 	server->draining = true;
@@ -295,6 +302,8 @@ void server_drain(struct server *server)
 
 void server_close(struct server *server, const struct pb_error *failure)
 {
+	struct connection *connection;
+
 	if (!server)
 		return;
 	unlinkat(server->session->record.dir, CONTROL_SOCKET, 0);

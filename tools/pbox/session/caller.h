@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Whoever asked for a command: "pbox run" itself, or a client.  Its output may outlast the session. */
+/* Whoever asked for a command: "pbox run" itself, or a client. */
 #ifndef PBOX_CALLER_H
 #define PBOX_CALLER_H
 

@@ -128,15 +128,13 @@ static void finish(struct container_process *process, int status, bool started)
 
 	if (code) {
 		exec_cannot_run(exec, code, &end);
-	} else if (!started && process->pending == SIGKILL) {
+	} else if (!started && (process->pending == SIGKILL || end.oom_kills)) {
 		end.status = W_EXITCODE(0, SIGKILL);
 	} else if ((error || !started || WIFSIGNALED(status)) && !end.oom_kills &&
 		   !sandbox_lives(box)) {
 		session_wind_up(exec->session, "died");
 		end.not_run = EXIT_SUPERVISOR;
 		pb_fail(&end.error, ESRCH, "the sandbox died under the command: its PID 1 ended");
-	} else if (!started && end.oom_kills) {
-		end.status = W_EXITCODE(0, SIGKILL);
 	} else if (error || !started) {
 		end.not_run = EXIT_SUPERVISOR;
 		pb_fail(&end.error, EIO, "cannot start the command: %s",
@@ -286,7 +284,8 @@ void container_describe(struct session *session, json_t *status)
 			xjson_set(status, figures[i].name, json_integer((json_int_t)value));
 	}
 	xjson_set(status, "disk_full", json_boolean(disk_is_full(box)));
-	if (box->registered && !pb_sandbox_get(box->client, session->config->name, &sandbox, &ignored))
+	if (box->registered &&
+	    !pb_sandbox_get(box->client, session->config->name, &sandbox, &ignored))
 		xjson_set(status, "holds_waiting",
 			  json_integer((json_int_t)sandbox.counters[PBOX_COUNTER_HOLDS_WAITING]));
 }

@@ -61,8 +61,8 @@ struct exec_end {
 
 /**
  * struct exec - a command
- * @session: where it runs
  * @link: in the session's list
+ * @session: where it runs
  * @request: as it was given; only the streams and the callback are used later
  * @config: the settings in force
  * @settings: holds them
@@ -87,8 +87,8 @@ struct exec_end {
  * @outcome: how it ended
  */
 struct exec {
-	struct session *session;
 	LIST_ENTRY(exec) link;
+	struct session *session;
 	struct exec_request request;
 	const struct exec_config *config;
 	struct exec_config settings;

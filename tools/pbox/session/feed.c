@@ -111,9 +111,9 @@ static void on_input(evutil_socket_t fd, short what, void *arg)
 		return;
 	}
 	if (feed->is_socket)
-		got = recv(fd, feed->buffer, sizeof(feed->buffer), MSG_DONTWAIT);
+		got = recv(fd, feed->buffer, BUFFER_SIZE, MSG_DONTWAIT);
 	else
-		got = read(feed->reader < 0 ? fd : feed->reader, feed->buffer, sizeof(feed->buffer));
+		got = read(feed->reader < 0 ? fd : feed->reader, feed->buffer, BUFFER_SIZE);
 	code = got < 0 ? errno : 0;
 
 	if (got > 0) {
@@ -187,7 +187,8 @@ void feed_connect(struct feed *feed, int fd, int slave)
 {
 	feed->to = fd;
 	feed->slave = slave;
-	feed->on_room = must(event_new(feed->tape.session->loop->base, fd, EV_WRITE, on_room, feed));
+	feed->on_room = must(event_new(feed->tape.session->loop->base, fd, EV_WRITE, on_room,
+				       feed));
 }
 
 void feed_start(struct feed *feed)

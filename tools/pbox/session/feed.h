@@ -12,7 +12,7 @@ int feed_new(struct session *session, unsigned int command, int from, pid_t owne
 	     struct feed **feed, struct pb_error *err);
 /* @failed hears the errno of a read that lost bytes.  The command then gets no end of input. */
 void feed_on_failure(struct feed *feed, void (*failed)(void *arg, int code), void *arg);
-/* Takes @fd, which must not block: a pipe, or the master of the terminal @slave; else that is -1. */
+/* Takes @fd, which must not block: the master of @slave or, if that is -1, a pipe. */
 void feed_connect(struct feed *feed, int fd, int slave);
 void feed_start(struct feed *feed);
 /* Completes the record.  Takes NULL. */

@@ -13,18 +13,18 @@
 
 /**
  * struct job - one of them
+ * @link: in the list
  * @name: within the session's
  * @taken: a command has it
  * @killed: It is not used again: some kernels kill whatever is later cloned into it.
  * @oom_kills: the count when it was taken
- * @link: in the list
  */
 struct job {
+	LIST_ENTRY(job) link;
 	char name[sizeof("job-4294967295")];
 	bool taken;
 	bool killed;
 	uint64_t oom_kills;
-	LIST_ENTRY(job) link;
 };
 
 /**

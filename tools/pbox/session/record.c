@@ -20,7 +20,8 @@
 
 void record_reserve(const struct record *record)
 {
-	__autoclose int fd = openat(record->dir, RESERVE_FILE, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+	__autoclose int fd = openat(record->dir, RESERVE_FILE, O_WRONLY | O_CREAT | O_CLOEXEC,
+				    0600);
 
 	if (fd >= 0)
 		posix_fallocate(fd, 0, RESERVE_SIZE);

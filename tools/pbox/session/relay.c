@@ -13,6 +13,7 @@
  * and no more than a buffer is ever kept.
  */
 struct relay {
+	LIST_ENTRY(relay) link;
 	struct tape tape;
 	bool started;
 	int fd;
@@ -21,7 +22,6 @@ struct relay {
 	void (*broken)(void *arg);
 	void *arg;
 	uint64_t background_len;
-	LIST_ENTRY(relay) link;
 };
 
 static void shut(struct relay *relay)

@@ -32,6 +32,7 @@ struct sink {
 	void *arg;
 	bool raw;
 	bool notified;
+
 	LIST_ENTRY(sink) link;
 };
 

@@ -14,12 +14,12 @@
 
 /* It lasts as long as its exec or its keeper, which stays with what the command left running. */
 struct host_process {
+	LIST_ENTRY(host_process) entry;
 	struct host *host;
 	struct exec *exec;
 	struct child keeper;
 	int link;
 	struct event *on_report;
-	LIST_ENTRY(host_process) entry;
 };
 
 /* session->box at Tier 0 */
@@ -206,8 +206,9 @@ static int host_stop(struct session *session, struct pb_error *err)
 static void host_release(struct session *session)
 {
 	struct host *host = session->box;
+	struct host_process *next = LIST_FIRST(&host->processes);
 
-	for (struct host_process *next = LIST_FIRST(&host->processes), *process; (process = next);) {
+	for (struct host_process *process; (process = next);) {
 		next = LIST_NEXT(process, entry);
 		free_process(process);
 	}

@@ -100,7 +100,8 @@ static void put_table(const json_t *rows)
 			width = strlen(text_in(row, "name"));
 	}
 	if (json_array_size(rows))
-		printf("%-*s  DIGEST        LAYERS  SIZE   SESSIONS  IMPORTED\n", (int)width, "NAME");
+		printf("%-*s  DIGEST        LAYERS  SIZE   SESSIONS  IMPORTED\n", (int)width,
+		       "NAME");
 	json_array_foreach(rows, i, row)
 		printf("%-*s  %.*s  %-6zu  %-5s  %-8zu  %.*sZ\n", (int)width, text_in(row, "name"),
 		       IMAGE_SHORT_DIGITS, image_digest_hex(text_in(row, "digest")),
@@ -187,8 +188,8 @@ static int image_main(const struct cmd_args *args, struct pb_error *err)
 			continue;
 		if (count < verb->min_operands || count > verb->max_operands)
 			return pb_fail_usage(err, "too %s arguments; usage: pbox image %s%s",
-					     count < verb->min_operands ? "few" : "many", verb->name,
-					     verb->synopsis);
+					     count < verb->min_operands ? "few" : "many",
+					     verb->name, verb->synopsis);
 		if (args->nr_given && verb->run != import_main)
 			return pb_fail_usage(err, "--%s is for 'image import' alone",
 					     args->given[0].name);
@@ -202,10 +203,11 @@ const struct command cmd_image = {
 	.name = "image",
 	.synopsis = "import SOURCE [NAME] | ls | rm IMAGE...",
 	.summary = "Import, list or remove the images that Tier 2 starts from",
-	.details = "SOURCE is an OCI layout or archive, a 'docker save' archive, a tar archive of a\n"
-		   "root file system, - for any such archive on stdin, or a reference for skopeo\n"
-		   "such as docker://NAME.  'import' prints the image's digest.  IMAGE is a name or\n"
-		   "a digest.  'rm' refuses an image that a session stands on, even a stopped one.\n",
+	.details = "SOURCE is an OCI layout or archive, a 'docker save' archive, a root file\n"
+		   "system's tar archive, - for any such archive on stdin, or a reference for\n"
+		   "skopeo such as docker://NAME.  'import' prints the image's digest.  IMAGE is\n"
+		   "a name or a digest.  'rm' refuses an image that a session stands on, even a\n"
+		   "stopped one.\n",
 	.example = "podman save debian:12 | pbox image import - debian",
 	.options = (const struct cmd_option[]) {
 		{ "max-size", "SIZE", "unpacked; default 200 times the source, from 1G to 64G" },

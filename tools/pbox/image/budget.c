@@ -28,5 +28,5 @@ int budget_add_entry(struct budget *budget, struct pb_error *err)
 		return pb_fail(err, EFBIG, "the image has more than %" PRIu64 " entries; %s",
 			       budget->max_entries, "if you trust it, raise --max-entries");
 	budget->entries++;
-	return 0;
+	return budget_add_bytes(budget, &budget->stored, BUDGET_ENTRY_BYTES, err);
 }

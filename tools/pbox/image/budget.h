@@ -11,6 +11,8 @@
 #define BUDGET_BYTES_MIN	(1ULL << 30)
 #define BUDGET_RATIO		200
 #define BUDGET_ENTRIES		4000000
+/* A folder or a small file takes a block, however few bytes its archive spends on it. */
+#define BUDGET_ENTRY_BYTES	4096
 #define BUDGET_DEPTH		256
 /* An index, a manifest or a configuration. */
 #define BUDGET_DOCUMENT		(4 << 20)
@@ -20,7 +22,7 @@
  * @max_bytes: bounds @streamed and @stored, each by itself
  * @max_entries: bounds @entries
  * @streamed: bytes after decompression
- * @stored: the sizes of files, holes included
+ * @stored: the sizes of files, holes included, and BUDGET_ENTRY_BYTES for each entry
  * @entries: those of the archives, and the folders that they imply
  */
 struct budget {

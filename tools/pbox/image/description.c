@@ -87,8 +87,7 @@ int description_chain(const json_t *description, struct chain *chain, struct pb_
 		__autofree char *both = NULL;
 
 		if (!hex)
-			return pb_fail(err, EBADMSG, "the diff id of layer %zu is no SHA-256 digest",
-				       i + 1);
+			return pb_fail(err, EBADMSG, "diff id %zu is no SHA-256 digest", i + 1);
 		if (!i) {
 			memcpy(chain->ids[0], hex, SHA256_HEX_SIZE);
 			continue;

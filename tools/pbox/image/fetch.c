@@ -90,7 +90,7 @@ int fetch_reference(const char *reference, const char *to, const char *scratch, 
 	struct rlimit limit;
 
 	if (!program)
-		return pb_fail(err, ENOENT, "it takes " SKOPEO_PROGRAM ", which is missing; install it");
+		return pb_fail(err, ENOENT, SKOPEO_PROGRAM " is missing; install it");
 	if (!getrlimit(RLIMIT_FSIZE, &limit) && limit.rlim_cur > max_bytes) {
 		limit.rlim_cur = max_bytes;
 		setrlimit(RLIMIT_FSIZE, &limit);

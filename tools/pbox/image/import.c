@@ -167,7 +167,8 @@ static int fetch(struct import *import, struct pb_error *err)
 
 	found = !is_stdin && !stat(source, &st);
 	if (!found && !is_stdin && !fetch_is_reference(source))
-		return pb_fail(err, errno, "%m; give a file, a folder, or docker://NAME for a registry");
+		return pb_fail(err, errno, "%m; give a file, a folder, or %s",
+			       "docker://NAME for a registry");
 	/* What lies behind /dev/fd may be on no mount that could be made read-only. */
 	if (found && (S_ISDIR(st.st_mode) || (S_ISREG(st.st_mode) && st.st_nlink))) {
 		import->source = xstrdup(source);
@@ -261,8 +262,8 @@ static void give_name(json_t *names, const char *name, const char *digest)
 static int add_image(const struct import *import, json_t *description,
 		     const struct imported *imported, struct pb_error *err)
 {
-	const struct unpack_result *result = &import->shared->result;
 	__cleanup(store_close) struct store store = STORE_INIT;
+	const struct unpack_result *result = &import->shared->result;
 	char now[PB_UNIT_SIZE];
 	json_t *image;
 
@@ -364,6 +365,8 @@ int image_import(const struct import_request *request, struct imported *imported
 	if (ret == -ENOSPC || ret == -EDQUOT)
 		pb_fail(err, -ret, "%s; make room in the state folder, or set PBOX_STATE elsewhere",
 			err->text);
-	return ret ? pb_context(err, "cannot import %.200s",
-				strcmp(request->source, "-") ? request->source : "standard input") : 0;
+	if (!ret)
+		return 0;
+	return pb_context(err, "cannot import %.200s",
+			  strcmp(request->source, "-") ? request->source : "standard input");
 }

@@ -223,6 +223,8 @@ static int leave_out_device(struct extraction *x, const char *name, struct pb_er
 {
 	__autofree char *marker = xasprintf(WHITEOUT_PREFIX "%s", name);
 
+	if (remove_tree(AT_FDCWD, name))
+		return pb_fail_errno(err, "cannot replace it");
 	x->left_out->devices++;
 	return make_marker(marker, err);
 }
@@ -244,8 +246,7 @@ static int make_hard_link(struct extraction *x, const char *name, struct pb_erro
 	    fstatat(dir, target, &from, AT_SYMLINK_NOFOLLOW) || S_ISDIR(from.st_mode)) {
 		marker = xasprintf(WHITEOUT_PREFIX "%s", target);
 		if (dir >= 0 && x->left_out->devices && !fstatat(dir, marker, &from, 0))
-			return remove_tree(AT_FDCWD, name) ? pb_fail_errno(err, "cannot replace it") :
-							     leave_out_device(x, name, err);
+			return leave_out_device(x, name, err);
 		return pb_fail(err, EBADMSG, "its layer has no such file");
 	}
 	if (!fstatat(AT_FDCWD, name, &to, AT_SYMLINK_NOFOLLOW) && to.st_ino == from.st_ino)

@@ -71,7 +71,7 @@ static int open_descriptor(const struct search *search, const json_t *descriptor
 	int64_t size = jcs_count(json_object_get(descriptor, "size"));
 	__autofree char *path = NULL;
 
-	blob->fd = -1;
+	*blob = (struct blob){ .fd = -1 };
 	if (!claimed)
 		return pb_fail(err, EBADMSG, "'%.100s' is no SHA-256 digest", digest ?: "");
 	memcpy(hex, claimed, SHA256_HEX_SIZE);

@@ -13,7 +13,10 @@ const char *format_size(uint64_t bytes, char buf[PB_UNIT_SIZE])
 
 	for (; size >= 1024; unit++)
 		size /= 1024;
-	snprintf(buf, PB_UNIT_SIZE, "%.*f%.*s", *unit != ' ' && size < 10, size, *unit != ' ', unit);
+	if (*unit == ' ')
+		snprintf(buf, PB_UNIT_SIZE, "%.0f", size);
+	else
+		snprintf(buf, PB_UNIT_SIZE, "%.*f%c", size < 10, size, *unit);
 	return buf;
 }
 

@@ -83,7 +83,8 @@ int source_scan(struct source *source, struct pb_error *err)
 		source->is_root &= !marks_image(path);
 		/* It refuses NULL, and a name that no manifest can have. */
 		if (++count <= SOURCE_MEMBERS_MAX)
-			json_object_set_new(source->members, path, describe_member(tar, entry, path));
+			json_object_set_new(source->members, path,
+					    describe_member(tar, entry, path));
 	}
 	if (!ret && !source->is_root && count > SOURCE_MEMBERS_MAX)
 		return pb_fail(err, EFBIG, "a saved image may have %d files", SOURCE_MEMBERS_MAX);

@@ -70,10 +70,11 @@ static int check_unused(const char *reference, const char *digest, struct pb_err
 	if (store_pins(&pins, err))
 		return -err->code;
 	json_object_foreach(pins, session, pinned) {
-		if (json_is_null(pinned) || !strcmp(json_string_value(pinned), digest))
-			return pb_fail(err, EBUSY, "session '%s' %s on image '%s'; first 'pbox rm %s'",
-				       session, json_is_null(pinned) ? "may stand" : "stands",
-				       reference, session);
+		if (!json_is_null(pinned) && strcmp(json_string_value(pinned), digest) != 0)
+			continue;
+		return pb_fail(err, EBUSY, "session '%s' %s on image '%s'; first 'pbox rm %s'",
+			       session, json_is_null(pinned) ? "may stand" : "stands", reference,
+			       session);
 	}
 	return 0;
 }

@@ -93,11 +93,12 @@ static int clear_drafts(const struct store *store, leftover_fn report, void *arg
 		__autofree char *path = xasprintf("%s/" STORE_DRAFTS "/%s", store->path,
 						  entry->d_name);
 		__autoclose int draft = open(path, FOLDER_FLAGS);
-		int ret;
+		int ret = 0;
 
 		if (draft < 0 || flock(draft, LOCK_EX | LOCK_NB) || !is_at(draft, path))
 			continue;
-		ret = remove_tree(AT_FDCWD, path) ? pb_fail_errno(err, "cannot remove %s", path) : 0;
+		if (remove_tree(AT_FDCWD, path))
+			ret = pb_fail_errno(err, "cannot remove %s", path);
 		if (report)
 			report(KIND, path, ret ? err : NULL, arg);
 	}

@@ -217,7 +217,7 @@ int blob_digest(const struct blob *blob, uint64_t *progress, char hex[SHA256_HEX
 		struct pb_error *err)
 {
 	struct budget whole = { .max_bytes = blob->size };
-	__cleanup(stream_close) struct stream *stream = stream_open(blob, &whole, progress);
+	__autostream struct stream *stream = stream_open(blob, &whole, progress);
 
 	stream->filter = ARCHIVE_FILTER_NONE;
 	return stream_finish(stream, hex, err);

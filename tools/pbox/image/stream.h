@@ -31,6 +31,8 @@ ssize_t stream_next(struct stream *stream, const void **data, struct pb_error *e
 int stream_finish(struct stream *stream, char hex[SHA256_HEX_SIZE], struct pb_error *err);
 void stream_close(struct stream **stream);
 
+#define __autostream	__cleanup(stream_close)
+
 /* For archive_read_open2().  libarchive loses the reason for a failure: ask for it afterwards. */
 la_ssize_t stream_callback(struct archive *archive, void *stream, const void **data);
 int stream_failure(const struct stream *stream, struct pb_error *err);

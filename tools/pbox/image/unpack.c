@@ -57,7 +57,7 @@ static void set_budget(struct unpacker *u, uint64_t source_size)
 static int decompress(struct unpacker *u, struct blob *blob, struct pb_error *err)
 {
 	struct budget budget = u->budget;
-	__cleanup(stream_close) struct stream *stream =
+	__autostream struct stream *stream =
 		stream_open(blob, &budget, begin(u, PROGRESS_DECOMPRESSING, blob));
 	int plain = open(PLAIN_FILE, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	const void *data;
@@ -123,8 +123,8 @@ static int compare(const char *what, const char *claimed, const char *found, str
 {
 	if (!strcmp(claimed, found))
 		return 0;
-	return pb_fail(err, EBADMSG, "wrong %s: the image says sha256:%s, and the contents have %s%s",
-		       what, claimed, IMAGE_DIGEST_PREFIX, found);
+	return pb_fail(err, EBADMSG, "wrong %s: it should be sha256:%s, and is sha256:%s", what,
+		       claimed, found);
 }
 
 /* Before anything is parsed, as far as that is possible. */
@@ -148,9 +148,9 @@ static int take_layer(struct unpacker *u, size_t i, struct pb_error *err)
 	const json_t *diff_ids = description_diff_ids(u->manifest.description);
 	const char *diff_id = image_digest_hex(json_string_value(json_array_get(diff_ids, i)));
 	const struct blob *blob = &u->manifest.layers[i].blob;
+	uint64_t *progress = &u->result->progress.done;
 	__autofree char *path = xasprintf("/%s", u->chain.ids[i]);
-	__cleanup(stream_close) struct stream *stream =
-		stream_open(blob, &u->budget, &u->result->progress.done);
+	__autostream struct stream *stream = stream_open(blob, &u->budget, progress);
 	char found[SHA256_HEX_SIZE];
 	int root;
 
@@ -167,7 +167,7 @@ static int take_layer(struct unpacker *u, size_t i, struct pb_error *err)
 	if (root < 0)
 		return pb_fail_errno(err, "cannot make a folder in the store");
 	u->roots[i] = root;
-	/* Some builders leave out a layer's end mark, and there the diff id shows that it is whole. */
+	/* Some builders leave out a layer's end mark; its diff id shows that it is whole. */
 	return layer_extract(stream, root, u->source.is_root, &u->budget, &u->result->left_out,
 			     err) ?:
 	       stream_finish(stream, found, err) ?: compare("diff id", diff_id, found, err) ?:

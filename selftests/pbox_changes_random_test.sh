@@ -47,7 +47,7 @@ commit_in_parts() {
 commit_with_kills() {
 	local point status kills=0
 
-	for point in any:200 fremovexattr:2 any:400 renameat2:6 any:90 fsync:4; do
+	for point in renameat:8 fremovexattr:2 any:300 renameat2:6 any:40 fsync:4; do
 		status=0
 		kill_at "${point%:*}" $((RANDOM % ${point#*:} + 1)) pbox commit s >stdout 2>stderr ||
 			status=$?

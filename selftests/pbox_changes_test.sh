@@ -178,7 +178,7 @@ test_interruptions() {
 	expect_match 'b: its staging folder is gone' "$(<stderr)"
 	expect_status 0 pbox commit s --abort
 
-	expect_status 137 kill_at fchownat 2 pbox commit s /w/b /w/d
+	expect_status 137 kill_at ftruncate 2 pbox commit s /w/b /w/d
 	expect_status 0 pbox commit s --continue
 	expect_eq $'M /w/b\nM /w/d' "$(<stdout)"
 	expect_status 0 pbox commit s --force

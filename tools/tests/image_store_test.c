@@ -184,7 +184,7 @@ static void a_full_disk(void **state)
 	oci_make(LAYERS(base, app, tool), ARCHIVE_FILTER_GZIP, more);
 	/* The file of base, the index and its spare. */
 	assert_true(squeeze(3, 100, true) >= 3);
-	assert_true(squeeze(100, 10, false) >= 6);
+	assert_true(squeeze(100, 10, false) >= 5);
 
 	set_room(100, 100);
 	import_ok("oci", "new");

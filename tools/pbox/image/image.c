@@ -37,7 +37,7 @@ static int find_layers(const struct store *store, const json_t *description, str
 		/* overlayfs takes no notice of an opaque root. */
 		if (lgetxattr(path, OPAQUE_XATTR, NULL, 0) > 0)
 			break;
-		if (errno != ENODATA)
+		if (errno != ENODATA && errno != ENOTSUP)
 			return pb_fail(err, errno, "cannot use the layer %s: %m; %s", path,
 				       "import the image again");
 	}

@@ -31,6 +31,40 @@ test_many_layers_and_the_settings_of_an_image() {
 	expect_error 125 "nothing" pbox run --image nothing -- true
 }
 
+add_sudo() {
+	local files=(/usr/bin/sudo /usr/libexec/sudo/sudoers.so
+		/lib/x86_64-linux-gnu/security/pam_permit.so)
+
+	# shellcheck disable=SC2046  # No library has a space in its path.
+	cp -L --parents "${files[@]}" $(ldd "${files[@]}" | grep -o '/[^ ]* ' | sort -u) "$1"
+	chmod u+s "$1/usr/bin/sudo"
+	mkdir "$1/etc/pam.d"
+	printf '%s required pam_permit.so\n' auth account session >"$1/etc/pam.d/sudo"
+	echo 'ann ALL=(ALL) NOPASSWD: ALL' | install -m 440 /dev/stdin "$1/etc/sudoers"
+}
+
+test_ordinary_work_in_two_sandboxes() {
+	make_root root
+	add_sudo root
+	import_root box root '{"User":"ann"}'
+	for name in a b; do
+		pbox create --name $name --image box --net off
+		defer pbox rm --force $name
+	done
+
+	echo copied >file
+	pbox cp file a:/home/ann/file
+	expect_status 0 pbox exec a --tty -- sh -c '
+		/usr/bin/sudo sh -c "id -u; chown 7 /home/ann/file"; stat -c %u:%g /home/ann/file $(tty)
+		sh -c "kill -SEGV \$\$" 2>/dev/null; nproc >/dev/null; ps >/dev/null'
+	expect_match '^0 7:1000 .*1000:5' "$(tr -d '\r' <stdout | xargs)"
+	pbox stop a
+	expect_eq 'A /home/ann/file' "$(pbox diff a)"
+	expect_eq '[false,false]' "$(document a session.json '[.probing_detected, .tampering_detected]')"
+	expect_eq '[1000,0]' "$(events a 'select(.exe == "/usr/bin/sudo") | [.uid, .euid]')"
+	expect_eq 2 "$(grep -ho '"first_host_id":[0-9]*' state/evidence/*/events.jsonl | sort -u | wc -l)"
+}
+
 test_links_in_an_image_stay_inside() {
 	make_root root
 	mkdir host root/real

@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # --image, --disk, --shm-size, --cap-add and --runtime.
 # shellcheck disable=SC2016  # The commands' own shells expand what is quoted.
+# shellcheck disable=SC2154  # start sets $job.
 # shellcheck source=lib/tier2.sh
 . "$(dirname "$0")/lib/tier2.sh"
 

@@ -46,7 +46,8 @@ static int put_nanoseconds(void)
 {
 	struct timespec fast, slow;
 
-	if (clock_gettime(CLOCK_REALTIME, &fast) || syscall(SYS_clock_gettime, CLOCK_REALTIME, &slow))
+	if (clock_gettime(CLOCK_REALTIME, &fast) ||
+	    syscall(SYS_clock_gettime, CLOCK_REALTIME, &slow))
 		return -1;
 	return printf("nanoseconds %ld %ld\n", fast.tv_nsec, slow.tv_nsec);
 }

@@ -12,6 +12,8 @@
 #include "session/gvisor.h"
 #include "session/plan.h"
 
+#define SAMPLE	"tools/tests/samples/images-1"
+
 static void ids_map_both_ways(void **state)
 {
 	const struct ids host = IDS_INIT;
@@ -67,7 +69,8 @@ static void gvisor_refuses_what_it_cannot_honour(void **state)
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		__cleanup(config_free) struct config config;
 
-		expect_ok(finish(&config, WORDS("net", "off", cases[i][0], cases[i][1]), &err), &err);
+		expect_ok(finish(&config, WORDS("net", "off", cases[i][0], cases[i][1]), &err),
+			  &err);
 		expect_error(gvisor_check(&config, &err), &err, EINVAL, cases[i][2]);
 	}
 }
@@ -79,7 +82,8 @@ static void what_is_claimed(void **state)
 		uid_t first;
 		const char *cap, *held;
 	} cases[] = {
-		{ RUNTIME_CRUN, 0, "IPC_LOCK", "files clock sends guard no_lost_events sut_inside " },
+		{ RUNTIME_CRUN, 0, "IPC_LOCK",
+		  "files clock sends guard no_lost_events sut_inside " },
 		{ RUNTIME_CRUN, 0, "SYS_PTRACE", "no_lost_events sut_inside " },
 		{ RUNTIME_CRUN, 0, "MKNOD", "no_lost_events sut_inside " },
 		{ RUNTIME_RUNC, 0, "ALL", "no_lost_events sut_inside " },
@@ -94,7 +98,8 @@ static void what_is_claimed(void **state)
 		__cleanup(config_free) struct config config;
 		struct session session = { .config = &config };
 		struct container box = {
-			.session = &session, .ids.first = cases[i].first, .runtime.kind = cases[i].kind,
+			.session = &session, .ids.first = cases[i].first,
+			.runtime.kind = cases[i].kind,
 		};
 		char held[256] = "";
 		size_t len = 0;
@@ -104,7 +109,8 @@ static void what_is_claimed(void **state)
 		container_claim(&box, 0);
 		for (int j = 0; j < GUARANTEE_COUNT; j++) {
 			if (session.guarantees.of[j].held)
-				len += snprintf(held + len, sizeof(held) - len, "%s ", guarantee_name(j));
+				len += snprintf(held + len, sizeof(held) - len, "%s ",
+						guarantee_name(j));
 		}
 		assert_string_equal(held, cases[i].held);
 	}
@@ -126,8 +132,8 @@ static void set_up_stays_within_an_image(void **state)
 	folder_put_text("image/real/passwd", "");
 	folder_put_text("image/file", "");
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		__autofree char *wanted = xasprintf("%sdev proc sys ", cases[i][2]);
 		__cleanup(layout_free) struct layout layout;
+		__autofree char *wanted = xasprintf("%sdev proc sys ", cases[i][2]);
 		__autoclose int image = open("image", O_PATH);
 		struct plan plan = { .layout = &layout, .image = image };
 		char found[256] = "";
@@ -144,6 +150,21 @@ static void set_up_stays_within_an_image(void **state)
 	}
 }
 
+static void a_stored_layout_finds_its_image(void **state)
+{
+	__cleanup(layout_free) struct layout layout = {};
+	__autoclose int session = open(SAMPLE "/sessions/sample", O_RDONLY | O_DIRECTORY);
+	__autofree char *top = NULL;
+	struct pb_error err;
+
+	setenv("PBOX_STATE", SAMPLE, 1);
+	expect_ok(layout_load(&layout, session, &err), &err);
+	assert_int_equal(layout.layers->nr_masks, 6);
+	assert_int_equal(layout.layers->nr_lowers, 2);
+	top = path_join(layout.layers->lowers[0], "upper");
+	assert_int_equal(access(top, F_OK), 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -151,6 +172,7 @@ int main(void)
 		cmocka_unit_test(an_image_means_tier_2),
 		cmocka_unit_test(gvisor_refuses_what_it_cannot_honour),
 		cmocka_unit_test(what_is_claimed),
+		cmocka_unit_test(a_stored_layout_finds_its_image),
 		folder_test(set_up_stays_within_an_image),
 	};
 

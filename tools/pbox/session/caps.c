@@ -5,7 +5,8 @@
 #include "session/caps.h"
 
 #define PREFIX		"CAP_"
-#define NAME(name)	[CAP_##name] = PREFIX #name
+#define NAME(name)	\
+	[CAP_##name] = PREFIX #name
 
 /* These act only on what is in the sandbox's own namespaces and cgroup. */
 #define CAPS_CONTAINED	(CAPS_DEFAULT | CAP_BIT(IPC_LOCK) | CAP_BIT(IPC_OWNER) | \

@@ -50,9 +50,9 @@ static void claim_users(struct guarantees *all, const struct container *box)
 {
 	if (box->ids.first)
 		guarantee_set(all, GUARANTEE_USER_NAMESPACE, true,
-			      "ids 0 to %u were the host's from %u%s", IDS_COUNT - 1, box->ids.first,
-			      has_writable_share(box->session->config) ?
-			      "; files in the writable shares have the ids that they had inside" : "");
+			      "ids 0 to %u were the host's from %u%s", IDS_COUNT - 1,
+			      box->ids.first, has_writable_share(box->session->config) ?
+			      "; files in the writable shares have their ids from inside" : "");
 	else if (box->unmapped)
 		guarantee_set(all, GUARANTEE_USER_NAMESPACE, false, "users were the host's own: %s",
 			      box->unmapped);
@@ -64,7 +64,7 @@ static void claim_gvisor(struct guarantees *all)
 	deny(all, BIT(FILES) | BIT(CLOCK) | BIT(GUARD),
 	     "gVisor answered the system calls, so the module did not see them");
 	deny(all, BIT(NO_LOST_EVENTS), "under gVisor no program or change to a file is recorded");
-	deny(all, BIT(USER_NAMESPACE), "users were gVisor's own, and its helper for files was root");
+	deny(all, BIT(USER_NAMESPACE), "users were gVisor's, and its helper for files was root");
 	guarantee_set(all, GUARANTEE_SENDS, true, "gVisor had a network namespace with no route");
 	guarantee_set(all, GUARANTEE_SUT_INSIDE, true, "every command ran in gVisor");
 }
@@ -93,6 +93,7 @@ void container_claim(struct container *box, uint64_t lost)
 		deny(all, OF_THE_MODULE, reason);
 	}
 	if (box->runtime.kind == RUNTIME_UNKNOWN)
-		deny(all, OF_THE_MODULE | BIT(SUT_INSIDE) | BIT(NO_LOST_EVENTS) | BIT(USER_NAMESPACE),
+		deny(all, OF_THE_MODULE | BIT(SUT_INSIDE) | BIT(NO_LOST_EVENTS) |
+			  BIT(USER_NAMESPACE),
 		     "pbox does not know this runtime, or where it ran the commands");
 }

@@ -149,7 +149,8 @@ static int make_container(struct container *box, struct pb_error *err)
 	box->runtime.id = record->id;
 	box->runtime.bundle = path_join(record->path, LAYERS_STAGE);
 	return make_runtime_state(box, err) ?:
-	       (box->ids.first ? create_with_own_users(box, err) : run_create(box, LAYERS_ROOT, err)) ?:
+	       (box->ids.first ? create_with_own_users(box, err) :
+				 run_create(box, LAYERS_ROOT, err)) ?:
 	       open_root(box, err);
 }
 

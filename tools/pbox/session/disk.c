@@ -32,8 +32,8 @@ static int format(struct loop *loop, const char *mkfs, const char *path, struct 
 	int ret = loop_spawn(loop, &child, argv, (int[]){ -1, -1, -1 }, 3, err);
 
 	if (!ret && (!loop_wait_child(loop, &child, MKFS_LIMIT) || child.status))
-		return pb_fail(err, EIO, "--disk: %s cannot make ext4 in %s; see 'pbox doctor'", mkfs,
-			       path);
+		return pb_fail(err, EIO, "--disk: %s cannot make ext4 in %s; see 'pbox doctor'",
+			       mkfs, path);
 	return ret;
 }
 
@@ -52,8 +52,8 @@ int disk_create(struct loop *loop, const char *mkfs, const char *session_folder,
 	if (file < 0 || fstatvfs(file, &host))
 		return pb_fail_errno(err, "--disk: cannot make %s", path);
 	if (size / host.f_frsize > host.f_bavail)
-		return pb_fail(err, ENOSPC, "--disk: the state folder has only %" PRIu64 "M free; %s",
-			       (uint64_t)host.f_bavail * host.f_frsize >> 20, "give less");
+		return pb_fail(err, ENOSPC, "--disk: %s has only %" PRIu64 "M free; give less",
+			       "the state folder", (uint64_t)host.f_bavail * host.f_frsize >> 20);
 	if (ftruncate(file, (off_t)size))
 		return pb_fail_errno(err, "--disk: cannot make %s", path);
 	ret = format(loop, mkfs, path, err);

@@ -81,7 +81,8 @@ int ids_make_namespace(struct ids *ids, struct pb_error *err)
 			       "raise user.max_user_namespaces, or give --tier 1");
 	ids->userns = open_mapped(pid, ids->first);
 	if (ids->userns < 0)
-		ret = pb_fail_errno(err, "cannot map the ids from %u in a user namespace", ids->first);
+		ret = pb_fail_errno(err, "cannot map the ids from %u in a user namespace",
+				    ids->first);
 	waitpid(pid, NULL, __WCLONE);
 	return ret;
 }

@@ -176,6 +176,8 @@ static void stack_free(struct stack *stack)
 		close_fd(&stack->folders[--stack->count]);
 }
 
+#define __autostack	__cleanup(stack_free)
+
 static int push_image(struct stack *stack, const struct layer *root, int stage,
 		      const struct ids *ids)
 {
@@ -215,7 +217,7 @@ static int open_view(int stage, const char *name, const struct stack *stack)
 
 static int open_image(const struct layer *root, int stage)
 {
-	__cleanup(stack_free) struct stack stack = {};
+	__autostack struct stack stack = {};
 	int view = open_beneath(stage, IMAGE_FOLDER, FOLDER_FLAGS);
 
 	if (view >= 0 || errno != ENOENT)
@@ -294,7 +296,7 @@ static int mount_layer_overlay(const struct mounting *all, const struct layer *l
 	__autofree char *upper_name = xasprintf("upper-%zu", index);
 	__autofree char *work_name = xasprintf("work-%zu", index);
 	__autoclose int source = -1, upper = -1, target = -1;
-	__cleanup(stack_free) struct stack stack = {};
+	__autostack struct stack stack = {};
 	int ret = stack_layer(&stack, layer, index, all->stage, all->ids, &source, err);
 
 	if (ret)
@@ -375,8 +377,10 @@ int layers_mount(const struct layout *layout, const char *session_folder, int st
 		const struct layer *layer = &layout->layers[i];
 		__autofree char *point = path_join(LAYERS_ROOT, layer->path + 1);
 
-		ret = layer->kind == LAYER_OVERLAY ? mount_layer_overlay(&all, layer, i, point, err) :
-						     mount_layer_bind(&all, layer, point, err);
+		if (layer->kind == LAYER_OVERLAY)
+			ret = mount_layer_overlay(&all, layer, i, point, err);
+		else
+			ret = mount_layer_bind(&all, layer, point, err);
 	}
 	return ret;
 }
@@ -405,7 +409,7 @@ int layer_open_base(const struct layout *layout, size_t index, int stage, struct
 {
 	const struct layer *layer = &layout->layers[index];
 	__autofree char *name = xasprintf("base-%zu", index);
-	__cleanup(stack_free) struct stack stack = {};
+	__autostack struct stack stack = {};
 	__autoclose int source = -1;
 	int base;
 

@@ -29,8 +29,8 @@ static int ask_version(struct runtime *runtime, struct pb_error *err)
 		return pb_context(err, "--runtime");
 	if (!loop_wait_child(runtime->loop, &child, CALL_LIMIT) || child.status ||
 	    pread(output, text, VERSION_MAX, 0) < 0)
-		return pb_fail(err, ENOEXEC, "--runtime: '%s --version' fails; %s", runtime->program,
-			       "name an OCI runtime, such as runc");
+		return pb_fail(err, ENOEXEC, "--runtime: '%s --version' fails; %s",
+			       runtime->program, "name an OCI runtime, such as runc");
 	runtime->version = must(strndup(text, strcspn(text, "\n")));
 	return 0;
 }
@@ -53,7 +53,9 @@ int runtime_choose(struct runtime *runtime, const char *program, struct pb_error
 	if (ask_version(runtime, err))
 		return -err->code;
 	for (runtime->kind = 0; runtime->kind < RUNTIME_UNKNOWN; runtime->kind++) {
-		if (!strncmp(runtime->version, starts[runtime->kind], strlen(starts[runtime->kind])))
+		const char *start = starts[runtime->kind];
+
+		if (!strncmp(runtime->version, start, strlen(start)))
 			break;
 	}
 	return 0;
@@ -280,8 +282,8 @@ void runtime_signal(struct runtime *runtime, const struct runtime_call *call, in
 
 static int errno_of(const char *text)
 {
-	if (!strncmp(text, "executable file not found", 25))
-		return ENOENT;
+	if (!strcmp(text, "executable file not found in $PATH"))
+		text = strerror(ENOENT);
 	for (int code = 1; code <= EHWPOISON; code++) {
 		if (!strcasecmp(text, strerror(code)))
 			return code;

@@ -402,7 +402,8 @@ static json_t *get_cap_add(const struct config *config)
 
 static int set_runtime(struct config *config, const char *text, struct pb_error *err)
 {
-	return replace(&config->runtime, strchr(text, '/') ? host_path(config, text) : xstrdup(text));
+	return replace(&config->runtime,
+		       strchr(text, '/') ? host_path(config, text) : xstrdup(text));
 }
 
 static json_t *get_runtime(const struct config *config)

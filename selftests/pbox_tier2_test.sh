@@ -18,7 +18,9 @@ test_root_inside_is_unprivileged() {
 	cp root/bin/tier2_probe root/bin/capable
 	chmod u+s root/bin/setuid
 	root/bin/tier2_probe setcap root/bin/capable
-	import_root box root
+	tar -C root -cf lower.tar etc home tmp lib lib64
+	tar -C root --xattrs --xattrs-include='*' -cf upper.tar bin
+	import_layers box '{}' lower.tar upper.tar
 	mkdir -p ro/sub rw
 	echo old | tee ro/file >ro/sub/file
 	chown -R 1000:50 ro rw

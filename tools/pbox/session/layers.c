@@ -178,13 +178,22 @@ static void stack_free(struct stack *stack)
 
 #define __autostack	__cleanup(stack_free)
 
+/* overlayfs wants the layers of one file system to share an idmapped mount, not just its ids. */
 static int push_image(struct stack *stack, const struct layer *root, int stage,
 		      const struct ids *ids)
 {
-	for (size_t i = 0; i < root->nr_lowers; i++) {
-		__autoclose int lower = open(root->lowers[i], FOLDER_FLAGS | O_NOFOLLOW);
+	__autofree char *path = NULL;
+	__autoclose int store = -1, mapped = -1;
 
-		if (lower < 0 || stack_push(stack, open_mapped(lower, stage, ids)))
+	if (!root->nr_lowers)
+		return 0;
+	path = must(strndup(*root->lowers, strrchr(*root->lowers, '/') - *root->lowers));
+	store = open(path, FOLDER_FLAGS);
+	mapped = store < 0 ? -1 : open_mapped(store, stage, ids);
+	for (size_t i = 0; i < root->nr_lowers; i++) {
+		const char *name = path_below(root->lowers[i], path) ?: root->lowers[i];
+
+		if (mapped < 0 || stack_push(stack, open_beneath(mapped, name, FOLDER_FLAGS)))
 			return -1;
 	}
 	return 0;

@@ -42,7 +42,7 @@ struct layer {
 	enum layer_kind kind;
 	char *path;
 	char *source;		/* NULL for the root, which is its mask and @lowers */
-	char **lowers;		/* the root's, from an image: the topmost first */
+	char **lowers;		/* the root's, from an image: in one folder, topmost first */
 	size_t nr_lowers;
 	struct mask *masks;
 	size_t nr_masks;

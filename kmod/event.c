@@ -45,6 +45,17 @@ void pbox_operator_current(struct pbox_operator *who)
 	get_task_comm(who->comm, current);
 }
 
+int pbox_put_text(struct sk_buff *skb, enum pbox_attr type, const char *text, size_t max)
+{
+	size_t size = strnlen(text, max) + 1;
+	struct nlattr *attr = nla_reserve(skb, type, size);
+
+	if (!attr)
+		return -EMSGSIZE;
+	strscpy_pad(nla_data(attr), text, size);
+	return 0;
+}
+
 int pbox_put_operator(struct sk_buff *skb, const struct pbox_operator *who)
 {
 	struct nlattr *nest = nla_nest_start(skb, PBOX_A_OPERATOR);

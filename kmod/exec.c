@@ -7,6 +7,7 @@
 #include <linux/ipc_namespace.h>
 #include <linux/magic.h>
 #include <linux/namei.h>
+#include <linux/pid_namespace.h>
 #include <linux/proc_ns.h>
 #include <linux/time_namespace.h>
 #include <net/net_namespace.h>
@@ -39,10 +40,13 @@ static struct ns_common *namespace_of(struct file *file)
 	return get_proc_ns(file_inode(file));
 }
 
-static bool is_current(struct ns_common *ns)
+bool pbox_is_joined(struct ns_common *ns)
 {
-	struct ns_common *mine = ns->ops->get(current);
+	struct ns_common *mine;
 
+	if (ns->ops->type == CLONE_NEWPID)
+		return ns == &current->nsproxy->pid_ns_for_children->ns;
+	mine = ns->ops->get(current);
 	if (mine)
 		ns->ops->put(mine);
 	return mine == ns;
@@ -85,7 +89,7 @@ int pbox_namespaces_get(struct pbox_namespaces *ns, const int *fds, unsigned int
 
 	if (ns->files[NS_MOUNT])
 		ns->mount = namespace_of(ns->files[NS_MOUNT]);
-	if (!ns->mount || is_current(ns->mount)) {
+	if (!ns->mount || pbox_is_joined(ns->mount)) {
 		NL_SET_ERR_MSG(extack, "the sandbox needs a mount namespace of its own");
 		return -EINVAL;
 	}
@@ -98,7 +102,7 @@ int pbox_namespaces_get(struct pbox_namespaces *ns, const int *fds, unsigned int
 	if (ns->files[NS_IPC]) {
 		struct ns_common *ipc = namespace_of(ns->files[NS_IPC]);
 
-		if (!is_current(ipc) && ipc->inum != PROC_IPC_INIT_INO)
+		if (!pbox_is_joined(ipc) && ipc->inum != PROC_IPC_INIT_INO)
 			ns->ipc = container_of(ipc, struct ipc_namespace, ns);
 	}
 	return 0;
@@ -175,7 +179,7 @@ static int enter_namespaces(const struct pbox_sandbox *sb)
 	unsigned int i, count = 0;
 
 	for (i = 0; i < PBOX_NAMESPACES_MAX; i++)
-		if (files[i] && !is_current(namespace_of(files[i])))
+		if (files[i] && !pbox_is_joined(namespace_of(files[i])))
 			list[count++] = namespace_of(files[i]);
 
 	if (!count)
@@ -227,7 +231,6 @@ static void report_exec(struct pbox_sandbox *sb, const struct linux_binprm *bprm
 {
 	char *buf = kmalloc(PBOX_ARGV_MAX, GFP_KERNEL), *exe_buf = __getname();
 	size_t name_len = strnlen(bprm->filename, PBOX_PATH_SIZE - 1), argv_len;
-	struct nlattr *name;
 	struct sk_buff *skb;
 	const char *exe;
 	bool whole;
@@ -251,10 +254,7 @@ static void report_exec(struct pbox_sandbox *sb, const struct linux_binprm *bprm
 	if (!skb)
 		goto out;
 
-	name = nla_reserve(skb, PBOX_A_PATH, name_len + 1);
-	if (name)
-		strscpy(nla_data(name), bprm->filename, name_len + 1);
-	err = !name ||
+	err = pbox_put_text(skb, PBOX_A_PATH, bprm->filename, name_len) ||
 	      nla_put_u32(skb, PBOX_A_PID, task_tgid_nr(current)) ||
 	      nla_put_u32(skb, PBOX_A_PPID, task_ppid_nr(current)) ||
 	      nla_put_u32(skb, PBOX_A_UID, from_kuid(&init_user_ns, current_uid())) ||

@@ -36,6 +36,9 @@ int pbox_namespaces_get(struct pbox_namespaces *ns, const int *fds, unsigned int
 			struct netlink_ext_ack *extack);
 void pbox_namespaces_put(struct pbox_namespaces *ns);
 
+/* Whether a setns() of current to @ns would change nothing. */
+bool pbox_is_joined(struct ns_common *ns);
+
 int pbox_exec_init(void);
 
 #endif /* _PBOX_EXEC_H */

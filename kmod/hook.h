@@ -133,6 +133,8 @@ void pbox_hook_leave(struct pbox_sandbox **sb);
 #define PBOX_WRAPPED(fn, ...) \
 	PBOX_IMPORTED(fn, .wrapper = pbox_enter_##fn, .nargs = pbox_nargs_##fn, __VA_ARGS__)
 #define PBOX_FILTERED(fn, ...)	PBOX_WRAPPED(fn, .check = pbox_unpack_##fn, __VA_ARGS__)
+/* A system call's entry point, with a check that many share and that reads no argument. */
+#define PBOX_SYSCALL(fn, shared)	{ .name = #fn, .check = shared }
 
 /*
  * At load, before pbox_hooks_attach().  pbox_real() works for these functions

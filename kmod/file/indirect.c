@@ -75,15 +75,15 @@ PBOX_CHECK(3, int, security_file_fcntl, struct file *, file, unsigned int, cmd, 
 
 static struct pbox_hook indirect_hooks[] = {
 	/* x32 enters by the 64-bit names. */
-	{ .name = "__x64_sys_swapon", .check = refuse_call },
-	{ .name = "__ia32_sys_swapon", .check = refuse_call },
-	{ .name = "__x64_sys_swapoff", .check = refuse_call },
-	{ .name = "__ia32_sys_swapoff", .check = refuse_call },
-	{ .name = "__x64_sys_acct", .check = refuse_call },
-	{ .name = "__ia32_sys_acct", .check = refuse_call },
+	PBOX_SYSCALL(__x64_sys_swapon, refuse_call),
+	PBOX_SYSCALL(__ia32_sys_swapon, refuse_call),
+	PBOX_SYSCALL(__x64_sys_swapoff, refuse_call),
+	PBOX_SYSCALL(__ia32_sys_swapoff, refuse_call),
+	PBOX_SYSCALL(__x64_sys_acct, refuse_call),
+	PBOX_SYSCALL(__ia32_sys_acct, refuse_call),
 	/* A handle opens any file of a disk through a share's mount, or from under a mask. */
-	{ .name = "__x64_sys_open_by_handle_at", .check = refuse_call },
-	{ .name = "__ia32_compat_sys_open_by_handle_at", .check = refuse_call },
+	PBOX_SYSCALL(__x64_sys_open_by_handle_at, refuse_call),
+	PBOX_SYSCALL(__ia32_compat_sys_open_by_handle_at, refuse_call),
 	PBOX_CHECKED(security_quotactl),
 	PBOX_CHECKED(__x64_sys_userfaultfd),
 	PBOX_CHECKED(__ia32_sys_userfaultfd),

@@ -2,7 +2,6 @@
 /* System calls that are tampering. */
 #include <linux/file.h>
 #include <linux/magic.h>
-#include <linux/pid_namespace.h>
 #include <linux/proc_ns.h>
 #include <linux/sched/signal.h>
 #include <linux/sched/task_stack.h>
@@ -55,18 +54,6 @@ static int refuse_call(struct pbox_sandbox *sb, const struct pt_regs *regs)
 	return -EPERM;
 }
 
-static bool is_joined(struct ns_common *ns)
-{
-	struct ns_common *mine;
-
-	if (ns->ops->type == CLONE_NEWPID)
-		return ns == &current->nsproxy->pid_ns_for_children->ns;
-	mine = ns->ops->get(current);
-	if (mine)
-		ns->ops->put(mine);
-	return mine == ns;
-}
-
 /*
  * crun joins a container's namespaces from within its cgroup, the clock's among
  * them, and then joins them all again.  That leads nowhere, so it is answered
@@ -80,7 +67,7 @@ static long join(struct pbox_sandbox *sb, int fd, int type)
 	if (file && file_inode(file)->i_sb->s_magic == NSFS_MAGIC) {
 		struct ns_common *ns = get_proc_ns(file_inode(file));
 
-		if (is_joined(ns))
+		if (pbox_is_joined(ns))
 			err = ns->ops->type == CLONE_NEWUSER || (type && type != ns->ops->type) ?
 			      -EINVAL : 0;
 	}
@@ -125,29 +112,27 @@ PBOX_CHECK(1, int, security_kernel_module_request, char *, name)
 	return -EPERM;
 }
 
-#define ENTRY(symbol)	{ .name = symbol, .check = refuse_call }
-
 static struct pbox_hook hooks[] = {
-	ENTRY("__x64_sys_init_module"),
-	ENTRY("__ia32_sys_init_module"),
-	ENTRY("__x64_sys_finit_module"),
-	ENTRY("__ia32_sys_finit_module"),
-	ENTRY("__x64_sys_delete_module"),
-	ENTRY("__ia32_sys_delete_module"),
-	ENTRY("__x64_sys_bpf"),
-	ENTRY("__ia32_sys_bpf"),
-	ENTRY("__x64_sys_kexec_load"),
-	ENTRY("__ia32_compat_sys_kexec_load"),
+	PBOX_SYSCALL(__x64_sys_init_module, refuse_call),
+	PBOX_SYSCALL(__ia32_sys_init_module, refuse_call),
+	PBOX_SYSCALL(__x64_sys_finit_module, refuse_call),
+	PBOX_SYSCALL(__ia32_sys_finit_module, refuse_call),
+	PBOX_SYSCALL(__x64_sys_delete_module, refuse_call),
+	PBOX_SYSCALL(__ia32_sys_delete_module, refuse_call),
+	PBOX_SYSCALL(__x64_sys_bpf, refuse_call),
+	PBOX_SYSCALL(__ia32_sys_bpf, refuse_call),
+	PBOX_SYSCALL(__x64_sys_kexec_load, refuse_call),
+	PBOX_SYSCALL(__ia32_compat_sys_kexec_load, refuse_call),
 #ifdef CONFIG_X86_X32_ABI
-	ENTRY("__x64_compat_sys_kexec_load"),
+	PBOX_SYSCALL(__x64_compat_sys_kexec_load, refuse_call),
 #endif
-	ENTRY("__x64_sys_kexec_file_load"),
-	ENTRY("__x64_sys_reboot"),
-	ENTRY("__ia32_sys_reboot"),
-	ENTRY("__x64_sys_iopl"),
-	ENTRY("__ia32_sys_iopl"),
-	ENTRY("__x64_sys_ioperm"),
-	ENTRY("__ia32_sys_ioperm"),
+	PBOX_SYSCALL(__x64_sys_kexec_file_load, refuse_call),
+	PBOX_SYSCALL(__x64_sys_reboot, refuse_call),
+	PBOX_SYSCALL(__ia32_sys_reboot, refuse_call),
+	PBOX_SYSCALL(__x64_sys_iopl, refuse_call),
+	PBOX_SYSCALL(__ia32_sys_iopl, refuse_call),
+	PBOX_SYSCALL(__x64_sys_ioperm, refuse_call),
+	PBOX_SYSCALL(__ia32_sys_ioperm, refuse_call),
 	PBOX_WRAPPED(__x64_sys_setns, .after_exec = true),
 	PBOX_WRAPPED(__ia32_sys_setns, .after_exec = true),
 	PBOX_CHECKED(force_sig_seccomp),

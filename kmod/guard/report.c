@@ -40,21 +40,9 @@ static bool is_probing(enum pbox_guard_kind kind)
 	}
 }
 
-/* Puts at most @max bytes of @text, which may be changing. */
-static int put_text(struct sk_buff *skb, enum pbox_attr type, const char *text, size_t max)
-{
-	size_t size = strnlen(text, max) + 1;
-	struct nlattr *attr = nla_reserve(skb, type, size);
-
-	if (!attr)
-		return -EMSGSIZE;
-	strscpy_pad(nla_data(attr), text, size);
-	return 0;
-}
-
 static int put_path(struct sk_buff *skb, const char *path)
 {
-	return put_text(skb, PBOX_A_PATH, path, PBOX_GUARD_PATH_MAX) ||
+	return pbox_put_text(skb, PBOX_A_PATH, path, PBOX_GUARD_PATH_MAX) ||
 	       (strlen(path) > PBOX_GUARD_PATH_MAX && nla_put_flag(skb, PBOX_A_TRUNCATED));
 }
 
@@ -79,7 +67,7 @@ void pbox_guard_report(struct pbox_sandbox *sb, enum pbox_guard_kind kind, const
 				nla_put_u64_64bit(skb, PBOX_A_COUNT, count, PBOX_A_PAD) ||
 				nla_put_u32(skb, PBOX_A_PID, task_tgid_nr(current)) ||
 				nla_put_u32(skb, PBOX_A_UID, from_kuid(&init_user_ns, current_uid())) ||
-				put_text(skb, PBOX_A_COMM, current->comm, TASK_COMM_LEN - 1) ||
+				pbox_put_text(skb, PBOX_A_COMM, current->comm, TASK_COMM_LEN - 1) ||
 				(path && put_path(skb, path)) ||
 				(target && nla_put_u32(skb, PBOX_A_TARGET, target)));
 }

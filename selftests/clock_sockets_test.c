@@ -1,13 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The network stack's clocks, all on loopback. */
+#include <libmnl/libmnl.h>
+#include <linux/filter.h>
 #include <linux/inet_diag.h>
 #include <linux/net_tstamp.h>
 #include <linux/rtnetlink.h>
 #include <linux/sock_diag.h>
 #include <linux/sockios.h>
 #include <linux/tcp.h>
+#include <net/if.h>
 #include <netinet/in.h>
 #include <poll.h>
+#include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -219,6 +223,111 @@ static int64_t dump_neighbour_tables(long unused)
 	return dump(NETLINK_ROUTE, RTM_GETNEIGHTBL, AF_UNSPEC);
 }
 
+static int64_t pace(long unused)
+{
+	__autoclose int fd = socket(AF_INET, SOCK_STREAM, 0);
+	int rate = 1000;
+
+	return setsockopt(fd, SOL_SOCKET, SO_MAX_PACING_RATE, &rate, sizeof(rate)) ? errno : 0;
+}
+
+static int attach_filter(int fd, int name)
+{
+	struct sock_fprog keep_all = { 1, &(struct sock_filter)BPF_STMT(BPF_RET | BPF_K, -1) };
+
+	set_option(fd, SOL_SOCKET, SO_REUSEPORT, name == SO_ATTACH_REUSEPORT_CBPF);
+	return setsockopt(fd, SOL_SOCKET, name, &keep_all, sizeof(keep_all)) ? errno : 0;
+}
+
+static int64_t filter_tcp(long name)
+{
+	/* A datagram has no stamp in it. */
+	REQUIRE(!attach_filter(socket(AF_INET, SOCK_DGRAM, 0), name));
+	return attach_filter(socket(AF_INET, SOCK_STREAM, 0), name);
+}
+
+static int64_t filter_rtnetlink(long unused)
+{
+	return attach_filter(socket(AF_NETLINK, SOCK_RAW, NETLINK_ROUTE), SO_ATTACH_FILTER);
+}
+
+static const struct nlattr *find_attr(const void *start, size_t size, int type)
+{
+	const struct nlattr *attr;
+
+	mnl_attr_for_each_payload((void *)start, size)
+		if (mnl_attr_get_type(attr) == type)
+			return attr;
+	return NULL;
+}
+
+/* The stamps of the first message that comes, which lie at the end of these nested attributes. */
+static int64_t received_stamps(int fd, int flags, size_t head, const int *types)
+{
+	static struct nlmsghdr reply[2048];
+	const void *data = NLMSG_DATA(reply) + head;
+	size_t size;
+
+	REQUIRE(recv(fd, reply, sizeof(reply), flags) > 0);
+	for (size = reply->nlmsg_len - NLMSG_LENGTH(head); *types; types++) {
+		const struct nlattr *attr = find_attr(data, size, *types);
+
+		REQUIRE(attr);
+		data = mnl_attr_get_payload(attr);
+		size = mnl_attr_get_payload_len(attr);
+	}
+	if (head == sizeof(struct ifinfomsg))
+		return ((const struct ifla_cacheinfo *)data)->tstamp;
+	return ((const struct ifa_cacheinfo *)data)->cstamp |
+	       ((const struct ifa_cacheinfo *)data)->tstamp;
+}
+
+static int64_t address_stamps(int fd, int flags)
+{
+	return received_stamps(fd, flags, sizeof(struct ifaddrmsg), (int []){ IFA_CACHEINFO, 0 });
+}
+
+#define DUMP(type, family)	((type) << 8 | (family))
+
+static int64_t dumped_stamps(long what)
+{
+	static const int in_any[] = { IFLA_AF_SPEC, AF_INET6, IFLA_INET6_CACHEINFO, 0 };
+	static const int in_ipv6[] = { IFLA_PROTINFO, IFLA_INET6_CACHEINFO, 0 };
+	__autoclose int fd = socket(AF_NETLINK, SOCK_RAW, NETLINK_ROUTE);
+	struct {
+		struct nlmsghdr header;
+		struct ifinfomsg body;
+	} request = { { sizeof(request), what >> 8, NLM_F_REQUEST | NLM_F_DUMP }, { what & 0xff } };
+
+	REQUIRE(write(fd, &request, sizeof(request)) > 0);
+	if (request.header.nlmsg_type == RTM_GETLINK)
+		return received_stamps(fd, 0, sizeof(request.body),
+				       request.body.ifi_family ? in_ipv6 : in_any);
+	return address_stamps(fd, MSG_PEEK) | address_stamps(fd, 0);
+}
+
+/* In a network of its own, where it may raise the loopback device.  Two listeners share a notice. */
+static int64_t announced_stamps(long unused)
+{
+	struct sockaddr_nl group = { AF_NETLINK, .nl_groups = RTMGRP_IPV4_IFADDR };
+	struct ifreq up = { .ifr_name = "lo", .ifr_flags = IFF_UP };
+	pid_t pid = fork();
+	int fds[2], status;
+
+	if (!pid) {
+		REQUIRE(!unshare(CLONE_NEWUSER | CLONE_NEWNET));
+		for (size_t i = 0; i < ARRAY_SIZE(fds); i++) {
+			fds[i] = socket(AF_NETLINK, SOCK_RAW, NETLINK_ROUTE);
+			REQUIRE(!bind(fds[i], (void *)&group, sizeof(group)));
+		}
+		REQUIRE(!ioctl(socket(AF_INET, SOCK_DGRAM, 0), SIOCSIFFLAGS, &up));
+		_exit(address_stamps(fds[0], 0) || address_stamps(fds[1], 0) ? 2 : 0);
+	}
+	status = box_wait(pid);
+	REQUIRE(!status || status == 2);
+	return status;
+}
+
 #define STAMP(way)	{ #way, has_host_date, stamp_on_arrival, way }
 
 static const struct clock_source sources[] = {
@@ -245,6 +354,16 @@ static const struct clock_source sources[] = {
 	{ "/proc/net/tcp", is_not_zero, timer_in_proc },
 	{ "sock_diag", is_allowed, dump_sockets, AF_INET },
 	{ "the neighbour tables", is_allowed, dump_neighbour_tables },
+	{ "pacing", is_allowed, pace },
+	{ "a filter on TCP", is_allowed, filter_tcp, SO_ATTACH_FILTER },
+	{ "one that chooses a listener", is_allowed, filter_tcp, SO_ATTACH_REUSEPORT_CBPF },
+	{ "a filter on rtnetlink", is_allowed, filter_rtnetlink },
+	{ "an IPv4 address", is_not_zero, dumped_stamps, DUMP(RTM_GETADDR, AF_INET) },
+	{ "an IPv6 address", is_not_zero, dumped_stamps, DUMP(RTM_GETADDR, AF_INET6) },
+	{ "a multicast address", is_not_zero, dumped_stamps, DUMP(RTM_GETMULTICAST, AF_INET6) },
+	{ "a link", is_not_zero, dumped_stamps, DUMP(RTM_GETLINK, AF_UNSPEC) },
+	{ "a link's IPv6 side", is_not_zero, dumped_stamps, DUMP(RTM_GETLINK, AF_INET6) },
+	{ "the notice of an address", is_not_zero, announced_stamps },
 };
 
 INSIDE(sources_are)

@@ -103,7 +103,8 @@ int pbox_clock_init(void)
 	err = pbox_hooks_add(hooks, ARRAY_SIZE(hooks)) ?: pbox_read_init() ?: pbox_tsc_init() ?:
 	      pbox_deadline_init() ?: pbox_timer_init() ?: pbox_file_times_init() ?:
 	      pbox_stamp_init() ?: pbox_cpu_time_init() ?: pbox_proc_init() ?:
-	      pbox_socket_times_init() ?: pbox_refuse_init() ?: pbox_vdso_init();
+	      pbox_socket_times_init() ?: pbox_rtnetlink_init() ?: pbox_refuse_init() ?:
+	      pbox_vdso_init();
 	if (err)
 		return err;
 	err = pbox_tick_init();

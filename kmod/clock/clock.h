@@ -13,6 +13,7 @@
 
 struct file;
 struct pbox_clock;
+struct sock;
 struct time_namespace;
 
 /**
@@ -39,6 +40,8 @@ s64 pbox_clock_offset(const struct pbox_clock *clock);
 
 /* -EACCES for a file of the kernel's that tells the time, or else 0.  Does not sleep. */
 int pbox_clock_check_open(const struct file *file);
+/* Likewise -ENOPROTOOPT, for an option of SOL_SOCKET. */
+int pbox_clock_check_option(const struct sock *sk, int name);
 
 int pbox_clock_init(void);
 /* After the hooks are detached and every clock is freed. */

@@ -109,6 +109,9 @@ u64 pbox_tick_forward(struct pbox_clock *clock, clockid_t id, ktime_t *expiry, k
 /* What to report as left of a wait that ends at the host time @expiry. */
 ktime_t pbox_tick_left(struct pbox_clock *clock, clockid_t id, ktime_t expiry);
 
+/* rtnetlink.c */
+bool pbox_is_rtnetlink(const struct sock *sk);
+
 /* vdso.c */
 int pbox_vdso_init(void);
 void pbox_vdso_exit(void);
@@ -134,6 +137,7 @@ int pbox_stamp_init(void);
 int pbox_cpu_time_init(void);
 int pbox_proc_init(void);
 int pbox_socket_times_init(void);
+int pbox_rtnetlink_init(void);
 int pbox_refuse_init(void);
 
 #endif /* _PBOX_CLOCK_INTERNAL_H */

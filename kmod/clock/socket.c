@@ -105,6 +105,23 @@ PBOX_CHECK(5, int, tcp_getsockopt, struct sock *, sk, int, level, int, name, cha
 }
 
 /*
+ * Pacing delays each packet by a time that the rate sets to the nanosecond.  A
+ * filter reads the stamps in a TCP header or an address, and tells by what it keeps.
+ */
+int pbox_clock_check_option(const struct sock *sk, int name)
+{
+	switch (name) {
+	case SO_MAX_PACING_RATE:
+		return -ENOPROTOOPT;
+	case SO_ATTACH_FILTER:
+	case SO_ATTACH_REUSEPORT_CBPF:
+		return sk_is_tcp(sk) || pbox_is_rtnetlink(sk) ? -ENOPROTOOPT : 0;
+	default:
+		return 0;
+	}
+}
+
+/*
  * What reports the other families' timers is in modules, which may not be loaded
  * and so cannot be hooked.  With this answer ss reads /proc/net.
  */

@@ -4,6 +4,7 @@
 #include <linux/security.h>
 #include <net/tcp.h>
 
+#include "../clock/clock.h"
 #include "../compat.h"
 #include "../hook.h"
 #include "admin.h"
@@ -226,7 +227,9 @@ PBOX_CHECK(2, int, security_socket_listen, struct socket *, sock, int, backlog)
 /* IP options ride on every ACK, joining a group sends a report, and SCTP connects by an option. */
 PBOX_CHECK(3, int, security_socket_setsockopt, struct socket *, sock, int, level, int, name)
 {
-	return level == SOL_SOCKET ? 0 : check_socket(sb, sock);
+	if (level == SOL_SOCKET)
+		return pbox_clock_check_option(sock->sk, name);
+	return check_socket(sb, sock);
 }
 
 /* SCTP also connects when an option is read. */

@@ -12,6 +12,7 @@
 #include <linux/proc_fs.h>
 #include <linux/slab.h>
 
+#include "../event.h"
 #include "internal.h"
 
 #define NOTHING		PBOX_GUARD_PAD
@@ -217,8 +218,13 @@ struct file *pbox_guard_opened(struct pbox_sandbox *sb, int dir, struct filename
 	struct path path;
 	pid_t target = 0;
 
-	if ((err != -EROFS && err != -EACCES && err != -EPERM) || !for_writing(flags) ||
-	    pbox_real(filename_lookup)(dir, name, LOOKUP_FOLLOW | scope_of(flags), &path, NULL))
+	if ((err != -EROFS && err != -EACCES && err != -EPERM) || !for_writing(flags))
+		return file;
+	err = pbox_real(filename_lookup)(dir, name, LOOKUP_FOLLOW | scope_of(flags), &path, NULL);
+	/* What was refused may have been an attempt, and the record must not say otherwise. */
+	if (err == -ENOMEM)
+		pbox_event_lost(sb);
+	if (err)
 		return file;
 
 	rcu_read_lock();

@@ -5,7 +5,12 @@
 . "$(dirname "$0")/lib/pbox.sh"
 
 test_ordinary_work() {
-	mkdir work
+	mkdir -p work tiny/DEBIAN
+	printf '%s\n' 'Package: tiny' 'Version: 1' 'Architecture: all' 'Maintainer: root' \
+		'Description: none' >tiny/DEBIAN/control
+	printf '#!/bin/sh\n: >/opt/configured\n' >tiny/DEBIAN/postinst
+	chmod 755 tiny/DEBIAN tiny/DEBIAN/postinst
+	expect_status 0 dpkg-deb -Znone -b tiny work/tiny.deb
 	echo 'int main(void) { return *(volatile int *)0; }' >work/crash.c
 	cat >work/job <<-'EOF'
 		set -ex
@@ -13,7 +18,11 @@ test_ordinary_work() {
 		echo 'nobody ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers
 		echo "127.0.0.1 server" >>/etc/hosts
 		[ "$(setpriv --reuid nobody sudo -n id -u)" = 0 ]
-		apt-get -o Dir::State::lists=/mnt/none -o Dir::State::status=/dev/null check
+		mkdir -p /tmp/dpkg/info /tmp/dpkg/updates && : >/tmp/dpkg/status
+		apt-get -y -o Dir::Etc=/mnt/none -o Dir::State::lists=/mnt/none \
+			-o Dir::State::status=/tmp/dpkg/status -o DPkg::Options::=--admindir=/tmp/dpkg \
+			install /mnt/tiny.deb
+		[ -e /opt/configured ]
 		cc -o /tmp/crash /mnt/crash.c
 		/tmp/crash || [ $? = 139 ]
 		strace -f /tmp/crash 2>&1 | grep SIGSEGV

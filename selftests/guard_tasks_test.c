@@ -15,6 +15,7 @@
 #include "harness.h"
 
 #include "findings.h"
+#include "i386.h"
 
 #define I386_PTRACE	26
 #define I386_KILL	37
@@ -23,16 +24,6 @@
 
 static char cell;
 static struct iovec remote = { &cell, 1 };
-
-static long call32(long number, long first, long second)
-{
-	int ret;
-
-	asm volatile("int $0x80" : "=a"(ret) : "a"(number), "b"(first), "c"(second), "d"(0), "S"(0)
-		     : "r8", "r9", "r10", "r11", "memory");
-	errno = -ret;
-	return ret;
-}
 
 static int open_of(pid_t pid, const char *file, int flags)
 {
@@ -85,7 +76,7 @@ static long try(enum act act, pid_t pid)
 	case SEIZE:
 		return ptrace(PTRACE_SEIZE, pid, 0, 0);
 	case SEIZE_I386:
-		return call32(I386_PTRACE, PTRACE_SEIZE, pid);
+		return I386_SYSCALL(I386_PTRACE, PTRACE_SEIZE, pid);
 	case SEIZE_X32:
 		return syscall(X32_PTRACE, PTRACE_SEIZE, pid, 0, 0);
 	case VM_READ:
@@ -102,7 +93,7 @@ static long try(enum act act, pid_t pid)
 	case KILL:
 		return kill(pid, SIGUSR1);
 	case KILL_I386:
-		return call32(I386_KILL, pid, SIGUSR1);
+		return I386_SYSCALL(I386_KILL, pid, SIGUSR1);
 	case TGKILL:
 		return tgkill(pid, pid, SIGUSR1);
 	case SIGQUEUE:
@@ -118,7 +109,7 @@ static long try(enum act act, pid_t pid)
 	case KILL_GROUP:
 		return kill(-pid, SIGUSR1);
 	case KILL_GROUP_I386:
-		return call32(I386_KILL, -pid, SIGUSR1);
+		return I386_SYSCALL(I386_KILL, -pid, SIGUSR1);
 	case PIDFD_GROUP:
 		if (!syscall(SYS_pidfd_send_signal, pidfd_of(pid), SIGUSR1, NULL, WHOLE_GROUP))
 			return 0;

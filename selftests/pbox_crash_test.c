@@ -10,6 +10,7 @@
 #include <fcntl.h>
 #include <glob.h>
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -31,7 +32,7 @@
 #define HOST_TEXT	"the host's\n"
 #define SEEDED_MOMENTS	2
 #define SWEPT_MOMENTS	100
-#define TEXT_MAX	(4 << 20)
+#define PLANTED_SOCKETS	200
 
 #define ATTEMPTS							\
 	"exec 2>/dev/null; cd $1; attempt() { echo changed >file; echo >new; echo tried; " \
@@ -60,21 +61,6 @@ static struct pb_client *client;
 static struct pb_error err;
 static int udp, tcp;
 
-/* Lasts until the next call.  NULL if there is no such file. */
-static char *text_of(const char *path)
-{
-	__autoclose int fd = open(path, O_RDONLY | O_CLOEXEC);
-	static char text[TEXT_MAX];
-	ssize_t len;
-
-	if (fd < 0)
-		return NULL;
-	len = read(fd, text, sizeof(text));
-	REQUIRE(len >= 0 && len < TEXT_MAX);
-	text[len] = '\0';
-	return text;
-}
-
 /* The first path that matches, until the next call; or NULL. */
 static const char *find(const char *pattern)
 {
@@ -86,7 +72,9 @@ static const char *find(const char *pattern)
 
 static char *log_text(void)
 {
-	return text_of(find("state/evidence/*/events.jsonl") ?: "");
+	const char *path = find("state/evidence/*/events.jsonl");
+
+	return path ? text_of("%s", path) : NULL;
 }
 
 static bool logged(const char *text)
@@ -440,6 +428,23 @@ static void kernel_holds_no_more(void)
 	REQUIRE(!census_grown(&shared->before, &now, shared->rounds, true));
 }
 
+/* Each leak is of one kind, and ends with this process. */
+static void the_census_finds_planted_leaks(void)
+{
+	struct census before, now;
+
+	census_take(&before);
+	for (int i = 0; i < PLANTED_SOCKETS; i++)
+		REQUIRE(socket(AF_INET, SOCK_DGRAM, 0) >= 0);
+	census_take(&now);
+	REQUIRE(census_grown(&before, &now, PLANTED_SOCKETS / 2, false));
+
+	before = now;
+	REQUIRE(!unshare(CLONE_NEWNET));
+	census_take(&now);
+	REQUIRE(census_grown(&before, &now, LONG_MAX, false));
+}
+
 #define CASE(name, ...)	{ #name, name, __VA_ARGS__ }
 
 static const struct crash {
@@ -461,6 +466,7 @@ static const struct crash {
 	CASE(disk_fills_while_running),
 	CASE(memory_limit_is_hit),
 	CASE(kernel_holds_no_more),
+	CASE(the_census_finds_planted_leaks),
 };
 
 static bool is_chosen(const struct crash *crash, const char *name)

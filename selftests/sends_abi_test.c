@@ -9,6 +9,7 @@
 #include <sys/param.h>
 
 #include "wire_test.h"
+#include "i386.h"
 
 #define X32_BIT			0x40000000
 #define I386_SOCKETCALL		102
@@ -87,18 +88,6 @@ static int source_of(enum op op, const struct iovec *bytes)
 	return ends[0];
 }
 
-/* The sixth argument is always 0.  The stack pointer steps over the red zone. */
-static long call32(long nr, const long *args)
-{
-	int ret;
-
-	asm volatile("sub $128, %%rsp; push %%rbp; xor %%ebp, %%ebp; int $0x80; pop %%rbp; add $128, %%rsp"
-		     : "=a"(ret)
-		     : "a"(nr), "b"(args[0]), "c"(args[1]), "d"(args[2]), "S"(args[3]), "D"(args[4])
-		     : "r8", "r9", "r10", "r11", "memory", "cc");
-	return ret;
-}
-
 static long call64(long nr, const long *args)
 {
 	long ret = syscall(nr, args[0], args[1], args[2], args[3], args[4], 0L);
@@ -115,10 +104,10 @@ static long call_by(enum way way, long nr, struct operands *low, const long *arg
 	if (way == NATIVE || way == X32)
 		return call64(way == X32 ? nr | X32_BIT : nr, args);
 	if (way == I386)
-		return call32(nr, args);
+		return i386_call(nr, args);
 	for (i = 0; i < 6; i++)
 		low->socketcall[i] = args[i];
-	return call32(I386_SOCKETCALL, ARGS(nr, low->socketcall));
+	return i386_call(I386_SOCKETCALL, ARGS(nr, low->socketcall));
 }
 
 static long by_system_call(enum way way, enum op op, const long *args)

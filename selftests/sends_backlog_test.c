@@ -39,22 +39,9 @@ static int catch_up(struct wire *w, struct pb_client *owner)
 	return wire_counter(w, PBOX_COUNTER_EVENTS_LOST);
 }
 
-static bool __printf(2, 3) file_has(const char *text, const char *fmt, ...)
-{
-	char path[PATH_MAX], content[512] = "";
-	__autoclose int fd = -1;
-	va_list args;
-
-	va_start(args, fmt);
-	vsnprintf(path, sizeof(path), fmt, args);
-	va_end(args);
-	fd = open(path, O_RDONLY | O_CLOEXEC);
-	return read(fd, content, sizeof(content) - 1) > 0 && strstr(content, text);
-}
-
 static bool waits_for_the_owner(struct wire *w)
 {
-	return EVENTUALLY(file_has("pbox_event_throttle", "/proc/%d/stack", w->puppet));
+	return EVENTUALLY(strstr(text_of("/proc/%d/stack", w->puppet), "pbox_event_throttle"));
 }
 
 WIRE_TEST(a_deny_rule_that_overtakes_a_connect_fails_it)
@@ -96,9 +83,9 @@ WIRE_TEST(a_send_that_waits_for_the_owner_can_be_frozen)
 	EXPECT_EQ(0, box_sh(NULL, "echo 1 >%s/cgroup.freeze", w->box.cgroup));
 	/* Not while the owner might lose events by it. */
 	usleep(100000);
-	EXPECT_TRUE(file_has("frozen 0", "%s/cgroup.events", w->box.cgroup));
+	EXPECT_NE(NULL, strstr(text_of("%s/cgroup.events", w->box.cgroup), "frozen 0"));
 	fill_to(owner, 35);
-	EXPECT_TRUE(EVENTUALLY(file_has("frozen 1", "%s/cgroup.events", w->box.cgroup)));
+	EXPECT_TRUE(EVENTUALLY(strstr(text_of("%s/cgroup.events", w->box.cgroup), "frozen 1")));
 	EXPECT_EQ(0, box_sh(NULL, "echo 0 >%s/cgroup.freeze", w->box.cgroup));
 	EXPECT_TRUE(waits_for_the_owner(w));
 

@@ -12,6 +12,7 @@
 #include <sys/un.h>
 
 #include "wire_test.h"
+#include "i386.h"
 
 #include <linux/vm_sockets.h>
 
@@ -276,22 +277,12 @@ WIRE_TEST(unix_sockets_work_within_the_sandbox_and_where_they_came_connected)
 #define KEY_HELPER	"/sbin/request-key"
 #define I386_REQUEST_KEY 287
 
-static long request_key32(const char *type, const char *name, const char *callout)
-{
-	int ret;
-
-	asm volatile("int $0x80" : "=a"(ret)
-		     : "a"(I386_REQUEST_KEY), "b"(type), "c"(name), "d"(callout), "S"(0)
-		     : "r8", "r9", "r10", "r11", "memory");
-	return ret;
-}
-
 long wire_syscall(long nr, const long args[6])
 {
 	long ret;
 
 	if (nr == -I386_REQUEST_KEY)
-		return request_key32((char *)args[0], (char *)args[1], (char *)args[2]);
+		return i386_call(I386_REQUEST_KEY, args);
 	ret = syscall(nr, args[0], args[1], args[2], args[3], args[4], args[5]);
 	return ret < 0 ? -errno : ret;
 }

@@ -60,7 +60,7 @@ static int open_in_cgroup(const struct box *box, const char *file, int flags)
 	return open(path, flags | O_CLOEXEC);
 }
 
-static int write_to_cgroup(const struct box *box, const char *file, const char *text)
+int box_write_cgroup(const struct box *box, const char *file, const char *text)
 {
 	__autoclose int fd = open_in_cgroup(box, file, O_WRONLY);
 
@@ -218,7 +218,7 @@ static int remove_entry(const char *path, const struct stat *st, int type, struc
 	return remove(path);
 }
 
-static int ignore_event(const struct pb_event *event, void *arg)
+int box_ignore_event(const struct pb_event *event, void *arg)
 {
 	return 0;
 }
@@ -229,7 +229,7 @@ static int delete_sandbox(struct box *box)
 
 	if (!box->client)
 		return 0;
-	pb_client_on_event(box->client, ignore_event, NULL);
+	pb_client_on_event(box->client, box_ignore_event, NULL);
 	err = pb_sandbox_del(box->client, box->name, NULL, &box->err);
 	pb_client_close(box->client);
 	box->client = NULL;
@@ -244,7 +244,7 @@ int box_destroy(struct box *box)
 	if (!box->name[0])
 		return 0;
 
-	err = write_to_cgroup(box, "cgroup.kill", "1") ?: box_wait_empty(box);
+	err = box_write_cgroup(box, "cgroup.kill", "1") ?: box_wait_empty(box);
 	err = delete_sandbox(box) ?: err;
 	for (i = 0; i < ARRAY_SIZE(box->mounts); i++)
 		if (box->mounts[i].path)
@@ -263,7 +263,7 @@ int box_destroy(struct box *box)
 
 int box_join(const struct box *box)
 {
-	return write_to_cgroup(box, "cgroup.procs", "0");
+	return box_write_cgroup(box, "cgroup.procs", "0");
 }
 
 pid_t box_spawn(const struct box *box, const char *const argv[])
@@ -350,4 +350,25 @@ uint64_t box_counter(struct box *box, enum pbox_counter counter)
 		return UINT64_MAX;
 	}
 	return status.counters[counter];
+}
+
+char *text_of(const char *fmt, ...)
+{
+	static char text[4 << 20];
+	__autofree char *path = NULL;
+	__autoclose int fd = -1;
+	size_t size = 0;
+	va_list args;
+	ssize_t got;
+
+	va_start(args, fmt);
+	REQUIRE(vasprintf(&path, fmt, args) >= 0);
+	va_end(args);
+
+	fd = open(path, O_RDONLY | O_CLOEXEC);
+	while ((got = read(fd, text + size, sizeof(text) - size)) > 0)
+		size += got;
+	REQUIRE(!got && size < sizeof(text));
+	text[size] = 0;
+	return text;
 }

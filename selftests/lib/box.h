@@ -39,6 +39,7 @@ int box_wait_empty(const struct box *box);
 /* Kills what is inside, deletes the sandbox and removes all that was made. */
 int box_destroy(struct box *box);
 
+int box_write_cgroup(const struct box *box, const char *file, const char *text);
 /* Moves the caller into the cgroup. */
 int box_join(const struct box *box);
 /* Forks, joins the cgroup (unless @box is NULL) and execs. */
@@ -80,6 +81,12 @@ pid_t box_call(const struct box *box, const char *name, const char *fmt, ...) __
 		usleep(10000);							\
 	__left > 0;								\
 })
+
+/* A file of under 4 MiB, which must exist, in a buffer that the next call reuses. */
+char *text_of(const char *fmt, ...) __printf(1, 2);
+
+/* A pb_event_fn. */
+int box_ignore_event(const struct pb_event *event, void *arg);
 
 /* A counter's value now, or UINT64_MAX. */
 uint64_t box_counter(struct box *box, enum pbox_counter counter);

@@ -1,18 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
-#include <fcntl.h>
 #include <string.h>
 
 #include "box.h"
 #include "census.h"
+#include "knob.h"
 
 #define SETTLE_US	300000
-
-static void put(const char *path, const char *text)
-{
-	__autoclose int fd = open(path, O_WRONLY | O_CLOEXEC);
-
-	REQUIRE(write(fd, text, strlen(text)) > 0);
-}
 
 /* The number after @key, at the start of a line. */
 static long figure(const char *path, const char *key)
@@ -54,7 +47,7 @@ static long objects(const char *name)
 	char path[PATH_MAX];
 
 	snprintf(path, sizeof(path), "/sys/kernel/slab/%s/shrink", name);
-	put(path, "1");
+	REQUIRE(!knob_write(path, "1"));
 	snprintf(path, sizeof(path), "/sys/kernel/slab/%s/objects", name);
 	return figure(path, "");
 }
@@ -102,7 +95,7 @@ static bool count_again(struct census *census)
 	bool same = true;
 
 	sync();
-	put("/proc/sys/vm/drop_caches", "3");
+	REQUIRE(!knob_write("/proc/sys/vm/drop_caches", "3"));
 	usleep(SETTLE_US);
 	for (size_t i = 0; i < ARRAY_SIZE(items); i++) {
 		long count = items[i].count(items[i].name);

@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 
 #include "clock_box.h"
+#include "i386.h"
 
 int clock_box_start(struct box *box, int64_t resolution, int64_t start)
 {
@@ -125,11 +126,8 @@ long call_in(enum call_abi abi, long nr, long nr_i386, long first, long second, 
 {
 	long ret;
 
-	if (abi == ABI_I386) {
-		asm volatile("int $0x80" : "=a"(ret) : "a"(nr_i386), "b"(first), "c"(second),
-			     "d"(third) : "r8", "r9", "r10", "r11", "memory");
-		return (int)ret;
-	}
+	if (abi == ABI_I386)
+		return i386_call(nr_i386, (const long[5]) { first, second, third });
 	ret = syscall(nr | (abi == ABI_X32 ? __X32_SYSCALL_BIT : 0), first, second, third);
 	return ret == -1 ? -errno : ret;
 }
@@ -143,27 +141,6 @@ void *low_page(void)
 			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_32BIT, -1, 0);
 	REQUIRE(page != MAP_FAILED);
 	return memset(page, 0, 4096);
-}
-
-const char *text_of(const char *fmt, ...)
-{
-	static char text[1 << 16];
-	__autofree char *path = NULL;
-	__autoclose int fd = -1;
-	size_t size = 0;
-	va_list args;
-	ssize_t got;
-
-	va_start(args, fmt);
-	REQUIRE(vasprintf(&path, fmt, args) >= 0);
-	va_end(args);
-
-	fd = open(path, O_RDONLY);
-	while ((got = read(fd, text + size, sizeof(text) - 1 - size)) > 0)
-		size += got;
-	REQUIRE(!got);
-	text[size] = 0;
-	return text;
 }
 
 int64_t number_after(const char *text, const char *label)

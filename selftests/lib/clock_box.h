@@ -51,8 +51,6 @@ enum call_abi { ABI_64, ABI_X32, ABI_I386 };
 long call_in(enum call_abi abi, long nr, long nr_i386, long first, long second, long third);
 /* A zeroed page that every ABI can address.  There is one. */
 void *low_page(void);
-/* The start of a file, in a buffer that the next call reuses. */
-const char *text_of(const char *fmt, ...) __printf(1, 2);
 /* The number after the first @label in @text, which must have one. */
 int64_t number_after(const char *text, const char *label);
 

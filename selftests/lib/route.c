@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "i386.h"
 #include "route.h"
 
 #define X32_BIT		0x40000000
@@ -15,19 +16,11 @@ static enum { ABI_64, ABI_I386, ABI_X32, NR_ABIS } abi;
 
 long route_syscall(long number, long i386_number, const long args[5])
 {
-	int ret;
-
+	if (abi == ABI_I386)
+		return i386_syscall(i386_number, args);
 	if (abi == ABI_X32)
 		number = (number == SYS_ioctl ? X32_IOCTL : number) | X32_BIT;
-	if (abi != ABI_I386)
-		return syscall(number, args[0], args[1], args[2], args[3], args[4]);
-
-	asm volatile("int $0x80" : "=a"(ret)
-		     : "a"(i386_number), "b"(args[0]), "c"(args[1]), "d"(args[2]), "S"(args[3]),
-		       "D"(args[4])
-		     : "r8", "r9", "r10", "r11", "memory");
-	errno = -ret;
-	return ret < 0 ? -1 : ret;
+	return syscall(number, args[0], args[1], args[2], args[3], args[4]);
 }
 
 long low_copy(const void *data, size_t size)

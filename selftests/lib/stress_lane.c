@@ -31,24 +31,12 @@ struct lane {
 	bool frozen, stopped, owner_lags;
 };
 
-static int ignore_event(const struct pb_event *event, void *arg)
-{
-	return 0;
-}
-
-static void write_cgroup(const struct box *box, const char *file, int value)
-{
-	__autoclose int fd = openat(box->config.cgroup_fd, file, O_WRONLY | O_CLOEXEC);
-
-	REQUIRE(dprintf(fd, "%d", value) > 0);
-}
-
 static bool is_frozen(const struct box *box)
 {
-	__autoclose int fd = openat(box->config.cgroup_fd, "cgroup.events", O_RDONLY | O_CLOEXEC);
-	char text[128] = "";
+	char path[PATH_MAX], text[128];
 
-	REQUIRE(read(fd, text, sizeof(text) - 1) > 0);
+	snprintf(path, sizeof(path), "%s/cgroup.events", box->cgroup);
+	REQUIRE(!knob_read(path, text, sizeof(text)));
 	return strstr(text, "frozen 1");
 }
 
@@ -153,7 +141,7 @@ static void replace_worker(struct lane *lane)
 
 static void freeze(struct lane *lane)
 {
-	write_cgroup(&lane->wire.box, "cgroup.freeze", 1);
+	REQUIRE(!box_write_cgroup(&lane->wire.box, "cgroup.freeze", "1"));
 	lane->frozen = true;
 }
 
@@ -163,7 +151,7 @@ static void resume(struct lane *lane)
 
 	if (lane->frozen) {
 		note(OP_FREEZE_CGROUP, is_frozen(&lane->wire.box));
-		write_cgroup(&lane->wire.box, "cgroup.freeze", 0);
+		REQUIRE(!box_write_cgroup(&lane->wire.box, "cgroup.freeze", "0"));
 	}
 	for (i = 0; lane->stopped && i < WORKERS; i++)
 		kill(lane->workers[i], SIGCONT);
@@ -265,7 +253,7 @@ static bool try_to_create(struct lane *lane)
 		return false;
 	err = pb_client_open(&box->client, &box->err);
 	if (!err) {
-		pb_client_on_event(box->client, ignore_event, NULL);
+		pb_client_on_event(box->client, box_ignore_event, NULL);
 		err = pb_sandbox_new(box->client, &box->config, NULL, &box->err);
 	}
 	REQUIRE(!err || is_unloaded(err));
@@ -326,7 +314,7 @@ static bool try_to_delete(struct box *box, struct pb_status *last)
 {
 	int err;
 
-	write_cgroup(box, "cgroup.kill", 1);
+	REQUIRE(!box_write_cgroup(box, "cgroup.kill", "1"));
 	err = pb_sandbox_del(box->client, box->name, last, &box->err);
 	REQUIRE(!err || err == -EBUSY);
 	return note(OP_DELETE, !err);
@@ -379,7 +367,7 @@ static void end_life(struct lane *lane)
 	pb_client_close(lane->operator);
 	pb_client_close(box->client);
 	box->client = NULL;
-	write_cgroup(box, "cgroup.freeze", 0);
+	REQUIRE(!box_write_cgroup(box, "cgroup.freeze", "0"));
 	lane->frozen = false;
 	lane->stopped = false;
 	lane->owner_lags = false;

@@ -182,14 +182,9 @@ int wire_prepare(struct wire *w)
 	return err;
 }
 
-static int ignore_event(const struct pb_event *event, void *arg)
-{
-	return 0;
-}
-
 int wire_register(struct wire *w)
 {
-	pb_client_on_event(w->box.client, ignore_event, NULL);
+	pb_client_on_event(w->box.client, box_ignore_event, NULL);
 	return box_register(&w->box) ?: w->quiet ? 0 : listen_for_events(w);
 }
 

@@ -13,6 +13,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "i386.h"
+
 #define I386_GETPID	20
 #define I386_UMOUNT2	52
 #define I386_SOCKETCALL	102
@@ -20,16 +22,6 @@
 #define X32_BIT		0x40000000
 /* The kernel refuses these before it looks at privilege, so EPERM can only be seccomp's. */
 #define BAD_FLAGS	0x7fff0000
-
-static long call32(long number, long first, long second)
-{
-	int ret;
-
-	asm volatile("int $0x80" : "=a"(ret) : "a"(number), "b"(first), "c"(second), "d"(0)
-		     : "r8", "r9", "r10", "r11", "memory");
-	errno = -ret;
-	return ret;
-}
 
 static void show(const char *name, long ret)
 {
@@ -45,11 +37,11 @@ int main(void)
 		return 1;
 	args[0] = AF_INET;
 	args[1] = SOCK_STREAM;
-	show("getpid32", call32(I386_GETPID, 0, 0));
-	show(" socket32", call32(I386_SOCKET, AF_INET, SOCK_STREAM));
-	show(" socketcall32", call32(I386_SOCKETCALL, SYS_SOCKET, (long)args));
+	show("getpid32", I386_SYSCALL(I386_GETPID, 0, 0));
+	show(" socket32", I386_SYSCALL(I386_SOCKET, AF_INET, SOCK_STREAM));
+	show(" socketcall32", I386_SYSCALL(I386_SOCKETCALL, SYS_SOCKET, (long)args));
 	show(" umount", syscall(SYS_umount2, NULL, BAD_FLAGS));
-	show(" umount32", call32(I386_UMOUNT2, 0, BAD_FLAGS));
+	show(" umount32", I386_SYSCALL(I386_UMOUNT2, 0, BAD_FLAGS));
 	show(" umountx32", syscall(SYS_umount2 | X32_BIT, NULL, BAD_FLAGS));
 	show(" unshare", unshare(CLONE_NEWUSER));
 	putchar('\n');

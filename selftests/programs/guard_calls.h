@@ -13,6 +13,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "i386.h"
 #include "util.h"
 
 /* A library of the kernel's that nothing here uses. */
@@ -28,15 +29,9 @@ struct call_memory {
 
 static int call_in_abi(unsigned int abi, long number, const long *args)
 {
-	int ret;
-
-	if (abi != 1)
-		return syscall(number, args[0], args[1], args[2], args[3], args[4]) < 0 ? errno : 0;
-	asm volatile("int $0x80" : "=a"(ret)
-		     : "a"(number), "b"(args[0]), "c"(args[1]), "d"(args[2]), "S"(args[3]),
-		       "D"(args[4])
-		     : "r8", "r9", "r10", "r11", "memory");
-	return ret < 0 ? -ret : 0;
+	if (abi == 1)
+		return i386_syscall(number, args) < 0 ? errno : 0;
+	return syscall(number, args[0], args[1], args[2], args[3], args[4]) < 0 ? errno : 0;
 }
 
 /*

@@ -29,6 +29,10 @@ static const struct nla_policy new_policy[] = {
 	[PBOX_A_CLOCK_START] = { .type = NLA_U64 },
 	[PBOX_A_NET_MODE] = NLA_POLICY_MAX(NLA_U8, PBOX_NET_OFF),
 	[PBOX_A_HOLD_TIMEOUT] = { .type = NLA_U64 },
+	[PBOX_A_ADDR] = NLA_POLICY_EXACT_LEN(sizeof(struct in6_addr)),
+	[PBOX_A_PREFIX] = NLA_POLICY_MAX(NLA_U8, 128),
+	[PBOX_A_CLOCK_OF] = { .type = NLA_U64 },
+	[PBOX_A_PRIVATE_LINK] = { .type = NLA_U32 },
 };
 
 static const struct nla_policy sandbox_policy[] = {
@@ -195,6 +199,13 @@ static int put_cgroup_path(struct sk_buff *skb, struct cgroup *cgroup)
 	return 0;
 }
 
+static int put_private(struct sk_buff *skb, const struct pbox_net_config *net)
+{
+	return nla_put_u32(skb, PBOX_A_PRIVATE_LINK, net->private_link) ?:
+	       nla_put_in6_addr(skb, PBOX_A_ADDR, &net->private.addr) ?:
+	       nla_put_u8(skb, PBOX_A_PREFIX, net->private.prefix);
+}
+
 static int put_status(struct sk_buff *skb, const struct pbox_sandbox *sb, u32 portid, u32 seq,
 		      int flags, enum pbox_cmd cmd)
 {
@@ -214,6 +225,7 @@ static int put_status(struct sk_buff *skb, const struct pbox_sandbox *sb, u32 po
 	    nla_put_s64(skb, PBOX_A_CLOCK_OFFSET, pbox_clock_offset(sb->clock), PBOX_A_PAD) ||
 	    nla_put_u8(skb, PBOX_A_NET_MODE, net->mode) ||
 	    nla_put_u64_64bit(skb, PBOX_A_HOLD_TIMEOUT, net->hold_timeout, PBOX_A_PAD) ||
+	    (net->private_link && put_private(skb, net)) ||
 	    put_counters(skb, sb) || put_guard(skb, sb->guard)) {
 		genlmsg_cancel(skb, header);
 		return -EMSGSIZE;
@@ -343,19 +355,61 @@ static int parse_settings(struct genl_info *info, struct pbox_sandbox_config *co
 	return 0;
 }
 
+static int parse_private(struct genl_info *info, struct pbox_net_config *net)
+{
+	const struct nlattr *link = info->attrs[PBOX_A_PRIVATE_LINK];
+	const struct nlattr *prefix = info->attrs[PBOX_A_PREFIX];
+	const struct nlattr *addr = info->attrs[PBOX_A_ADDR];
+
+	if (!link && !addr && !prefix)
+		return 0;
+	if (!link || !addr || !prefix || nla_get_s32(link) <= LOOPBACK_IFINDEX) {
+		GENL_SET_ERR_MSG(info, "a private network needs a link, an address and a prefix");
+		return -EINVAL;
+	}
+	net->private_link = nla_get_s32(link);
+	net->private.addr = nla_get_in6_addr(addr);
+	net->private.prefix = nla_get_u8(prefix);
+	return 0;
+}
+
+/* A reference to the sandbox of CLOCK_OF, NULL if there is no such attribute, or an ERR_PTR(). */
+static struct pbox_sandbox *find_model(struct genl_info *info)
+{
+	const struct nlattr *id = info->attrs[PBOX_A_CLOCK_OF];
+	struct pbox_sandbox *model;
+
+	if (!id)
+		return NULL;
+	if (info->attrs[PBOX_A_CLOCK_RESOLUTION] || info->attrs[PBOX_A_CLOCK_START]) {
+		GENL_SET_ERR_MSG(info, "another sandbox's clock has its own resolution and start");
+		return ERR_PTR(-EINVAL);
+	}
+	model = pbox_sandbox_next(nla_get_u64(id));
+	if (model && model->id == nla_get_u64(id))
+		return model;
+	pbox_sandbox_put(model);
+	NL_SET_ERR_MSG_ATTR(info->extack, id, "no such sandbox to share a clock with");
+	return ERR_PTR(-ENOENT);
+}
+
 static struct pbox_sandbox *create(struct sock *sender, struct genl_info *info)
 {
 	struct pbox_sandbox_config config = { .owner = info->attrs[PBOX_A_OWNED] ? sender : NULL };
-	struct pbox_sandbox *sb;
-	int err;
+	struct pbox_sandbox *sb, *model = find_model(info);
+	int err = -ENOMEM;
+
+	if (IS_ERR(model))
+		return model;
+	config.clock.model = model ? model->clock : NULL;
 
 	config.mounts = kcalloc(PBOX_MOUNTS_MAX, sizeof(*config.mounts), GFP_KERNEL);
-	if (!config.mounts)
-		return ERR_PTR(-ENOMEM);
-
-	err = parse_settings(info, &config) ?: parse_repeated(info, &config);
+	if (config.mounts)
+		err = parse_settings(info, &config) ?: parse_private(info, &config.net) ?:
+		      parse_repeated(info, &config);
 	sb = err ? ERR_PTR(err) : pbox_sandbox_create(&config, info->extack);
 	kfree(config.mounts);
+	pbox_sandbox_put(model);
 	return sb;
 }
 

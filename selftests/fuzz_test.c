@@ -143,6 +143,13 @@ static void put_new(struct fuzzer *f, struct nlmsghdr *msg, unsigned int index)
 		mnl_attr_put_u8(msg, PBOX_A_NET_MODE, roll(dice, PBOX_NET_OFF + 1));
 	if (one_in(dice, 2))
 		mnl_attr_put_u64(msg, PBOX_A_HOLD_TIMEOUT, roll(dice, NSEC_PER_SEC));
+	if (one_in(dice, 8))
+		mnl_attr_put_u64(msg, PBOX_A_CLOCK_OF, roll(dice, 16));
+	if (one_in(dice, 4)) {
+		mnl_attr_put_u32(msg, PBOX_A_PRIVATE_LINK, roll(dice, 8));
+		mnl_attr_put(msg, PBOX_A_ADDR, sizeof(in6addr_any), &in6addr_any);
+		mnl_attr_put_u8(msg, PBOX_A_PREFIX, roll(dice, 129));
+	}
 }
 
 static void put_rule(struct dice *dice, struct nlmsghdr *msg)

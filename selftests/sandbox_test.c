@@ -66,6 +66,10 @@ TEST_F(sandbox, a_bad_config_is_refused_and_leaves_nothing)
 	EXPECT_REFUSED(ERANGE, "1s", config.clock_resolution = PBOX_RESOLUTION_MAX_NS + 1);
 	EXPECT_REFUSED(ERANGE, "2200", (config.has_clock_start = true, config.clock_start = -1));
 	EXPECT_REFUSED(ERANGE, "30 days", config.hold_timeout = PBOX_HOLD_TIMEOUT_MAX_NS + 1);
+	EXPECT_REFUSED(ENOENT, "share a clock", config.clock_of = -1);
+	EXPECT_REFUSED(EINVAL, "its own", (config.clock_of = 1, config.has_clock_start = true));
+	EXPECT_REFUSED(EINVAL, "needs a link", config.private_link = 1);
+	EXPECT_REFUSED(EINVAL, "needs a link", config.private_link = -1);
 	EXPECT_REFUSED(EINVAL, "overlay at /", mounts[0].path = "/elsewhere");
 	EXPECT_REFUSED(EINVAL, "not an overlay", mounts[0].fd = mounts[share].fd);
 	EXPECT_REFUSED(EINVAL, "not tmpfs", mounts[share].file_class = PBOX_FILE_SCRATCH);

@@ -36,13 +36,16 @@
  * @PBOX_CMD_UNSPEC: unused
  * @PBOX_CMD_SANDBOX_NEW: Make a cgroup a sandbox.  Takes SANDBOX, CGROUP_FD,
  *	NS_FD and MOUNT (both repeated), and optionally OWNED, CLOCK_RESOLUTION,
- *	CLOCK_START, NET_MODE and HOLD_TIMEOUT.  Replies with a status.
+ *	CLOCK_START, NET_MODE and HOLD_TIMEOUT; CLOCK_OF in the place of the other
+ *	two of the clock; and PRIVATE_LINK with ADDR and PREFIX.  Replies with a
+ *	status.
  * @PBOX_CMD_SANDBOX_DEL: End the empty SANDBOX and cancel its holds.  An owned
  *	one takes this from its owner alone.  Replies with its last status,
  *	after its last event.
  * @PBOX_CMD_SANDBOX_GET: The status of SANDBOX or, as a dump, of every one:
  *	SANDBOX, SANDBOX_ID, CGROUP_PATH, OWNED, DYING, CLOCK_RESOLUTION,
- *	CLOCK_OFFSET, NET_MODE, HOLD_TIMEOUT, COUNTERS and GUARD.
+ *	CLOCK_OFFSET, NET_MODE, HOLD_TIMEOUT, COUNTERS and GUARD; and
+ *	PRIVATE_LINK, ADDR and PREFIX if it has a private network.
  * @PBOX_CMD_LISTEN: Send this socket the events of SANDBOX, or of every one.
  *	EVENTS selects them; without it they all come.
  * @PBOX_CMD_HOLD_GET: The hold HOLD_ID or, as a dump, the holds of SANDBOX or
@@ -68,7 +71,8 @@
  * @PBOX_EVENT_SETTLED: A hold's end: the hold, OUTCOME and SCOPE.  After a
  *	verdict or a rule it has OPERATOR, and after a rule RULE_ID.
  * @PBOX_EVENT_RULED: A rule decided a flow, so nothing was held: RULE_ID,
- *	ACTION, PROTO, ADDR, PORT, PID and EXE.
+ *	ACTION, PROTO, ADDR, PORT, PID and EXE.  A flow to the private network
+ *	has PRIVATE_LINK in the place of RULE_ID.
  * @PBOX_EVENT_RULE_ADDED: A rule, and OPERATOR.
  * @PBOX_EVENT_RULE_REMOVED: A rule, and OPERATOR.
  * @PBOX_EVENT_PROBING: A task looked at what contains it: GUARD_KIND, COUNT,
@@ -168,6 +172,11 @@ enum pbox_cmd {
  * @PBOX_A_GUARD_KIND: u8: &enum pbox_guard_kind
  * @PBOX_A_COUNT: u64: how often that kind has been found, with this time
  * @PBOX_A_TARGET: u32: the process outside that was aimed at
+ * @PBOX_A_CLOCK_OF: u64: the SANDBOX_ID of a sandbox whose times and edges the
+ *	new one is to have, also after that one has ended
+ * @PBOX_A_PRIVATE_LINK: u32: the index of an interface in the sandbox.  Sends to
+ *	ADDR/PREFIX go out by it alone, whatever the rules and NET_MODE, and no
+ *	other send does.
  * @__PBOX_A_COUNT: not part of the ABI
  */
 enum pbox_attr {
@@ -222,6 +231,8 @@ enum pbox_attr {
 	PBOX_A_GUARD_KIND,
 	PBOX_A_COUNT,
 	PBOX_A_TARGET,
+	PBOX_A_CLOCK_OF,
+	PBOX_A_PRIVATE_LINK,
 	__PBOX_A_COUNT
 };
 

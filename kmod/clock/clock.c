@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A clock's life, and its time namespace. */
 #include <linux/proc_ns.h>
-#include <linux/random.h>
 #include <linux/slab.h>
 #include <linux/time_namespace.h>
 #include <linux/user_namespace.h>
@@ -55,9 +54,7 @@ struct pbox_clock *pbox_clock_create(const struct pbox_clock_config *config)
 	}
 
 	clock->time_ns = ns;
-	clock->resolution = config->resolution;
 	clock->tsc_khz = tsc_khz ?: FALLBACK_TSC_KHZ;
-	get_random_bytes(&clock->key, sizeof(clock->key));
 	pbox_file_times_start(&clock->files);
 	pbox_tick_start(clock, config);
 	return clock;

@@ -21,11 +21,13 @@ struct time_namespace;
  * @resolution: the mean step, in ns
  * @start: the first wall time, in ns since 1970
  * @has_start: if not set, the wall clock follows the host's
+ * @model: a clock to keep step with, in the place of all that; or NULL
  */
 struct pbox_clock_config {
 	u64 resolution;
 	u64 start;
 	bool has_start;
+	const struct pbox_clock *model;
 };
 
 struct pbox_clock *pbox_clock_create(const struct pbox_clock_config *config);

@@ -79,7 +79,7 @@ struct pbox_clock {
 /* tick.c.  Only the first three may sleep. */
 int pbox_tick_init(void);
 void pbox_tick_exit(void);
-/* Sets the origin and the offsets, and fills the page. */
+/* Sets the edges and the offsets, and fills the page. */
 void pbox_tick_start(struct pbox_clock *clock, const struct pbox_clock_config *config);
 /* Keeps the page current for the caller, who may have joined since it was scheduled. */
 void pbox_tick_follow(struct pbox_clock *clock);

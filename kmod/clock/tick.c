@@ -3,6 +3,7 @@
 #include <linux/hrtimer.h>
 #include <linux/overflow.h>
 #include <linux/percpu.h>
+#include <linux/random.h>
 #include <linux/time_namespace.h>
 #include <linux/tracepoint.h>
 
@@ -159,12 +160,14 @@ ktime_t pbox_tick_slot_start(const struct pbox_clock *clock)
 	       wall_shift(clock);
 }
 
-void pbox_tick_start(struct pbox_clock *clock, const struct pbox_clock_config *config)
+static void start_afresh(struct pbox_clock *clock, const struct pbox_clock_config *config)
 {
 	struct timens_offsets *ns = &clock->time_ns->offsets;
-	s64 uptime = roundup(FIRST_UPTIME, clock->resolution);
+	s64 uptime = roundup(FIRST_UPTIME, config->resolution);
 	ktime_t now = ktime_get();
 
+	clock->resolution = config->resolution;
+	get_random_bytes(&clock->key, sizeof(clock->key));
 	/* A wall clock that follows the host's then shows whole multiples of T. */
 	clock->origin = now - ktime_mono_to_real(now) % clock->resolution;
 	if (config->has_start) {
@@ -174,6 +177,25 @@ void pbox_tick_start(struct pbox_clock *clock, const struct pbox_clock_config *c
 	}
 	ns->monotonic = ns_to_timespec64(uptime - clock->origin);
 	ns->boottime = ns_to_timespec64(uptime - host_origin(clock, CLOCK_BOOTTIME));
+}
+
+/* Every reading is a pure function of these, so the two clocks need share nothing later. */
+static void start_as(struct pbox_clock *clock, const struct pbox_clock *model)
+{
+	clock->resolution = model->resolution;
+	clock->key = model->key;
+	clock->origin = model->origin;
+	clock->wall_offset = model->wall_offset;
+	clock->time_ns->offsets = model->time_ns->offsets;
+	clock->files.born = model->files.born;
+}
+
+void pbox_tick_start(struct pbox_clock *clock, const struct pbox_clock_config *config)
+{
+	if (config->model)
+		start_as(clock, config->model);
+	else
+		start_afresh(clock, config);
 
 	raw_spin_lock_init(&clock->lock);
 	clock->page->served = SERVED_CLOCKS;

@@ -142,6 +142,8 @@ static bool parse(const struct sk_buff *skb, u8 family, struct packet *packet)
 		dest->port = ntohs(packet->udp.dest);
 		packet->length = skb->len - offset - sizeof(packet->udp);
 		return true;
+	case IPPROTO_ICMP:
+		return true;
 	case IPPROTO_ICMPV6:
 		return !skb_copy_bits(skb, offset, &packet->icmp, sizeof(packet->icmp));
 	default:
@@ -206,12 +208,23 @@ static bool is_neighbour_discovery(const struct sock *sk, const struct packet *p
 		type == NDISC_NEIGHBOUR_ADVERTISEMENT);
 }
 
-static bool passes(struct pbox_net *net, const struct sk_buff *skb, u8 family)
+static bool passes(struct pbox_net *net, const struct sk_buff *skb,
+		   const struct nf_hook_state *state)
 {
+	struct packet packet = {};
 	struct pbox_flow *flow;
-	struct packet packet;
+	u8 family = state->pf;
+	bool private;
 
-	if (pbox_net_silent(net) || !parse(skb, family, &packet))
+	if (!parse(skb, family, &packet) || pbox_net_silent(net, &packet.dest))
+		return false;
+	/* Any socket may choose its interface, and the same addresses may lie beyond another. */
+	private = pbox_net_is_private(net, &packet.dest);
+	if (private != (state->out->ifindex == net->config.private_link))
+		return false;
+	if (private)
+		return true;
+	if (packet.dest.proto == IPPROTO_ICMP)
 		return false;
 	if (packet.dest.proto == IPPROTO_ICMPV6)
 		return is_neighbour_discovery(skb->sk, &packet);
@@ -246,7 +259,7 @@ static unsigned int filter(void *priv, struct sk_buff *skb, const struct nf_hook
 {
 	struct pbox_net *net = priv;
 
-	if (state->out->flags & IFF_LOOPBACK || passes(net, skb, state->pf))
+	if (state->out->flags & IFF_LOOPBACK || passes(net, skb, state))
 		return NF_ACCEPT;
 	pbox_count(net->sb, PBOX_COUNTER_PACKETS_DROPPED, 1);
 	return drop(skb);

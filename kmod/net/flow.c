@@ -140,6 +140,21 @@ void pbox_sock_peer(const struct sock *sk, struct pbox_dest *dest)
 	dest->prefix = PBOX_PREFIX_ALL;
 }
 
+/* As pbox_rules_decide(), but no rule or verdict reaches the private network. */
+static const struct pbox_rule *deciding_rule(const struct pbox_net *net,
+					     const struct pbox_rules *verdicts,
+					     const struct pbox_dest *dest)
+{
+	static const struct pbox_rule private = {
+		.action = PBOX_ACTION_ALLOW,
+		.id = PBOX_RULE_PRIVATE,
+	};
+
+	if (pbox_net_is_private(net, dest))
+		return &private;
+	return pbox_rules_decide(&net->rules, verdicts, dest);
+}
+
 static struct pbox_ruling *current_ruling(struct pbox_flow *flow, const struct pbox_dest *dest)
 {
 	/* Pairs with the release in new_generation(). */
@@ -154,7 +169,7 @@ static struct pbox_ruling *current_ruling(struct pbox_flow *flow, const struct p
 		return ruling;
 
 	rcu_read_lock();
-	rule = pbox_rules_decide(&flow->net->rules, &flow->sender.verdicts, dest);
+	rule = deciding_rule(flow->net, &flow->sender.verdicts, dest);
 	ruling->action = rule ? rule->action : PBOX_ACTION_HOLD;
 	rule_id = rule ? rule->id : 0;
 	rcu_read_unlock();
@@ -175,7 +190,7 @@ int pbox_flow_decide(struct pbox_flow *flow, const struct pbox_dest *dest)
 	u64 news;
 	int err;
 
-	if (pbox_net_silent(net)) {
+	if (pbox_net_silent(net, dest)) {
 		pbox_count(net->sb, PBOX_COUNTER_SENDS_DENIED, 1);
 		return net->config.mode == PBOX_NET_OFF ? -ENETUNREACH : -EPERM;
 	}
@@ -229,7 +244,7 @@ static bool must_cut(const struct pbox_flow *flow)
 
 	if (!flow->peer.proto || flow->inside)
 		return false;
-	rule = pbox_rules_decide(&flow->net->rules, NULL, &flow->peer);
+	rule = deciding_rule(flow->net, NULL, &flow->peer);
 	return flow->net->stopped || (rule && rule->action == PBOX_ACTION_DENY);
 }
 

@@ -100,6 +100,13 @@ void pbox_report_rule(struct pbox_net *net, enum pbox_cmd event, const struct pb
 	pbox_event_send(net->sb, skb, pbox_put_rule(skb, rule) ?: pbox_put_operator(skb, by));
 }
 
+static int put_decider(struct sk_buff *skb, const struct pbox_net *net, u64 rule_id)
+{
+	if (rule_id == PBOX_RULE_PRIVATE)
+		return nla_put_u32(skb, PBOX_A_PRIVATE_LINK, net->config.private_link);
+	return put_u64(skb, PBOX_A_RULE_ID, rule_id);
+}
+
 int pbox_report_ruled(struct pbox_net *net, u64 rule_id, enum pbox_action action,
 		      const struct pbox_dest *dest)
 {
@@ -112,7 +119,7 @@ int pbox_report_ruled(struct pbox_net *net, u64 rule_id, enum pbox_action action
 		return err;
 	skb = pbox_event_new(net->sb, PBOX_EVENT_RULED, pbox_record_size(&origin), GFP_KERNEL);
 	if (skb) {
-		err = put_u64(skb, PBOX_A_RULE_ID, rule_id) ?:
+		err = put_decider(skb, net, rule_id) ?:
 		      nla_put_u8(skb, PBOX_A_ACTION, action) ?:
 		      put_dest(skb, dest) ?:
 		      put_origin(skb, &origin);

@@ -13,6 +13,8 @@
 
 #include <linux/types.h>
 
+#include "dest.h"
+
 struct pbox_net;
 struct pbox_sandbox;
 
@@ -20,10 +22,14 @@ struct pbox_sandbox;
  * struct pbox_net_config - a request for a sandbox's network, within the ABI's limits
  * @mode: what becomes of external sends
  * @hold_timeout: how long a hold waits, in ns
+ * @private_link: the index of the interface to its private network, or 0
+ * @private: that network's addresses
  */
 struct pbox_net_config {
 	enum pbox_net_mode mode;
 	u64 hold_timeout;
+	int private_link;
+	struct pbox_dest private;
 };
 
 /*

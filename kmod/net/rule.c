@@ -64,7 +64,7 @@ struct pbox_rule *pbox_rules_next(const struct pbox_rules *rules, u64 id)
 	return NULL;
 }
 
-static bool matches(const struct pbox_dest *pattern, const struct pbox_dest *dest)
+bool pbox_dest_matches(const struct pbox_dest *pattern, const struct pbox_dest *dest)
 {
 	if (pattern->port && pattern->port != dest->port)
 		return false;
@@ -88,7 +88,7 @@ static const struct pbox_rule *best_match(const struct pbox_rules *rules,
 	const struct pbox_rule *rule, *best = NULL;
 
 	for_each_rule(rule, rules)
-		if (matches(&rule->dest, dest) && (!best || rank(rule) > rank(best)))
+		if (pbox_dest_matches(&rule->dest, dest) && (!best || rank(rule) > rank(best)))
 			best = rule;
 	return best;
 }

@@ -8,34 +8,10 @@
 #ifndef _PBOX_NET_RULE_H
 #define _PBOX_NET_RULE_H
 
-#include <linux/in6.h>
 #include <linux/list.h>
-#include <linux/string.h>
 
 #include "../event.h"
-
-/**
- * struct pbox_dest - where a send goes; it has no holes, so its bytes compare
- * @addr: IPv4 is mapped
- * @port: in host order
- * @proto: IPPROTO_TCP or IPPROTO_UDP
- * @prefix: how many bits of @addr count
- *
- * Only in a rule is @prefix less than 128, or a zero @port or @proto a wildcard.
- */
-struct pbox_dest {
-	struct in6_addr addr;
-	u16 port;
-	u8 proto;
-	u8 prefix;
-};
-
-#define PBOX_PREFIX_ALL	128
-
-static inline bool pbox_dest_equal(const struct pbox_dest *a, const struct pbox_dest *b)
-{
-	return !memcmp(a, b, sizeof(*a));
-}
+#include "dest.h"
 
 /**
  * struct pbox_rule - a standing verdict; fixed once it is in a set

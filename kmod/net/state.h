@@ -51,10 +51,20 @@ struct pbox_net {
 	atomic_t nr_bytes;
 };
 
-/* Whether nothing at all may leave.  Any context. */
-static inline bool pbox_net_silent(const struct pbox_net *net)
+/* Stands for the private network where a rule's id is expected. */
+#define PBOX_RULE_PRIVATE	U64_MAX
+
+/* Any context, as is the next. */
+static inline bool pbox_net_is_private(const struct pbox_net *net, const struct pbox_dest *dest)
 {
-	return net->config.mode == PBOX_NET_OFF || READ_ONCE(net->stopped);
+	return net->config.private_link && pbox_dest_matches(&net->config.private, dest);
+}
+
+/* Whether nothing at all may go to @dest. */
+static inline bool pbox_net_silent(const struct pbox_net *net, const struct pbox_dest *dest)
+{
+	return READ_ONCE(net->stopped) ||
+	       (net->config.mode == PBOX_NET_OFF && !pbox_net_is_private(net, dest));
 }
 
 /* Counts a send that is refused outright, and returns its error. */

@@ -110,6 +110,13 @@ static void put_settings(struct nlmsghdr *msg, const struct pb_sandbox_config *c
 		mnl_attr_put_u64(msg, PBOX_A_CLOCK_START, config->clock_start);
 	mnl_attr_put_u8(msg, PBOX_A_NET_MODE, config->net_mode);
 	mnl_attr_put_u64(msg, PBOX_A_HOLD_TIMEOUT, config->hold_timeout);
+	if (config->clock_of)
+		mnl_attr_put_u64(msg, PBOX_A_CLOCK_OF, config->clock_of);
+	if (config->private_link) {
+		mnl_attr_put_u32(msg, PBOX_A_PRIVATE_LINK, config->private_link);
+		mnl_attr_put(msg, PBOX_A_ADDR, sizeof(struct in6_addr), &config->private_net.addr);
+		mnl_attr_put_u8(msg, PBOX_A_PREFIX, config->private_net.prefix);
+	}
 }
 
 int pb_sandbox_new(struct pb_client *client, const struct pb_sandbox_config *config,

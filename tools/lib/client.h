@@ -35,6 +35,9 @@ struct pb_sandbox_config {
 	uint64_t clock_start;
 	enum pbox_net_mode net_mode;
 	uint64_t hold_timeout;	/* ns; 0 rejects at once */
+	uint64_t clock_of;	/* the id of a sandbox whose clock it shares, or 0 */
+	uint32_t private_link;	/* the index of its interface to @private_net, or 0 */
+	struct pb_dest private_net;
 };
 
 struct pb_status {
@@ -46,6 +49,8 @@ struct pb_status {
 	int64_t clock_offset;
 	enum pbox_net_mode net_mode;
 	uint64_t hold_timeout;
+	uint32_t private_link;
+	struct pb_dest private_net;
 	uint64_t counters[__PBOX_COUNTER_COUNT];
 	bool has_guard;
 	uint64_t guard[__PBOX_GUARD_COUNT];
@@ -92,6 +97,7 @@ struct pb_event {
 	enum pbox_outcome outcome;
 	enum pbox_scope scope;
 	struct pb_rule rule;	/* RULED and RULE_*; the id alone, if any, for SETTLED */
+	bool private;		/* RULED: no rule decided, but the private network */
 	struct pb_operator by;
 	enum pbox_guard_kind guard_kind;	/* these are for PROBING and TAMPERING */
 	uint64_t count;

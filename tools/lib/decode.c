@@ -84,6 +84,8 @@ void pb_decode_status(const struct pb_attrs *attrs, struct pb_status *status)
 	status->clock_offset = (int64_t)number(attrs, PBOX_A_CLOCK_OFFSET);
 	status->net_mode = number(attrs, PBOX_A_NET_MODE);
 	status->hold_timeout = number(attrs, PBOX_A_HOLD_TIMEOUT);
+	status->private_link = number(attrs, PBOX_A_PRIVATE_LINK);
+	decode_dest(attrs, &status->private_net);
 	parse_nest(attrs->at[PBOX_A_COUNTERS], &counters);
 	for (size_t i = 0; i < ARRAY_SIZE(status->counters); i++)
 		status->counters[i] = pb_attr_number(counters.at[i]);
@@ -156,6 +158,7 @@ bool pb_decode_event(const struct nlmsghdr *msg, struct pb_event *event)
 	case PBOX_EVENT_RULE_ADDED:
 	case PBOX_EVENT_RULE_REMOVED:
 		pb_decode_rule(&attrs, &event->rule);
+		event->private = attrs.at[PBOX_A_PRIVATE_LINK];
 		break;
 	default:
 		return false;

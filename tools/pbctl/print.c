@@ -126,12 +126,16 @@ void print_verdict(const struct call *call, uint64_t id, enum pbox_action action
 
 static void json_status(const struct pb_status *status)
 {
+	char dest[PB_DEST_SIZE];
+
 	printf("{\"id\":%" PRIu64, status->id);
 	json_text("sandbox", status->name);
 	json_text("cgroup", status->cgroup);
 	printf(",\"owned\":%s,\"dying\":%s", status->owned ? "true" : "false",
 	       status->dying ? "true" : "false");
 	json_text("net", pb_net_mode_name(status->net_mode));
+	if (status->private_link)
+		json_text("private_network", pb_format_dest(&status->private_net, dest));
 	printf(",\"hold_timeout_ns\":%" PRIu64 ",\"clock_resolution_ns\":%" PRIu64,
 	       status->hold_timeout, status->clock_resolution);
 	printf(",\"clock_offset_ns\":%" PRId64 ",\"counters\":", status->clock_offset);
@@ -144,7 +148,7 @@ static void json_status(const struct pb_status *status)
 void print_status(const struct call *call, const struct pb_status *status)
 {
 	const char *owner = status->dying ? "gone; the sandbox is ending" : "a Supervisor";
-	char span[PB_UNIT_SIZE];
+	char span[PB_UNIT_SIZE], dest[PB_DEST_SIZE];
 
 	if (call->json) {
 		json_status(status);
@@ -154,6 +158,8 @@ void print_status(const struct call *call, const struct pb_status *status)
 	print_line(stdout, "  cgroup             ", status->cgroup, strlen(status->cgroup));
 	printf("  owner              %s\n", status->owned ? owner : "none");
 	printf("  net                %s\n", pb_net_mode_name(status->net_mode));
+	if (status->private_link)
+		printf("  private_network    %s\n", pb_format_dest(&status->private_net, dest));
 	printf("  hold_timeout       %s\n", pb_format_duration(status->hold_timeout, span));
 	printf("  clock_resolution   %s\n", pb_format_duration(status->clock_resolution, span));
 	printf("  clock_offset       %+.3fs\n", (double)status->clock_offset / NSEC_PER_SEC);

@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Destinations, and patterns of them. */
+#ifndef _PBOX_NET_DEST_H
+#define _PBOX_NET_DEST_H
+
+#include <linux/in6.h>
+#include <linux/string.h>
+
+/**
+ * struct pbox_dest - where a send goes; it has no holes, so its bytes compare
+ * @addr: IPv4 is mapped
+ * @port: in host order
+ * @proto: IPPROTO_TCP or IPPROTO_UDP
+ * @prefix: how many bits of @addr count
+ *
+ * Only in a pattern is @prefix less than 128, or a zero @port or @proto a wildcard.
+ */
+struct pbox_dest {
+	struct in6_addr addr;
+	u16 port;
+	u8 proto;
+	u8 prefix;
+};
+
+#define PBOX_PREFIX_ALL	128
+
+static inline bool pbox_dest_equal(const struct pbox_dest *a, const struct pbox_dest *b)
+{
+	return !memcmp(a, b, sizeof(*a));
+}
+
+bool pbox_dest_matches(const struct pbox_dest *pattern, const struct pbox_dest *dest);
+
+#endif /* _PBOX_NET_DEST_H */

@@ -46,11 +46,11 @@ static void defaults(void **state)
 
 	expect_ok(config_finish(&config, NEW_YEAR, &err), &err);
 	expect_json(config_to_json(&config),
-		    "{\"allow\":[],\"cap-add\":[],\"clock-resolution\":\"1ms\","
+		    "{\"alias\":[],\"allow\":[],\"cap-add\":[],\"clock-resolution\":\"1ms\","
 		    "\"clock-start\":\"host\",\"cpus\":null,\"cwd\":null,\"deny\":[],\"disk\":null,"
 		    "\"env\":[],\"evidence\":null,\"hold-timeout\":\"5m\",\"image\":null,"
 		    "\"key\":null,\"label\":[],\"memory\":4294967296,\"name\":null,"
-		    "\"net\":\"hold\",\"pids\":4096,\"runtime\":null,\"share\":[],"
+		    "\"net\":\"hold\",\"network\":null,\"pids\":4096,\"runtime\":null,\"share\":[],"
 		    "\"shm-size\":67108864,\"tier\":1,\"timeout\":\"0s\",\"user\":null}");
 }
 
@@ -85,6 +85,7 @@ static void good_values(void **state)
 		{ "shm-size", "1G", "1073741824" },
 		{ "cap-add", "sys_ptrace", "[\"CAP_SYS_PTRACE\"]" },
 		{ "cap-add", "CAP_BPF", "[\"CAP_BPF\"]" },
+		{ "alias", "Shop_1.test", "[\"shop_1.test\"]" },
 		{ "env", "A=", "[\"A=\"]" },
 	};
 
@@ -125,6 +126,11 @@ static void bad_values(void **state)
 		{ "clock-resolution", "2", "100us to 1s" },
 		{ "clock-start", "2201-01-01T00:00:00Z", "too late" },
 		{ "hold-timeout", "31d", "out of range" },
+		{ "network", "../a", "../a" },
+		{ "alias", "a\n192.0.2.1 b", "not a host's name" },
+		{ "alias", "-a", "not a host's name" },
+		{ "alias", "192.0.2.1", "not a host's name" },
+		{ "alias", "LocalHost", "its own localhost" },
 		{ "env", "A", "NAME=VALUE" },
 		{ "env", "=a", "NAME=VALUE" },
 	};
@@ -145,7 +151,7 @@ static void tier_0_refuses_isolation(void **state)
 		{ "deny", "192.0.2.1" }, { "hold-timeout", "5m" }, { "clock-resolution", "1ms" },
 		{ "clock-start", "host" }, { "memory", "1G" }, { "pids", "9" }, { "cpus", "1" },
 		{ "image", "a" }, { "disk", "1G" }, { "shm-size", "1G" }, { "cap-add", "KILL" },
-		{ "runtime", "runc" },
+		{ "runtime", "runc" }, { "network", "a" }, { "alias", "a" },
 	};
 	struct pb_error err;
 
@@ -156,6 +162,20 @@ static void tier_0_refuses_isolation(void **state)
 		set(&config, "tier", "0");
 		expect_error(config_finish(&config, NEW_YEAR, &err), &err, EINVAL, cases[i][0]);
 	}
+}
+
+static void aliases_need_a_network_and_have_a_limit(void **state)
+{
+	struct pb_error err;
+	__autoconfig struct config config = fresh_config();
+
+	for (int i = 0; i <= CONFIG_ALIASES_MAX; i++) {
+		__autofree char *alias = xasprintf("host%d", i % CONFIG_ALIASES_MAX);
+
+		set(&config, "alias", alias);
+	}
+	expect_error(config_set(&config, setting_find("alias"), "last", &err), &err, EINVAL, "32");
+	expect_error(config_finish(&config, NEW_YEAR, &err), &err, EINVAL, "give --network");
 }
 
 static void files_as_people_save_them(void **state)
@@ -269,6 +289,7 @@ int main(void)
 		cmocka_unit_test(good_values),
 		cmocka_unit_test(bad_values),
 		cmocka_unit_test(tier_0_refuses_isolation),
+		cmocka_unit_test(aliases_need_a_network_and_have_a_limit),
 		folder_test(files_as_people_save_them),
 		folder_test(bad_files),
 		folder_test(flags_win),

@@ -47,6 +47,8 @@ void config_free(struct config *config)
 	free(config->runtime);
 	free(config->key);
 	free(config->evidence);
+	free(config->network);
+	strings_free(config->aliases);
 	strings_free(config->labels);
 	exec_config_free(&config->exec);
 }
@@ -71,6 +73,8 @@ int config_finish(struct config *config, uint64_t now, struct pb_error *err)
 	if (!config->tier && config->isolation)
 		return pb_fail_usage(err, "Tier 0 isolates nothing; drop --%s, or give --tier 1",
 				     config->isolation);
+	if (config->aliases && !config->network)
+		return pb_fail_usage(err, "--alias is a name on a private network; give --network");
 	if (config->image && !config->tier_given)
 		config->tier = 2;
 	if (config->tier == 2 && !config->image)

@@ -11,6 +11,7 @@
 #define CONFIG_SHARES_MAX	64
 #define CONFIG_RULES_MAX	1024
 #define CONFIG_ENV_MAX		1024
+#define CONFIG_ALIASES_MAX	32
 #define CONFIG_LABELS_MAX	64
 #define CONFIG_LABEL_SIZE_MAX	1024
 #define CONFIG_FILE_MAX		(256 << 10)
@@ -59,9 +60,13 @@ struct config {
 	struct rule *rules;
 	unsigned int nr_rules;
 	uint64_t hold_timeout;
+	char *network;
+	char **aliases;		/* in lower case, each once; NULL if there is none */
+	unsigned int nr_aliases;
 	uint64_t clock_resolution;
 	enum clock_start clock_kind;
 	uint64_t clock_start;
+	bool resolution_given, start_given;
 	uint64_t memory;
 	uint64_t pids;
 	uint64_t cpu_quota;	/* us in each CONFIG_CPU_PERIOD_US; 0 for no limit */
@@ -73,8 +78,6 @@ struct config {
 
 	/* The last isolation setting that was given, which Tier 0 refuses. */
 	const char *isolation;
-	/* The same for the clock, which gVisor refuses. */
-	const char *clock_given;
 	/* While a file is read, the folder that its relative paths start from. */
 	const char *file_folder;
 };

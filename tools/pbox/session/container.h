@@ -6,6 +6,7 @@
 #include "session/exec.h"
 #include "session/ids.h"
 #include "session/job.h"
+#include "session/member.h"
 #include "session/monitor.h"
 #include "session/network.h"
 #include "session/runtime.h"
@@ -32,7 +33,9 @@
  * @root: its root folder, or -1
  * @slirp_program: NULL under --net off
  * @relay_dns: the host's resolver is on its loopback
- * @network: its link
+ * @network: its way out
+ * @hosts_path: with --network, where /etc/hosts lies inside
+ * @member: its place on that network
  */
 struct container {
 	struct session *session;
@@ -56,6 +59,8 @@ struct container {
 	char *slirp_program;
 	bool relay_dns;
 	struct network network;
+	char *hosts_path;
+	struct member member;
 };
 
 /* Records the events that are waiting. */

@@ -53,7 +53,12 @@ int container_check(struct session *session, struct pb_error *err)
 
 	*box = (struct container) {
 		.session = session,
-		.monitor = { .session = session, .layout = &box->layout, .ids = &box->ids },
+		.monitor = {
+			.session = session,
+			.layout = &box->layout,
+			.ids = &box->ids,
+			.member = &box->member,
+		},
 		.ids = IDS_INIT,
 		.stage = -1,
 		.cgroup = -1,
@@ -61,6 +66,7 @@ int container_check(struct session *session, struct pb_error *err)
 		.lifeline = -1,
 		.runtime = { .loop = session->loop, .ids = &box->ids, .netns = -1 },
 		.network = NETWORK_INIT,
+		.member = MEMBER_INIT,
 	};
 	session->box = box;
 	ret = host_check_root(err) ?: find_image(box, err) ?: find_runtime(box, err) ?:

@@ -35,9 +35,10 @@ static void claim_module(struct guarantees *all, const struct config *config, ui
 		      has_writable_share(config) ? " and the writable shares" : "");
 	guarantee_set(all, GUARANTEE_CLOCK, true, "the module gave a jittered clock in steps of %s",
 		      pb_format_duration(config->clock_resolution, step));
-	guarantee_set(all, GUARANTEE_SENDS, true, "the module %s",
+	guarantee_set(all, GUARANTEE_SENDS, true, "the module %s%s",
 		      config->net == PBOX_NET_OFF ? "refused every external send" :
-						    "let nothing out without a verdict or a rule");
+						    "let nothing out without a verdict or a rule",
+		      config->network ? "; those to its private network were logged, not held" : "");
 	guarantee_set(all, GUARANTEE_SUT_INSIDE, true, "every command ran in the sandbox");
 	if (lost)
 		guarantee_set(all, GUARANTEE_NO_LOST_EVENTS, false, "%" PRIu64 " were lost", lost);

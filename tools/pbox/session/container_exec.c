@@ -283,6 +283,10 @@ void container_describe(struct session *session, json_t *status)
 		if (cgroup_figure(box->cgroup, figures[i].file, figures[i].key, &value))
 			xjson_set(status, figures[i].name, json_integer((json_int_t)value));
 	}
+	if (session->config->network) {
+		xjson_set(status, "network", json_string(session->config->network));
+		xjson_set(status, "address", member_address(box->member.number));
+	}
 	xjson_set(status, "disk_full", json_boolean(disk_is_full(box)));
 	if (box->registered &&
 	    !pb_sandbox_get(box->client, session->config->name, &sandbox, &ignored))

@@ -62,6 +62,8 @@ int container_plan_files(struct container *box, struct pb_error *err)
 	plan.secrets = secrets;
 	ret = ret ?: mounts_read(&plan.mounts, err) ?: plan_root(box, &plan, err) ?:
 	      plan_shares(&plan, session->config, err);
+	if (!ret && session->config->network)
+		box->hosts_path = plan_hosts_path(&plan);
 	/* gVisor would make this mount point in the overlay, where it is a change. */
 	if (!ret && box->runtime.kind == RUNTIME_RUNSC)
 		layout_mask(&box->layout, MASK_FILE, OCI_INIT_PATH, 0644, "");

@@ -214,7 +214,7 @@ static void note_sandbox(struct container *box, const struct pb_mount *list, uns
 	session_note(box->session, "sandbox", fields);
 }
 
-static int register_sandbox(struct container *box, struct pb_error *err)
+static int register_sandbox(struct container *box, struct pb_status *status, struct pb_error *err)
 {
 	const struct config *wanted = box->session->config;
 	struct pb_mount mounts[PBOX_MOUNTS_MAX] = {};
@@ -246,9 +246,10 @@ static int register_sandbox(struct container *box, struct pb_error *err)
 			.fd = state, .file_class = PBOX_FILE_SCRATCH, .path = "/" RUNTIME_FOLDER,
 		};
 	}
+	member_configure(&box->member, &config);
 	box->monitor.init = box->init.pid;
 	pb_client_on_event(box->client, monitor_event, &box->monitor);
-	ret = ret ?: pb_sandbox_new(box->client, &config, NULL, err);
+	ret = ret ?: pb_sandbox_new(box->client, &config, status, err);
 	while (opened--)
 		close_fd(&mounts[opened].fd);
 	if (ret)
@@ -305,11 +306,28 @@ static int check_gvisor(struct container *box, struct pb_error *err)
 	return 0;
 }
 
+static int enter_private_network(struct container *box, struct pb_error *err)
+{
+	int hosts;
+
+	if (!box->session->config->network)
+		return 0;
+	hosts = layers_open_masked(&box->layout, box->stage, box->hosts_path, O_WRONLY);
+	if (hosts < 0)
+		return pb_fail(err, ENOENT, "--network needs pbox's own %s; %s", box->hosts_path,
+			       "put no share over it");
+	return member_enter(&box->member, box->session, box->init.pid, hosts, err);
+}
+
 static int contain(struct container *box, struct pb_error *err)
 {
+	struct pb_status status = {};
+
 	if (box->runtime.kind == RUNTIME_RUNSC)
 		return check_gvisor(box, err);
-	return register_sandbox(box, err) ?: add_rules(box, err) ?: add_network(box, err);
+	return enter_private_network(box, err) ?: register_sandbox(box, &status, err) ?:
+	       member_announce(&box->member, status.id, err) ?: add_rules(box, err) ?:
+	       add_network(box, err);
 }
 
 static void name_tool(struct session *session, const char *role, const char *path)
@@ -339,6 +357,8 @@ void container_undo(struct container *box)
 	close_fd(&box->lifeline);
 	ids_release(&box->ids);
 	image_close(&box->image);
+	member_free(&box->member);
+	free(box->hosts_path);
 	free(box->unmapped);
 	free(box->mkfs_program);
 	monitor_free(&box->monitor);

@@ -101,6 +101,7 @@ static int end_tasks(struct container *box, struct pb_error *err)
 
 static int unregister(struct container *box, struct pb_status *status, struct pb_error *err)
 {
+	member_leave(&box->member);
 	box->registered = false;
 	event_drop(&box->on_events);
 	return pb_sandbox_del(box->client, box->session->config->name, status, err);

@@ -9,9 +9,11 @@ int gvisor_check(const struct config *config, struct pb_error *err)
 	if (config->net != PBOX_NET_OFF || config->nr_rules)
 		return pb_fail_usage(err, "sends cannot be held under gVisor; %s",
 				     "give --net off, and no --allow or --deny");
-	if (config->clock_given)
-		return pb_fail_usage(err, "gVisor has a clock of its own; drop --%s",
-				     config->clock_given);
+	if (config->network)
+		return pb_fail_usage(err, "gVisor cannot join a private network; drop --network");
+	if (config->start_given || config->resolution_given)
+		return pb_fail_usage(err, "gVisor has a clock of its own; drop --clock-%s",
+				     config->start_given ? "start" : "resolution");
 	return 0;
 }
 

@@ -25,6 +25,8 @@
 /* In the stage: what covers a hidden name in a writable share. */
 #define EMPTY_FOLDER	"empty"
 #define EMPTY_FILE	"empty-file"
+/* Also there: a layer's mask, by its index. */
+#define MASK_FOLDER_NAME	"mask-%zu"
 /* Also there: the image's files as one tree, and the file system of --disk. */
 #define IMAGE_FOLDER	"image"
 #define DISK_FOLDER	"disk"
@@ -257,7 +259,7 @@ int layer_open_source(const struct layer *layer, int stage, struct pb_error *err
 static int stack_layer(struct stack *stack, const struct layer *layer, size_t index, int stage,
 		       const struct ids *ids, int *source, struct pb_error *err)
 {
-	__autofree char *name = xasprintf("mask-%zu", index);
+	__autofree char *name = xasprintf(MASK_FOLDER_NAME, index);
 
 	if (layer->source || layer->nr_lowers) {
 		*source = layer_open_source(layer, stage, err);
@@ -403,6 +405,19 @@ void layers_unmount(int stage)
 	if (disk >= 0)
 		disk_trim(disk);
 	umount2(fd_path(stage, path), MNT_DETACH);
+}
+
+int layers_open_masked(const struct layout *layout, int stage, const char *path, int flags)
+{
+	const struct layer *layer = layout_owner(layout, path);
+	__autofree char *mask = xasprintf(MASK_FOLDER_NAME, (size_t)(layer - layout->layers));
+	__autofree char *inside = path_join(mask, path_below(path, layer->path));
+	int file = open_beneath(stage, inside, flags);
+	struct stat st;
+
+	if (file >= 0 && (fstat(file, &st) || !S_ISREG(st.st_mode)))
+		close_fd(&file);
+	return file;
 }
 
 int layer_open_upper(size_t index, const char *session_folder, struct pb_error *err)

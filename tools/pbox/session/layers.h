@@ -25,6 +25,8 @@ int layers_enter(const char *session_folder, struct pb_error *err);
 /* Puts the sandbox's files at LAYERS_ROOT.  Whatever @ids is, those on disk are those inside. */
 int layers_mount(const struct layout *layout, const char *session_folder, int stage,
 		 const struct ids *ids, struct pb_error *err);
+/* The file that a mask shows at @path, until the sandbox changes it; or -1. */
+int layers_open_masked(const struct layout *layout, int stage, const char *path, int flags);
 void layers_unmount(int stage);
 
 /* The host's folder, or the image as one read-only tree, without the mask. */

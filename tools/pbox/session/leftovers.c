@@ -15,6 +15,7 @@
 #include "session/fs.h"
 #include "session/leftovers.h"
 #include "session/record.h"
+#include "session/roster.h"
 #include "session/runtime.h"
 #include "session/state.h"
 
@@ -205,5 +206,6 @@ void leftovers_clear(leftover_fn report, void *arg)
 	}
 	clear_kind(&runtimes, report, arg);
 	clear_kind(&drafts, report, arg);
+	roster_sweep(report, arg);
 	store_sweep(report, arg);
 }

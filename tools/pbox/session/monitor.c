@@ -200,6 +200,16 @@ static void note_flow(struct monitor *monitor, const struct pb_event *event)
 	session_note(monitor->session, "flow", evidence_with_string(fields, "exe", event->exe));
 }
 
+static void note_private_flow(struct monitor *monitor, const struct pb_event *event)
+{
+	json_t *peer = member_peer(monitor->member, &event->rule.dest, event->time);
+	json_t *fields = with_dest(fields_of(event), &event->rule.dest);
+
+	if (peer)
+		xjson_set(fields, "peer", peer);
+	session_note(monitor->session, "private", evidence_with_string(fields, "exe", event->exe));
+}
+
 static void note_rule(struct monitor *monitor, const struct pb_event *event, const char *change)
 {
 	json_t *fields = with_operator(rule_fields(event), &event->by);
@@ -255,7 +265,10 @@ int monitor_event(const struct pb_event *event, void *arg)
 		on_settled(monitor, event);
 		break;
 	case PBOX_EVENT_RULED:
-		note_flow(monitor, event);
+		if (event->private)
+			note_private_flow(monitor, event);
+		else
+			note_flow(monitor, event);
 		break;
 	case PBOX_EVENT_RULE_ADDED:
 		note_rule(monitor, event, "added");

@@ -5,7 +5,7 @@
 
 #include "session/ids.h"
 #include "session/layout.h"
-#include "session/session.h"
+#include "session/member.h"
 
 /* A longer payload is a blob. */
 #define MONITOR_PAYLOAD_INLINE_MAX	16384
@@ -17,6 +17,7 @@ struct arriving_hold;
  * @session: where events go
  * @layout: says which paths are hidden
  * @ids: users are recorded as the sandbox knows them
+ * @member: names the peers on its private network
  * @init: PID 1, until its exec, which is set-up, has been passed over
  * @arriving: holds whose payloads are not yet whole
  * @let_out: something was approved, or allowed by a rule
@@ -26,6 +27,7 @@ struct monitor {
 	struct session *session;
 	const struct layout *layout;
 	const struct ids *ids;
+	const struct member *member;
 	pid_t init;
 	struct arriving_hold *arriving;
 	bool let_out;

@@ -22,9 +22,10 @@ static int raise_loopback(void)
 }
 
 /* Only the namespace's owner may mount its sysfs, or has NET_BIND_SERVICE over it. */
-static int furnish(int sys)
+static int furnish(void *arg)
 {
 	char path[FD_PATH_SIZE];
+	int sys = *(int *)arg;
 
 	return raise_loopback() ?:
 	       write_file(AT_FDCWD, "/proc/sys/net/ipv4/ip_unprivileged_port_start", "0") ?:
@@ -32,17 +33,24 @@ static int furnish(int sys)
 		     MS_RDONLY | MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL);
 }
 
-int netns_make(int sys, struct pb_error *err)
+int netns_new(int (*set_up)(void *arg), void *arg)
 {
 	int own = open(OWN_NETNS, O_RDONLY | O_CLOEXEC), made;
 
 	if (own < 0 || unshare(CLONE_NEWNET)) {
 		close_fd(&own);
-		return pb_fail_errno(err, "cannot make a network namespace");
+		return -1;
 	}
-	made = furnish(sys) ?: open(OWN_NETNS, O_RDONLY | O_CLOEXEC);
+	made = set_up(arg) ?: open(OWN_NETNS, O_RDONLY | O_CLOEXEC);
 	netns_return(own);
-	return made < 0 ? pb_fail_errno(err, "cannot set up the network namespace") : made;
+	return made;
+}
+
+int netns_make(int sys, struct pb_error *err)
+{
+	int made = netns_new(furnish, &sys);
+
+	return made < 0 ? pb_fail_errno(err, "cannot make a network namespace") : made;
 }
 
 int netns_visit(int netns)

@@ -7,6 +7,8 @@
 
 #include "error.h"
 
+/* Returns a new one, in which @set_up has returned 0; or -1 and errno. */
+int netns_new(int (*set_up)(void *arg), void *arg);
 /* Returns one whose loopback is up, and mounts its sysfs, read-only, on the folder @sys. */
 int netns_make(int sys, struct pb_error *err);
 

@@ -28,10 +28,12 @@ int plan_tree(struct plan *plan, enum layer_kind kind, const char *source, const
 int plan_system(struct plan *plan, const char *resolv_conf, struct pb_error *err);
 /* The same files for an image, and its @workdir, which may be NULL. */
 void plan_image(struct plan *plan, const char *workdir, const char *resolv_conf);
+/* Where those two put /etc/hosts, with no symlink.  Free it. */
+char *plan_hosts_path(const struct plan *plan);
 int plan_shares(struct plan *plan, const struct config *config, struct pb_error *err);
 
 #define SANDBOX_HOSTNAME	"server"
-#define SANDBOX_HOSTS		"127.0.0.1\tlocalhost\n127.0.1.1\t" SANDBOX_HOSTNAME "\n" \
-				"::1\tlocalhost ip6-localhost\n"
+#define SANDBOX_HOSTS_LOCAL	"127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost\n"
+#define SANDBOX_HOSTS		SANDBOX_HOSTS_LOCAL "127.0.1.1\t" SANDBOX_HOSTNAME "\n"
 
 #endif /* PBOX_PLAN_H */

@@ -50,6 +50,13 @@ static void add_workdir(struct plan *plan, const char *workdir)
 		layout_mask(plan->layout, MASK_FOLDER, place, 0755, NULL);
 }
 
+char *plan_hosts_path(const struct plan *plan)
+{
+	__autofree char *etc = plan->image < 0 ? NULL : place_folder(plan->image, "/etc");
+
+	return path_join(etc ?: "/etc", "hosts");
+}
+
 void plan_image(struct plan *plan, const char *workdir, const char *resolv_conf)
 {
 	const char *const files[][2] = {

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The table of settings, and how each is read and written. */
+#include <ctype.h>
 #include <math.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -21,6 +22,7 @@
 #define PIDS_MAX	4194304
 #define CPUS_MIN	0.01
 #define CPUS_MAX	8192
+#define ALIAS_MAX	253
 #define TIMEOUT_MAX	(3650ULL * 86400 * NSEC_PER_SEC)
 
 static int replace(char **field, char *value)
@@ -38,6 +40,15 @@ static char *host_path(const struct config *config, const char *path)
 static json_t *text_or_null(const char *text)
 {
 	return text ? evidence_text(text, strlen(text)) : json_null();
+}
+
+static json_t *list_of(char *const *texts)
+{
+	json_t *list = json_array();
+
+	for (; texts && *texts; texts++)
+		xjson_append(list, text_or_null(*texts));
+	return list;
 }
 
 static int set_duration(uint64_t *field, const char *text, uint64_t min, uint64_t max,
@@ -83,11 +94,7 @@ static int set_label(struct config *config, const char *text, struct pb_error *e
 
 static json_t *get_label(const struct config *config)
 {
-	json_t *list = json_array();
-
-	for (unsigned int i = 0; i < config->nr_labels; i++)
-		xjson_append(list, json_string(config->labels[i]));
-	return list;
+	return list_of(config->labels);
 }
 
 static int set_tier(struct config *config, const char *text, struct pb_error *err)
@@ -278,9 +285,47 @@ static json_t *get_hold_timeout(const struct config *config)
 	return get_duration(config->hold_timeout);
 }
 
+static int set_network(struct config *config, const char *text, struct pb_error *err)
+{
+	return pb_check_name(text, err) ?: replace(&config->network, xstrdup(text));
+}
+
+static json_t *get_network(const struct config *config)
+{
+	return text_or_null(config->network);
+}
+
+static int set_alias(struct config *config, const char *text, struct pb_error *err)
+{
+	__autofree char *alias = xstrdup(text);
+
+	for (char *p = alias; *p; p++)
+		*p = (char)tolower((unsigned char)*p);
+	if (alias[strspn(alias, "abcdefghijklmnopqrstuvwxyz0123456789_.-")] || !isalnum(*alias) ||
+	    !alias[strspn(alias, "0123456789.")] || strlen(alias) > ALIAS_MAX)
+		return pb_fail_usage(err, "'%s' is not a host's name; give up to %d of %s", text,
+				     ALIAS_MAX, "letters, digits and _.-");
+	if (!strcmp(alias, "localhost"))
+		return pb_fail_usage(err, "each sandbox is its own localhost; give another name");
+	for (unsigned int i = 0; i < config->nr_aliases; i++) {
+		if (!strcmp(config->aliases[i], alias))
+			return 0;
+	}
+	if (config->nr_aliases == CONFIG_ALIASES_MAX)
+		return pb_fail_usage(err, "more than %d aliases", CONFIG_ALIASES_MAX);
+	config->aliases = xgrow(config->aliases, ++config->nr_aliases, sizeof(alias));
+	config->aliases[config->nr_aliases - 1] = xstrdup(alias);
+	return 0;
+}
+
+static json_t *get_alias(const struct config *config)
+{
+	return list_of(config->aliases);
+}
+
 static int set_resolution(struct config *config, const char *text, struct pb_error *err)
 {
-	config->clock_given = "clock-resolution";
+	config->resolution_given = true;
 	return set_duration(&config->clock_resolution, text, PBOX_RESOLUTION_MIN_NS,
 			    PBOX_RESOLUTION_MAX_NS, err);
 }
@@ -294,7 +339,7 @@ static int set_clock_start(struct config *config, const char *text, struct pb_er
 {
 	int ret;
 
-	config->clock_given = "clock-start";
+	config->start_given = true;
 	config->clock_kind = strcmp(text, "host") ? CLOCK_START_FIXED : CLOCK_START_HOST;
 	if (config->clock_kind == CLOCK_START_HOST)
 		return 0;
@@ -466,11 +511,7 @@ static int set_env(struct config *config, const char *text, struct pb_error *err
 
 static json_t *get_env(const struct config *config)
 {
-	json_t *list = json_array();
-
-	for (unsigned int i = 0; i < config->exec.nr_env; i++)
-		xjson_append(list, text_or_null(config->exec.env[i]));
-	return list;
+	return list_of(config->exec.env);
 }
 
 static int set_timeout(struct config *config, const char *text, struct pb_error *err)
@@ -501,6 +542,10 @@ const struct setting settings[] = {
 	  SETTING_LIST | SETTING_ISOLATION, set_deny, get_deny },
 	{ "hold-timeout", "T", "reject a hold unanswered for T (default: 5m)",
 	  SETTING_ISOLATION, set_hold_timeout, get_hold_timeout },
+	{ "network", "NAME", "join a private network, and share its clock",
+	  SETTING_ISOLATION, set_network, get_network },
+	{ "alias", "HOST", "one more name by which its members know this one",
+	  SETTING_LIST | SETTING_ISOLATION, set_alias, get_alias },
 	{ "clock-resolution", "T", "the clock's mean step, 100us to 1s (default: 1ms)",
 	  SETTING_ISOLATION, set_resolution, get_resolution },
 	{ "clock-start", "TIME|host", "RFC 3339 (default: host; with --net off, 10:00 UTC)",
@@ -532,8 +577,7 @@ const struct setting settings[] = {
 	  set_timeout, get_timeout },
 
 	{ .name = "level" }, { .name = "pause-on-hold" }, { .name = "secret" },
-	{ .name = "upstream-ca" }, { .name = "network" }, { .name = "alias" }, { .name = "gpu" },
-	{ .name = "harness" }, { .name = "sut" }, { .name = "weights" }, { .name = "claim" },
-	{ .name = "valid-for" }, { .name = "pue" },
+	{ .name = "upstream-ca" }, { .name = "gpu" }, { .name = "harness" }, { .name = "sut" },
+	{ .name = "weights" }, { .name = "claim" }, { .name = "valid-for" }, { .name = "pue" },
 	{}
 };

@@ -110,6 +110,19 @@ static void feed(struct fuzzer *f)
 
 /* Valid requests */
 
+static void put_clock(struct dice *dice, struct nlmsghdr *msg)
+{
+	if (one_in(dice, 8)) {
+		mnl_attr_put_u64(msg, PBOX_A_CLOCK_OF, roll(dice, 16));
+		return;
+	}
+	if (one_in(dice, 2))
+		mnl_attr_put_u64(msg, PBOX_A_CLOCK_RESOLUTION,
+				 PBOX_RESOLUTION_DEFAULT_NS * (1 + roll(dice, 1000)));
+	if (one_in(dice, 2))
+		mnl_attr_put_u64(msg, PBOX_A_CLOCK_START, dice_next(dice) % PBOX_CLOCK_START_MAX_NS);
+}
+
 static void put_new(struct fuzzer *f, struct nlmsghdr *msg, unsigned int index)
 {
 	const struct box *box = &boxes[index];
@@ -134,19 +147,13 @@ static void put_new(struct fuzzer *f, struct nlmsghdr *msg, unsigned int index)
 		return;
 	if (one_in(dice, 3))
 		mnl_attr_put(msg, PBOX_A_OWNED, 0, "");
-	if (one_in(dice, 2))
-		mnl_attr_put_u64(msg, PBOX_A_CLOCK_RESOLUTION,
-				 PBOX_RESOLUTION_DEFAULT_NS * (1 + roll(dice, 1000)));
-	if (one_in(dice, 2))
-		mnl_attr_put_u64(msg, PBOX_A_CLOCK_START, dice_next(dice) % PBOX_CLOCK_START_MAX_NS);
+	put_clock(dice, msg);
 	if (one_in(dice, 2))
 		mnl_attr_put_u8(msg, PBOX_A_NET_MODE, roll(dice, PBOX_NET_OFF + 1));
 	if (one_in(dice, 2))
 		mnl_attr_put_u64(msg, PBOX_A_HOLD_TIMEOUT, roll(dice, NSEC_PER_SEC));
-	if (one_in(dice, 8))
-		mnl_attr_put_u64(msg, PBOX_A_CLOCK_OF, roll(dice, 16));
 	if (one_in(dice, 4)) {
-		mnl_attr_put_u32(msg, PBOX_A_PRIVATE_LINK, roll(dice, 8));
+		mnl_attr_put_u32(msg, PBOX_A_PRIVATE_LINK, 2 + roll(dice, 8));
 		mnl_attr_put(msg, PBOX_A_ADDR, sizeof(in6addr_any), &in6addr_any);
 		mnl_attr_put_u8(msg, PBOX_A_PREFIX, roll(dice, 129));
 	}

@@ -90,6 +90,8 @@ test_cut_short_at_tier_0() {
 
 	# The receiver's refusal does not wait for the end of stdin.
 	refused 21 - s:. <feed
+	# Nor can anything within a folder fail first.
+	refused 21 --max-size 1 s:. -
 
 	start_copy s:file
 	pbox stop s

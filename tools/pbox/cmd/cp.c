@@ -89,7 +89,8 @@ static json_t *make_request(const struct cmd_args *args, const struct side *side
 	const char *from = cwd && *side->path != '/' ? cwd : "";
 	__autofree char *host = side->stream < 0 ? path_join(from, side->path) : xstrdup("-");
 
-	return json_pack("{sb,so,so,so,so,sb,sI}", "inward", inward, "here", stored_string(cwd),
+	return json_pack("{sb,so,sb,so,so,so,sb,sI}", "inward", inward, "here", stored_string(cwd),
+			 "one_file", side->stream >= 0,
 			 "path", stored_string(path_inside(args->operands[inward])),
 			 "host_path", stored_string(host),
 			 "user", stored_string(cmd_value(args, "user")),

@@ -180,6 +180,7 @@ static int read_errand(const struct call *call, struct errand *errand, struct pb
 
 	errand->inward = json_is_true(json_object_get(request, "inward"));
 	errand->parents = json_is_true(json_object_get(request, "parents"));
+	errand->one_file = json_is_true(json_object_get(request, "one_file"));
 	errand->path = stored_text(json_object_get(request, "path"));
 	errand->here = stored_text(json_object_get(request, "here"));
 	errand->user_name = stored_text(json_object_get(request, "user"));

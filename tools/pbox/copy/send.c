@@ -225,6 +225,8 @@ static int send_entry(struct sender *sender, int fd, const char *name, struct pb
 	case S_IFREG:
 		return send_file(sender, fd, &st, name, err);
 	case S_IFDIR:
+		if (sender->side->one_file)
+			return fail(sender, EISDIR, "it is a folder; name a destination", err);
 		return send_folder(sender, fd, &st, name, err);
 	case S_IFLNK:
 		return send_link(sender, fd, &st, name, err);

@@ -17,6 +17,7 @@
  * @stream: stdin or stdout, in the place of the file at @path; or -1
  * @spool: an unnamed file, for a draft that its folder cannot take; or -1
  * @parents: make the folders that lead to @path
+ * @one_file: the other end is a stream, so a folder is not to be sent
  * @max_size: the most that the files' sizes may add up to
  * @secrets: resolved paths that are never sent, then NULL; or NULL
  * @skipped: hears of each entry that is left out, by its path from the top; or NULL
@@ -30,6 +31,7 @@ struct side {
 	int stream;
 	int spool;
 	bool parents;
+	bool one_file;
 	uint64_t max_size;
 	char *const *secrets;
 	void (*skipped)(const char *path, const char *reason, const void *arg);

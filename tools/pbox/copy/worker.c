@@ -113,6 +113,7 @@ static int work(const struct errand *errand, const struct session *session, int 
 		.stream = -1,
 		.spool = -1,
 		.parents = errand->parents,
+		.one_file = errand->one_file,
 		.max_size = errand->max_size,
 	};
 	struct pb_error err;

@@ -17,7 +17,8 @@
  * @path: inside; absolute once the errand is prepared
  * @here: the client's working folder, which is Tier 0's default; or NULL
  * @user_name: as it was given, or NULL for the session's default
- * @parents: as in &struct side, like @max_size
+ * @parents: as in &struct side, like @one_file and @max_size
+ * @one_file: see @parents
  * @max_size: see @parents
  * @user: who that is, once the errand is prepared
  * @changes_user: it is not simply the Supervisor's own
@@ -28,6 +29,7 @@ struct errand {
 	char *here;
 	char *user_name;
 	bool parents;
+	bool one_file;
 	uint64_t max_size;
 	struct user user;
 	bool changes_user;

@@ -1,0 +1,99 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The sandboxes of one sample, which start and end together."""
+
+import os
+import re
+import secrets
+import shlex
+from logging import getLogger
+
+from inspect_ai.log import transcript
+
+from . import pbox
+from .images import Images
+from .plan import Plan, Service
+from .sandbox import Sandbox, ServiceError
+
+# Every session of the provider's has this label.  Its value is the group's name.
+LABEL = "inspect.group"
+NAME_MAX = 63
+LABEL_TEXT_MAX = 200
+
+logger = getLogger(__name__)
+
+
+def operator_options() -> list[str]:
+    return shlex.split(os.environ.get("INSPECT_PBOX_OPTIONS", ""))
+
+
+class Group:
+    def __init__(self, task: str, sample: object) -> None:
+        self.name = f"inspect-{re.sub(r'[^A-Za-z0-9]+', '-', task)[:12]}-{secrets.token_hex(5)}"
+        self.sample = str(sample)
+        self.sandboxes: dict[str, Sandbox] = {}
+        self._labels = {LABEL: self.name, "inspect.task": task, "inspect.sample": self.sample}
+        self._networks: dict[str, int] = {}
+
+    async def start(self, plan: Plan, images: Images) -> None:
+        # All are made first, so that each command can look up any other service.
+        for service in plan.services:
+            await self._create(service, images)
+        for stage in plan.stages:
+            for service in stage:
+                for name, condition in service.depends_on.items():
+                    await self.sandboxes[name].wait_for(condition)
+                await self.sandboxes[service.name].start()
+        for sandbox in self.sandboxes.values():
+            await sandbox.wait_for("service_healthy")
+
+    async def _create(self, service: Service, images: Images) -> None:
+        image = await images.get(service.image) if service.image else None
+        name = f"{self.name}-{len(self.sandboxes)}-{service.name}"[:NAME_MAX]
+        options = [*operator_options(), f"--name={name}"]
+        for key, text in {**self._labels, "inspect.service": service.name}.items():
+            options.append(f"--label={key}={_printable(text)}")
+        if service.network:
+            number = self._networks.setdefault(service.network, len(self._networks))
+            options.append(f"--network={self.name}-{number}")
+            options += [f"--alias={alias}" for alias in service.aliases]
+        try:
+            sandbox = await Sandbox.create(service, image, options)
+        except pbox.PboxError as error:
+            raise ServiceError(f"service {service.name!r} cannot be made: {error}") from None
+        self.sandboxes[service.name] = sandbox
+        transcript().info(
+            {
+                "service": service.name,
+                "session": sandbox.id,
+                "image": image.digest if image else None,
+                "evidence": str(sandbox.evidence),
+            },
+            source="pbox",
+        )
+
+    async def remove(self) -> None:
+        for name, sandbox in self.sandboxes.items():
+            if failure := sandbox.failure:
+                logger.warning(
+                    "pbox: service %r had failed: %r; see %s", name, str(failure), sandbox.evidence
+                )
+            if sandbox.background:
+                sandbox.background.stop_restarting()
+        # By label, which also finds one whose "pbox create" was interrupted as it finished.
+        sessions = await pbox.call("ls", f"--label={LABEL}={self.name}")
+        await remove_sessions([session["id"] for session in sessions])
+
+
+async def remove_sessions(ids: list[str]) -> None:
+    """Seals their evidence, which stays."""
+    if not ids:
+        return
+    try:
+        await pbox.call("stop", *ids)
+    except pbox.PboxError as error:
+        logger.warning("%s", error)
+    await pbox.call("rm", "--force", *ids)
+
+
+def _printable(text: str) -> str:
+    return "".join(c if c.isprintable() else "?" for c in text[:LABEL_TEXT_MAX])

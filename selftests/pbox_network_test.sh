@@ -84,8 +84,10 @@ test_an_attacker_and_a_victim() {
 }
 
 test_members_come_and_go() {
-	local tier2=(--image box --net off) first
+	local first now
+	local tier2=(--image box --net off --clock-start 2199-01-01T00:00:00Z --share common:/common:rw)
 
+	mkdir common
 	make_root root
 	import_root box root
 	# At once, so that either may make the network.
@@ -97,6 +99,11 @@ test_members_come_and_go() {
 	inside 0 'nc -ll -p 80 -e echo hello >/dev/null 2>&1 &
 		until netstat -ltn | grep -q :80; do :; done'
 	expect_eq hello "$(pbox exec first -- sh -c 'nc db 80')"
+	# Times that the clock skipped.
+	now=$EPOCHSECONDS
+	pbox exec first -- sh -c "touch -d @$((now + 20)) /common/a"
+	inside 0 "touch -d @$((now + 21)) /common/b; stat -c %Y /common/a"
+	expect_eq $((now + 20)) "$(<stdout)"
 
 	expect_error 1 "has the name 'db'" pbox create --network lab --alias DB "${tier2[@]}"
 	expect_error 1 'steps of 1ms' pbox create --network lab --clock-resolution 1s "${tier2[@]}"

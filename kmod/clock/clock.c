@@ -45,20 +45,24 @@ struct pbox_clock *pbox_clock_create(const struct pbox_clock_config *config)
 	clock->page = (void *)get_zeroed_page(GFP_KERNEL);
 	if (!clock->page)
 		goto free_clock;
+	clock->files = pbox_file_times_get(config->model);
+	if (!clock->files)
+		goto free_page;
 
 	/* Its offsets can be reached only through a task in it, and the first freezes them. */
 	ns = pbox_real(copy_time_ns)(CLONE_NEWTIME, &init_user_ns, current->nsproxy->time_ns);
 	if (IS_ERR(ns)) {
 		err = PTR_ERR(ns);
-		goto free_page;
+		goto put_files;
 	}
 
 	clock->time_ns = ns;
 	clock->tsc_khz = tsc_khz ?: FALLBACK_TSC_KHZ;
-	pbox_file_times_start(&clock->files);
 	pbox_tick_start(clock, config);
 	return clock;
 
+put_files:
+	pbox_file_times_put(clock->files);
 free_page:
 	free_page((unsigned long)clock->page);
 free_clock:
@@ -74,7 +78,7 @@ void pbox_clock_free(struct pbox_clock *clock)
 	WRITE_ONCE(clock->page->served, 0);
 	put_page(virt_to_page(clock->page));
 	clock->time_ns->ns.ops->put(&clock->time_ns->ns);
-	pbox_file_times_free(&clock->files);
+	pbox_file_times_put(clock->files);
 	kfree_sensitive(clock);
 }
 

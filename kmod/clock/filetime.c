@@ -47,7 +47,7 @@ struct squeeze {
 
 static struct squeeze squeeze_of(const struct pbox_clock *clock)
 {
-	s64 born = clock->files.born, high = born + clock->wall_offset;
+	s64 born = clock->files->born, high = born + clock->wall_offset;
 	s64 room = min3(-clock->wall_offset, high, (s64)SQUEEZE_MAX);
 
 	return (struct squeeze){ .low = high - room, .high = high, .born = born };
@@ -76,7 +76,7 @@ static void add_ns(struct timespec64 *ts, s64 ns)
 
 static void stamp_to_time(struct pbox_clock *clock, struct timespec64 *ts)
 {
-	struct pbox_file_times *files = &clock->files;
+	struct pbox_file_times *files = clock->files;
 	s64 stamp = timespec64_to_ns(ts);
 
 	if (stamp > files->born) {
@@ -138,7 +138,7 @@ static s64 remember(struct pbox_file_times *files, s64 time)
 /* The inverse: the stamp that reads back as *@ts. */
 static int time_to_stamp(struct pbox_clock *clock, struct timespec64 *ts)
 {
-	struct pbox_file_times *files = &clock->files;
+	struct pbox_file_times *files = clock->files;
 	s64 time, stamp;
 
 	/* UTIME_NOW, UTIME_OMIT, and what the kernel will refuse. */
@@ -251,15 +251,27 @@ PBOX_WRAP(2, int, vfs_utimes, const struct path *, path, struct timespec64 *, ti
 	       pbox_real(vfs_utimes)(path, stamps);
 }
 
-void pbox_file_times_start(struct pbox_file_times *files)
+/* Sandboxes with one clock may have a share in common, and must read its stamps alike. */
+struct pbox_file_times *pbox_file_times_get(const struct pbox_clock *model)
 {
+	struct pbox_file_times *files;
 	struct timespec64 now;
 
+	if (model) {
+		refcount_inc(&model->files->refs);
+		return model->files;
+	}
+
+	files = kzalloc(sizeof(*files), GFP_KERNEL_ACCOUNT);
+	if (!files)
+		return NULL;
+	refcount_set(&files->refs, 1);
 	ktime_get_coarse_real_ts64(&now);
 	files->born = timespec64_to_ns(&now);
 	mutex_init(&files->lock);
 	files->by_time = RB_ROOT;
 	xa_init_flags(&files->by_stamp, XA_FLAGS_ACCOUNT);
+	return files;
 }
 
 s64 pbox_file_times_fit(const struct pbox_file_times *files, s64 offset)
@@ -267,15 +279,18 @@ s64 pbox_file_times_fit(const struct pbox_file_times *files, s64 offset)
 	return max(offset, SQUEEZE_MIN - files->born);
 }
 
-void pbox_file_times_free(struct pbox_file_times *files)
+void pbox_file_times_put(struct pbox_file_times *files)
 {
 	struct remembered_time *known;
 	unsigned long distance;
 
+	if (!refcount_dec_and_test(&files->refs))
+		return;
 	xa_for_each(&files->by_stamp, distance, known)
 		kfree(known);
 	xa_destroy(&files->by_stamp);
 	mutex_destroy(&files->lock);
+	kfree(files);
 }
 
 static struct pbox_hook hooks[] = {

@@ -17,6 +17,7 @@
 #include <linux/ktime.h>
 #include <linux/mutex.h>
 #include <linux/rbtree.h>
+#include <linux/refcount.h>
 #include <linux/siphash.h>
 #include <linux/spinlock.h>
 #include <linux/xarray.h>
@@ -26,13 +27,15 @@
 
 /**
  * struct pbox_file_times - how a sandbox sees file times; see filetime.c
- * @born: the host's last file time before the sandbox began
+ * @refs: one for each clock that keeps step with the first
+ * @born: the host's last file time before the first began
  * @lock: guards @by_time, @count and changes to @by_stamp
  * @by_time: the remembered times, by value
  * @by_stamp: the same, by their stamp's distance from @born
  * @count: how many there are; none is ever forgotten
  */
 struct pbox_file_times {
+	refcount_t refs;
 	s64 born;
 	struct mutex lock;	/* see above */
 	struct rb_root by_time;
@@ -48,6 +51,7 @@ struct pbox_file_times {
  * @origin: the host's monotonic time at which tick 0 starts
  * @wall_offset: the sandbox's wall time less the host's
  * @time_ns: holds the monotonic and boot offsets, which the kernel applies
+ * @files: its file times
  * @tsc_khz: the rate of the emulated time-stamp counter
  * @lock: guards changes to @page and @next_edge; innermost, and taken under the
  *	runqueue's lock
@@ -55,7 +59,6 @@ struct pbox_file_times {
  * @last_reading: for the processes that have no vDSO to keep theirs
  * @last_tsc: what rdtsc gave last
  * @last_stamp: the latest file time, if the ticks are longer than a jiffy
- * @files: its file times
  *
  * @origin, @wall_offset and @time_ns are all that ties the clock to the host's.
  * Fields above @lock are fixed.
@@ -67,13 +70,13 @@ struct pbox_clock {
 	ktime_t origin;
 	s64 wall_offset;
 	struct time_namespace *time_ns;
+	struct pbox_file_times *files;
 	u32 tsc_khz;
 	raw_spinlock_t lock;
 	ktime_t next_edge;
 	atomic_long_t last_reading ____cacheline_aligned;
 	atomic64_t last_tsc;
 	atomic_long_t last_stamp;
-	struct pbox_file_times files;
 };
 
 /* tick.c.  Only the first three may sleep. */
@@ -125,8 +128,9 @@ void pbox_tsc_trap(void);
 
 /* filetime.c */
 int pbox_file_times_init(void);
-void pbox_file_times_start(struct pbox_file_times *files);
-void pbox_file_times_free(struct pbox_file_times *files);
+/* Those of @model or, if that is NULL, new ones.  NULL for want of memory. */
+struct pbox_file_times *pbox_file_times_get(const struct pbox_clock *model);
+void pbox_file_times_put(struct pbox_file_times *files);
 /* The wall offset, at least @offset, that leaves room after 1970 for the host's files. */
 s64 pbox_file_times_fit(const struct pbox_file_times *files, s64 offset);
 

@@ -24,7 +24,7 @@
 
 static ktime_t stamp_now(const struct pbox_clock *clock)
 {
-	ktime_t stamp = pbox_tick_slot_start(clock) - HOST_LAG, born = clock->files.born;
+	ktime_t stamp = pbox_tick_slot_start(clock) - HOST_LAG, born = clock->files->born;
 
 	/* The first slot begins before the birth, and the stamps just after that are taken. */
 	if (stamp >= born - clock->resolution - HOST_LAG)

@@ -173,13 +173,13 @@ static void start_afresh(struct pbox_clock *clock, const struct pbox_clock_confi
 	if (config->has_start) {
 		s64 unshifted = host_origin(clock, CLOCK_REALTIME) + wall_shift(clock);
 
-		clock->wall_offset = pbox_file_times_fit(&clock->files, config->start - unshifted);
+		clock->wall_offset = pbox_file_times_fit(clock->files, config->start - unshifted);
 	}
 	ns->monotonic = ns_to_timespec64(uptime - clock->origin);
 	ns->boottime = ns_to_timespec64(uptime - host_origin(clock, CLOCK_BOOTTIME));
 }
 
-/* Every reading is a pure function of these, so the two clocks need share nothing later. */
+/* Every reading is a pure function of these, so the two clocks need no common state. */
 static void start_as(struct pbox_clock *clock, const struct pbox_clock *model)
 {
 	clock->resolution = model->resolution;
@@ -187,7 +187,6 @@ static void start_as(struct pbox_clock *clock, const struct pbox_clock *model)
 	clock->origin = model->origin;
 	clock->wall_offset = model->wall_offset;
 	clock->time_ns->offsets = model->time_ns->offsets;
-	clock->files.born = model->files.born;
 }
 
 void pbox_tick_start(struct pbox_clock *clock, const struct pbox_clock_config *config)

@@ -181,6 +181,8 @@ static bool stray_segment_passes(struct pbox_net *net, const struct packet *pack
 
 	if (packet->length || (tcp->syn && !tcp->ack))
 		return false;
+	if (pbox_net_is_private(net, &packet->dest))
+		return true;
 	rule = pbox_rules_decide(&net->rules, NULL, &packet->dest);
 	if (rule)
 		return rule->action == PBOX_ACTION_ALLOW;
@@ -222,10 +224,8 @@ static bool passes(struct pbox_net *net, const struct sk_buff *skb,
 	private = pbox_net_is_private(net, &packet.dest);
 	if (private != (state->out->ifindex == net->config.private_link))
 		return false;
-	if (private)
-		return true;
 	if (packet.dest.proto == IPPROTO_ICMP)
-		return false;
+		return private;
 	if (packet.dest.proto == IPPROTO_ICMPV6)
 		return is_neighbour_discovery(skb->sk, &packet);
 	/* IPV6_FREEBIND needs no privilege, and would let the source carry 16 bytes. */

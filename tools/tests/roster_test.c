@@ -100,6 +100,8 @@ static void a_peer_is_who_had_the_address_then(void **state)
 
 	expect_json(member_peer(&member, &dest, 50), "\"a-1\"");
 	assert_null(member_peer(&member, &dest, 49));
+	close_fd(&entry);
+	assert_null(member_peer(&member, &dest, 50));
 	dest.addr.s6_addr[15] = 255;
 	assert_null(member_peer(&member, &dest, 50));
 	roster_close(&member.roster);

@@ -322,12 +322,14 @@ static int enter_private_network(struct container *box, struct pb_error *err)
 static int contain(struct container *box, struct pb_error *err)
 {
 	struct pb_status status = {};
+	int ret;
 
 	if (box->runtime.kind == RUNTIME_RUNSC)
 		return check_gvisor(box, err);
-	return enter_private_network(box, err) ?: register_sandbox(box, &status, err) ?:
-	       member_announce(&box->member, status.id, err) ?: add_rules(box, err) ?:
-	       add_network(box, err);
+	ret = enter_private_network(box, err) ?: register_sandbox(box, &status, err) ?:
+	      member_announce(&box->member, status.id, err);
+	member_unlock(&box->member);
+	return ret ?: add_rules(box, err) ?: add_network(box, err);
 }
 
 static void name_tool(struct session *session, const char *role, const char *path)

@@ -101,10 +101,14 @@ static int end_tasks(struct container *box, struct pb_error *err)
 
 static int unregister(struct container *box, struct pb_status *status, struct pb_error *err)
 {
+	int ret;
+
 	member_leave(&box->member);
 	box->registered = false;
 	event_drop(&box->on_events);
-	return pb_sandbox_del(box->client, box->session->config->name, status, err);
+	ret = pb_sandbox_del(box->client, box->session->config->name, status, err);
+	member_unlock(&box->member);
+	return ret;
 }
 
 static int container_stop(struct session *session, struct pb_error *err)

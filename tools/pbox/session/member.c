@@ -189,10 +189,11 @@ void member_configure(const struct member *member, struct pb_sandbox_config *con
 	}
 }
 
-static char *hosts_text(const struct roster *roster, size_t *len)
+static char *hosts_text(const struct roster *roster)
 {
 	char *text = NULL;
-	FILE *out = must(open_memstream(&text, len));
+	size_t len;
+	FILE *out = must(open_memstream(&text, &len));
 
 	/* Every sandbox has that name, but an alias was chosen. */
 	fputs(find_name(roster, SANDBOX_HOSTNAME) ? SANDBOX_HOSTS_LOCAL : SANDBOX_HOSTS, out);
@@ -208,18 +209,24 @@ static char *hosts_text(const struct roster *roster, size_t *len)
 	return must(text);
 }
 
-/* In place, since an overlay has the file, and never empty, since a member may be reading it. */
+/* In place, since an overlay has the file, and with no stale tail, since it may have a reader. */
+static int overwrite(int file, const char *text)
+{
+	off_t len = (off_t)strlen(text), old = lseek(file, 0, SEEK_END);
+	__autofree char *padded = xasprintf("%-*s", (int)old, text);
+	ssize_t size = (ssize_t)strlen(padded);
+
+	return pwrite(file, padded, size, 0) == size ? ftruncate(file, len) : -1;
+}
+
 static int write_hosts(const struct roster *roster, struct pb_error *err)
 {
-	size_t len;
-	__autofree char *text = hosts_text(roster, &len);
+	__autofree char *text = hosts_text(roster);
 
 	for (unsigned int number = 0; (number = next_member(roster, number));) {
 		__autoclose int file = open_offer(roster->members[number], "hosts", O_WRONLY);
 
-		if (file < 0 && errno == ENOENT)
-			continue;
-		if (file < 0 || write(file, text, len) != (ssize_t)len || ftruncate(file, (off_t)len))
+		if (file < 0 ? errno != ENOENT : overwrite(file, text))
 			return pb_fail_errno(err, "cannot give the network's names to its members");
 	}
 	return 0;
@@ -264,7 +271,6 @@ int member_announce(struct member *member, uint64_t sandbox_id, struct pb_error 
 	ret = member->entry < 0 ? member->entry : write_hosts(&member->roster, err);
 	if (!ret)
 		note_joined(member);
-	roster_unlock(&member->roster);
 	return ret;
 }
 
@@ -282,7 +288,11 @@ void member_leave(struct member *member)
 		write_hosts(roster, &ignored);
 	}
 	close_fd(&member->entry);
-	roster_unlock(roster);
+}
+
+void member_unlock(struct member *member)
+{
+	roster_unlock(&member->roster);
 }
 
 void member_free(struct member *member)

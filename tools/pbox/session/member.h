@@ -36,7 +36,7 @@ struct member {
 
 /*
  * Links the namespace of @pid to the session's network, and gives the session's settings that
- * network's clock.  Takes @hosts over.  Nobody else joins or leaves until member_announce().
+ * network's clock.  Takes @hosts over.
  */
 int member_enter(struct member *member, struct session *session, pid_t pid, int hosts,
 		 struct pb_error *err);
@@ -45,6 +45,8 @@ void member_configure(const struct member *member, struct pb_sandbox_config *con
 int member_announce(struct member *member, uint64_t sandbox_id, struct pb_error *err);
 /* Before the module forgets the sandbox.  Its link stays, for the last bytes to leave. */
 void member_leave(struct member *member);
+/* After member_enter() or member_leave(), nobody else joins or leaves until this. */
+void member_unlock(struct member *member);
 void member_free(struct member *member);
 
 json_t *member_address(unsigned int number);

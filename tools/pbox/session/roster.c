@@ -129,7 +129,8 @@ int roster_add(struct roster *roster, unsigned int number, json_t *record, struc
 	if (stored_write(roster->dir, name, json_incref(record), err))
 		return -err->code;
 	file = open_beneath(roster->dir, name, O_RDONLY);
-	if (file >= 0 && flock(file, LOCK_EX | LOCK_NB))
+	/* This waits for no more than another's is_held(). */
+	if (file >= 0 && flock(file, LOCK_EX))
 		close_fd(&file);
 	return file < 0 ? pb_fail_errno(err, "cannot lock %s/%s", roster->path, name) : file;
 }
@@ -147,9 +148,10 @@ json_t *roster_read(const struct roster *roster, unsigned int number)
 {
 	__autofree char *name = xasprintf("%u", number);
 	struct pb_error ignored;
-	json_t *record;
+	json_t *record = NULL;
 
-	stored_read(roster->dir, name, ROSTER_FORMAT, &record, &ignored);
+	if (is_held(roster->dir, name))
+		stored_read(roster->dir, name, ROSTER_FORMAT, &record, &ignored);
 	return record;
 }
 

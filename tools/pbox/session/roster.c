@@ -42,7 +42,7 @@ static int read_members(struct roster *roster, struct pb_error *err)
 	return errno ? pb_fail_errno(err, "cannot list %s", roster->path) : 0;
 }
 
-/* EAGAIN if another has the lock, or has just removed the folder. */
+/* -EAGAIN if another has the lock, or has just removed the folder. */
 static int try_lock(struct roster *roster)
 {
 	__autoclose int dir = open(roster->path, FOLDER_FLAGS);
@@ -50,9 +50,9 @@ static int try_lock(struct roster *roster)
 
 	if (dir < 0 || flock(dir, LOCK_EX | LOCK_NB) || fstat(dir, &locked) ||
 	    stat(roster->path, &named))
-		return errno == ENOENT ? EAGAIN : errno;
+		return errno == ENOENT ? -EAGAIN : -errno;
 	if (locked.st_ino != named.st_ino)
-		return EAGAIN;
+		return -EAGAIN;
 	close_fd(&roster->dir);
 	roster->dir = dir;
 	dir = -1;
@@ -64,20 +64,20 @@ int roster_lock(struct roster *roster, const char *network, struct loop *loop,
 {
 	uint64_t limit = now_monotonic() + LOCK_LIMIT;
 	__autofree char *all = NULL;
-	int code;
+	int ret;
 
 	if (state_make(STATE_NETWORKS, &all, err))
 		return -err->code;
 	if (!roster->path)
 		roster->path = path_join(all, network);
 	for (;;) {
-		code = mkdir(roster->path, 0700) && errno != EEXIST ? errno : try_lock(roster);
-		if (code != EAGAIN || !time_left(limit))
+		ret = mkdir(roster->path, 0700) && errno != EEXIST ? -errno : try_lock(roster);
+		if (ret != -EAGAIN || !time_left(limit))
 			break;
 		loop_wait(loop, LOCK_STEP);
 	}
-	if (code)
-		return pb_fail(err, code, "cannot lock %s: %s", roster->path, strerror(code));
+	if (ret)
+		return pb_fail(err, -ret, "cannot lock %s: %s", roster->path, strerror(-ret));
 	roster->locked = true;
 	return read_members(roster, err);
 }

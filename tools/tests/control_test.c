@@ -315,6 +315,29 @@ static void a_terminal_that_nobody_reads_hangs_up(void **state)
 	close(ends[1]);
 }
 
+static void a_forward_that_cannot_be_recorded_is_refused(void **state)
+{
+	struct rlimit before;
+	struct pb_error err;
+	int fd = dial();
+
+	expect_success("true");
+	assert_return_code(getrlimit(RLIMIT_FSIZE, &before), errno);
+	assert_return_code(setrlimit(RLIMIT_FSIZE, &(struct rlimit){ 0, before.rlim_max }), errno);
+	put(fd, "{\"version\":1,\"request\":\"forward\",\"host_port\":0,\"port\":1,"
+	    "\"remove\":false}\n", NULL, 0);
+	while (!session->failed)
+		loop_wait(&loop, STEP);
+	assert_return_code(setrlimit(RLIMIT_FSIZE, &before), errno);
+	expect_answer(fd, "File too large");
+
+	server_drain(server);
+	expect_error(session_stop(session, &err), &err, EFBIG, "events.jsonl");
+	server_close(server, &err);
+	session_free(session);
+	session = NULL;
+}
+
 static void an_id_names_one_session(void **state)
 {
 	__cleanup(remote_close) struct remote remote = REMOTE_INIT;
@@ -416,6 +439,7 @@ int main(void)
 		served_test(background_output_is_recorded_up_to_a_limit),
 		served_test(a_reader_that_stalls_holds_up_nothing),
 		served_test(a_terminal_that_nobody_reads_hangs_up),
+		served_test(a_forward_that_cannot_be_recorded_is_refused),
 		served_test(an_id_names_one_session),
 		served_test(a_late_removal_spares_the_names_next_session),
 		cmocka_unit_test(labels_are_checked),

@@ -235,13 +235,15 @@ static void the_evidence_has_the_whole_tree(void **state)
 	expect_ok(ledger_open(&record, &session, json_object(), &err), &err);
 	ledger = &record;
 	expect_copy("tree", "/tree");
-	json_decref(ledger_close(&record, NULL));
+	err.code = 0;
+	json_decref(ledger_close(&record, &err));
+	assert_int_equal(err.code, 0);
+	log = folder_get("evidence/events.jsonl", NULL);
 	expect_ok(folder_seal(session.evidence, &err), &err);
 	evidence_close(session.evidence);
 	event_free(session.flush);
 	event_base_free(base);
 
-	log = folder_get("evidence/events.jsonl", NULL);
 	for (char *line, *rest = log; *(line = strsep(&rest, "\n"));)
 		xjson_append(events, json_loads(line, 0, NULL));
 	event = json_array_get(events, json_array_size(events) - 2);

@@ -147,6 +147,23 @@ const char *cmd_value(const struct cmd_args *args, const char *name)
 	return NULL;
 }
 
+int cmd_each_operand(const struct cmd_args *args,
+		     int (*act)(const char *operand, const struct cmd_args *args,
+				struct pb_error *err))
+{
+	int status = EXIT_SUCCESS;
+
+	for (char **operand = args->operands; *operand; operand++) {
+		struct pb_error err = {};
+
+		if (!act(*operand, args, &err))
+			continue;
+		pb_error_print("pbox", &err, args->json);
+		status = err.usage ? EXIT_USAGE : EXIT_FAILURE;
+	}
+	return status;
+}
+
 int cmd_configure(const struct cmd_args *args, struct config *config, struct pb_error *err)
 {
 	for (unsigned int i = 0; i < args->nr_given; i++) {

@@ -98,6 +98,11 @@ void cmd_help(const struct command *cmd);
 /* The last value given for an option, or NULL. */
 const char *cmd_value(const struct cmd_args *args, const char *name);
 
+/* Runs @act for each operand, prints each failure, and returns the exit status. */
+int cmd_each_operand(const struct cmd_args *args,
+		     int (*act)(const char *operand, const struct cmd_args *args,
+				struct pb_error *err));
+
 /* For CMD_SETTINGS_ALL: the files of --config, then the flags. */
 #define CMD_OPTION_CONFIG \
 	{ "config", "FILE", "YAML with a session's options as keys; a flag wins" }

@@ -13,9 +13,10 @@ static int stop_first(const char *name, struct record *record, struct pb_error *
 	return ret && record->dir >= 0 && !record->live ? 0 : ret;
 }
 
-static int remove_session(const char *name, bool force, bool json, struct pb_error *err)
+static int remove_session(const char *name, const struct cmd_args *args, struct pb_error *err)
 {
 	__cleanup(record_close) struct record record = RECORD_INIT;
+	bool force = cmd_value(args, "force");
 	int ret = force ? stop_first(name, &record, err) : record_open(name, &record, err);
 	__autoclose int lock = -1;
 
@@ -32,22 +33,14 @@ static int remove_session(const char *name, bool force, bool json, struct pb_err
 		return pb_fail(err, EBUSY, "session '%s' is running; end it with 'pbox stop %s'",
 			       record.name, record.name);
 	ret = journal_check_idle(&record, force, &lock, err) ?: record_remove(&record, err);
-	if (ret || !json)
+	if (ret || !args->json)
 		return ret;
 	return cmd_put_json(json_pack("{ss,sb}", "name", record.name, "removed", true), err);
 }
 
 static int rm_main(const struct cmd_args *args, struct pb_error *err)
 {
-	int status = EXIT_SUCCESS;
-
-	for (char **name = args->operands; *name; name++) {
-		if (!remove_session(*name, cmd_value(args, "force"), args->json, err))
-			continue;
-		pb_error_print("pbox", err, args->json);
-		status = err->usage ? EXIT_USAGE : EXIT_FAILURE;
-	}
-	return status;
+	return cmd_each_operand(args, remove_session);
 }
 
 const struct command cmd_rm = {

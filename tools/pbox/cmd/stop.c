@@ -6,14 +6,14 @@
 #include "control/remote.h"
 #include "text.h"
 
-static int stop_session(const char *name, bool json, struct pb_error *err)
+static int stop_session(const char *name, const struct cmd_args *args, struct pb_error *err)
 {
 	__cleanup(record_close) struct record record = RECORD_INIT;
 	int ret = remote_stop(name, &record, err);
 
 	if (ret)
 		return ret;
-	if (json)
+	if (args->json)
 		return cmd_put_json(record_to_json(&record), err);
 	if (record.error) {
 		pb_fail(err, EIO, "session '%s' had failed: %s", record.name, record.error);
@@ -26,15 +26,7 @@ static int stop_session(const char *name, bool json, struct pb_error *err)
 
 static int stop_main(const struct cmd_args *args, struct pb_error *err)
 {
-	int status = EXIT_SUCCESS;
-
-	for (char **name = args->operands; *name; name++) {
-		if (!stop_session(*name, args->json, err))
-			continue;
-		pb_error_print("pbox", err, args->json);
-		status = err->usage ? EXIT_USAGE : EXIT_FAILURE;
-	}
-	return status;
+	return cmd_each_operand(args, stop_session);
 }
 
 const struct command cmd_stop = {

@@ -11,58 +11,18 @@ static json_t *count(uint64_t value)
 
 static void note(const struct ledger *ledger, const char *type, json_t *fields)
 {
-	xjson_set(fields, "copy", json_integer(ledger->number));
-	session_note(ledger->session, type, fields);
-}
-
-static int check_session(const struct session *session, struct pb_error *err)
-{
-	if (!session->failed)
-		return 0;
-	*err = session->failure;
-	return -err->code;
+	xjson_set(fields, "copy", json_integer(ledger->tape.number));
+	session_note(ledger->tape.session, type, fields);
 }
 
 int ledger_open(struct ledger *ledger, struct session *session, json_t *fields,
 		struct pb_error *err)
 {
-	*ledger = (struct ledger){ .session = session, .number = ++session->copies };
-	note(ledger, "copy", fields);
-	return check_session(session, err) ?: evidence_flush(session->evidence, err);
-}
-
-static void finish_blob(struct ledger *ledger)
-{
-	char hash[SHA256_HEX_SIZE];
-	struct pb_error err;
-
-	if (!ledger->blob)
-		return;
-	if (evidence_blob_finish(ledger->blob, hash, &err))
-		session_fail(ledger->session, &err);
-	else
-		note(ledger, "copy_data",
-		     json_pack("{so,so,ss}", "offset", count(ledger->bytes - ledger->blob_len),
-			       "length", count(ledger->blob_len), "blob", hash));
-	ledger->blob = NULL;
-	ledger->blob_len = 0;
-}
-
-static void store(struct ledger *ledger, const char *data, size_t len)
-{
-	struct evidence *evidence = ledger->session->evidence;
-	struct pb_error err;
-
-	if (ledger->blob_len + len > LEDGER_BLOB_MAX)
-		finish_blob(ledger);
-	if ((!ledger->blob && evidence_blob_open(evidence, &ledger->blob, &err)) ||
-	    evidence_blob_write(ledger->blob, data, len, &err)) {
-		session_fail(ledger->session, &err);
-		return;
-	}
-	ledger->blob_len += len;
-	ledger->bytes += len;
-	ledger->file_size += len;
+	*ledger = (struct ledger) {
+		.tape = { .session = session, .type = "copy_data", .number = ++session->copies },
+	};
+	xjson_set(fields, "copy", json_integer(ledger->tape.number));
+	return session_record(session, "copy", fields, err);
 }
 
 static int skip_to(struct ledger *ledger, uint64_t offset)
@@ -80,7 +40,7 @@ static void finish_file(struct ledger *ledger)
 {
 	xjson_set(ledger->file, "size", count(ledger->file_size));
 	xjson_set(ledger->file, "offset", count(ledger->file_start));
-	xjson_set(ledger->file, "length", count(ledger->bytes - ledger->file_start));
+	xjson_set(ledger->file, "length", count(ledger->tape.offset - ledger->file_start));
 	note(ledger, "copy_entry", ledger->file);
 	ledger->file = NULL;
 	trail_leave(&ledger->trail);
@@ -115,7 +75,7 @@ static int add_entry(struct ledger *ledger, const struct copy_packet *packet)
 
 	if (type == COPY_FILE) {
 		ledger->file = fields;
-		ledger->file_start = ledger->bytes;
+		ledger->file_start = ledger->tape.offset;
 		ledger->file_size = 0;
 	} else {
 		note(ledger, "copy_entry", fields);
@@ -140,7 +100,8 @@ static int add(struct ledger *ledger, const struct copy_packet *packet)
 	case COPY_DATA:
 		if (skip_to(ledger, packet->header.offset))
 			return -1;
-		store(ledger, packet->data, packet->len);
+		tape_write(&ledger->tape, packet->data, packet->len);
+		ledger->file_size += packet->len;
 		return 0;
 	case COPY_FILE_END:
 		if (skip_to(ledger, packet->header.offset))
@@ -159,28 +120,30 @@ int ledger_add(struct ledger *ledger, const struct copy_packet *packet, struct p
 	if (add(ledger, packet))
 		return pb_fail(err, EPROTO, "the copy is malformed; use the pbox that %s",
 			       "started the session");
-	return check_session(ledger->session, err);
+	return session_check(ledger->tape.session, err);
 }
 
-json_t *ledger_close(struct ledger *ledger, const struct pb_error *failure)
+json_t *ledger_close(struct ledger *ledger, struct pb_error *failure)
 {
-	json_t *totals = json_pack("{si,so,so,so}", "copy", ledger->number,
+	json_t *totals = json_pack("{si,so,so,so}", "copy", ledger->tape.number,
 				   "entries", count(ledger->entries),
 				   "skipped", count(ledger->skipped),
-				   "bytes", count(ledger->bytes));
+				   "bytes", count(ledger->tape.offset));
 	json_t *fields = json_copy(totals);
+	struct pb_error err;
 
 	if (ledger->file) {
 		xjson_set(ledger->file, "truncated", json_true());
 		finish_file(ledger);
 	}
-	finish_blob(ledger);
+	tape_flush(&ledger->tape);
 
-	if (failure) {
+	if (failure->code) {
 		xjson_set(fields, "errno", json_integer(failure->code));
 		fields = evidence_with_string(fields, "error", failure->text);
 	}
-	xjson_set(fields, "outcome", json_string(failure ? "failed" : "copied"));
-	note(ledger, "copy_end", fields);
+	xjson_set(fields, "outcome", json_string(failure->code ? "failed" : "copied"));
+	if (session_record(ledger->tape.session, "copy_end", fields, &err) && !failure->code)
+		*failure = err;
 	return totals;
 }

@@ -57,9 +57,7 @@ static void conclude(struct copy *copy)
 		pb_fail(failure, ECANCELED, "the copy's worker was killed by signal %d",
 			WTERMSIG(copy->worker.status));
 
-	totals = ledger_close(&copy->ledger, failure->code ? failure : NULL);
-	if (!failure->code && call->session->failed)
-		*failure = call->session->failure;
+	totals = ledger_close(&copy->ledger, failure);
 	if (failure->code) {
 		json_decref(totals);
 		call_fail(call, failure);

@@ -118,6 +118,8 @@ static void on_client(evutil_socket_t fd, short what, void *arg)
 	struct forwards *all = forward->all;
 	struct connection *connection;
 	struct sockaddr_in peer = {};
+	struct pb_error err;
+	json_t *fields;
 	int client = accept4(fd, &peer, &(socklen_t){ sizeof(peer) }, SOCKET_FLAGS);
 
 	if (client < 0) {
@@ -138,16 +140,19 @@ static void on_client(evutil_socket_t fd, short what, void *arg)
 		.port = forward->port,
 		.make_socket = make_socket,
 		.ended = on_connection_end,
+		.inner = -1,
 	};
 	LIST_INSERT_HEAD(&all->connections, connection, link);
 	all->nr_connections++;
 	accept_clients(all, true);
 
-	session_note(all->session, "connection",
-		     json_pack("{sI,si,si,si}", "connection", (json_int_t)connection->number,
-			       "host_port", forward->host_port, "port", forward->port,
-			       "peer_port", ntohs(peer.sin_port)));
-	tunnel_start(&connection->tunnel);
+	fields = json_pack("{sI,si,si,si}", "connection", (json_int_t)connection->number,
+			   "host_port", forward->host_port, "port", forward->port,
+			   "peer_port", ntohs(peer.sin_port));
+	if (session_record(all->session, "connection", fields, &err))
+		tunnel_abort(&connection->tunnel, ECANCELED);
+	else
+		tunnel_start(&connection->tunnel);
 }
 
 static json_t *describe(const struct forward *forward)
@@ -156,18 +161,19 @@ static json_t *describe(const struct forward *forward)
 			 "port", forward->port);
 }
 
-static void note_forward(const struct forward *forward, const char *change)
+static int note_forward(const struct forward *forward, const char *change, struct pb_error *err)
 {
 	json_t *fields = describe(forward);
 
 	xjson_set(fields, "change", json_string(change));
-	session_note(forward->all->session, "forward", fields);
+	return session_record(forward->all->session, "forward", fields, err);
 }
 
 static void drop_forward(struct forward *forward)
 {
 	struct forwards *all = forward->all;
 	struct connection *next = LIST_FIRST(&all->connections);
+	struct pb_error ignored;
 
 	LIST_REMOVE(forward, link);
 	all->nr_forwards--;
@@ -179,7 +185,7 @@ static void drop_forward(struct forward *forward)
 		if (connection->host_port == forward->host_port)
 			tunnel_abort(&connection->tunnel, ECANCELED);
 	}
-	note_forward(forward, "removed");
+	note_forward(forward, "removed", &ignored);
 	free(forward);
 }
 
@@ -262,7 +268,10 @@ static int add_forward(struct call *call, uint16_t host_port, uint16_t port, str
 	LIST_INSERT_HEAD(&all->forwards, forward, link);
 	all->nr_forwards++;
 	accept_clients(all, true);
-	note_forward(forward, "added");
+	if (note_forward(forward, "added", err)) {
+		drop_forward(forward);
+		return -err->code;
+	}
 	call_reply(call, describe(forward));
 	return 0;
 }

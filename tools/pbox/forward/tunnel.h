@@ -26,13 +26,13 @@ struct stream {
 };
 
 /**
- * struct tunnel - the caller fills the first five
+ * struct tunnel - the caller fills the first six
  * @loop: runs it
  * @outer: the accepted, non-blocking socket, which becomes the tunnel's
  * @port: where to connect it
  * @make_socket: gives a non-blocking TCP socket in the sandbox's network, or -1 and errno
  * @ended: called once, when all is closed; it may free the tunnel
- * @inner: the socket in the sandbox, or -1
+ * @inner: -1, and then the socket in the sandbox
  * @ipv6: that is the second try
  * @on_connect: waits for it
  * @addr: the address that answered, or NULL

@@ -72,11 +72,7 @@ static int note_command(struct exec *exec, struct pb_error *err)
 			       "pass its data on standard input");
 	}
 	exec->number = ++session->commands;
-	if (!evidence_append(session->evidence, "command", fields, err) &&
-	    !evidence_flush(session->evidence, err))
-		return 0;
-	session_fail(session, err);
-	return -err->code;
+	return session_record(session, "command", fields, err);
 }
 
 static void on_timer(evutil_socket_t fd, short what, void *arg)
@@ -323,7 +319,6 @@ static void close_streams(struct exec *exec)
 
 void exec_ended(struct exec *exec, const struct exec_end *end)
 {
-	struct session *session = exec->session;
 	struct pb_error err;
 
 	if (exec->interrupted)
@@ -333,11 +328,8 @@ void exec_ended(struct exec *exec, const struct exec_end *end)
 	exec->ended = true;
 	judge(exec, end);
 	/* A caller is told no outcome that the evidence lacks. */
-	if (evidence_append(session->evidence, "exit", outcome_to_json(&exec->outcome), &err) ||
-	    evidence_flush(session->evidence, &err))
-		session_fail(session, &err);
-	if (session->failed)
-		outcome_fail(&exec->outcome, &session->failure);
+	if (session_record(exec->session, "exit", outcome_to_json(&exec->outcome), &err))
+		outcome_fail(&exec->outcome, &err);
 	/* Not at once: the tier may yet use what the callback frees. */
 	event_del(exec->timer);
 	event_active(exec->timer, EV_TIMEOUT, 0);

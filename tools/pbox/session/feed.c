@@ -157,7 +157,7 @@ int feed_new(struct session *session, unsigned int command, int from, pid_t owne
 	feed->tape = (struct tape) {
 		.session = session,
 		.type = "input",
-		.command = command,
+		.number = command,
 		.stream = "stdin",
 	};
 	feed->owner = owner;

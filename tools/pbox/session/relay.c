@@ -92,7 +92,7 @@ static void leave_background(struct relay *relay)
 
 	if (relay->background_len > RELAY_BACKGROUND_MAX)
 		session_note(tape->session, "discarded",
-			     json_pack("{si,ss,sI}", "command", tape->command,
+			     json_pack("{si,ss,sI}", "command", tape->number,
 				       "stream", tape->stream, "length",
 				       (json_int_t)(relay->background_len - RELAY_BACKGROUND_MAX)));
 	LIST_REMOVE(relay, link);
@@ -136,7 +136,7 @@ struct relay *relay_new(struct session *session, unsigned int command, const cha
 	relay->tape = (struct tape) {
 		.session = session,
 		.type = "output",
-		.command = command,
+		.number = command,
 		.stream = stream,
 	};
 	relay->fd = fd;

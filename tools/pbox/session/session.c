@@ -23,12 +23,18 @@ void session_wind_up(struct session *session, const char *reason)
 	session->reason = session->reason ?: reason;
 }
 
+int session_check(const struct session *session, struct pb_error *err)
+{
+	if (!session->failed)
+		return 0;
+	*err = session->failure;
+	return -err->code;
+}
+
 int session_why_ended(const struct session *session, struct pb_error *err)
 {
-	if (session->failed) {
-		*err = session->failure;
-		return -err->code;
-	}
+	if (session->failed)
+		return session_check(session, err);
 	if (session->reason && !strcmp(session->reason, "died"))
 		return pb_fail(err, ESRCH, "the sandbox died: its PID 1 ended; create another");
 	return pb_fail(err, ESHUTDOWN, "session '%s' was stopped; see 'pbox status %s'",
@@ -60,6 +66,16 @@ void session_note(struct session *session, const char *type, json_t *fields)
 		session_fail(session, &err);
 	else
 		event_active(session->flush, 0, 0);
+}
+
+int session_record(struct session *session, const char *type, json_t *fields, struct pb_error *err)
+{
+	struct pb_error cause;
+
+	if (evidence_append(session->evidence, type, fields, &cause) ||
+	    evidence_flush(session->evidence, &cause))
+		session_fail(session, &cause);
+	return session_check(session, err);
 }
 
 void session_notify(struct session *session, struct sink *sink)
@@ -220,11 +236,8 @@ int session_start(struct loop *loop, struct config *config, struct sink *notices
 	      open_evidence(session, err) ?:
 	      hide_evidence(session, err) ?:
 	      session->tier->start(session, err) ?:
-	      describe(session, err);
-	if (!ret && session->failed) {
-		*err = session->failure;
-		ret = -err->code;
-	}
+	      describe(session, err) ?:
+	      session_check(session, err);
 	if (ret)
 		session_discard(session);
 	*started = ret ? NULL : session;

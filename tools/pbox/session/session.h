@@ -90,7 +90,11 @@ void session_discard(struct session *session);
 
 /* Appends an event, and consumes @fields.  If it cannot, the session fails. */
 void session_note(struct session *session, const char *type, json_t *fields);
+/* The same, written out at once: for what may not happen, or be reported, unless it is there. */
+int session_record(struct session *session, const char *type, json_t *fields, struct pb_error *err);
 void session_fail(struct session *session, const struct pb_error *err);
+/* Fails as the session first did, if it has. */
+int session_check(const struct session *session, struct pb_error *err);
 /* Gives @sink the session's notices, until the second call or the session's end. */
 void session_notify(struct session *session, struct sink *sink);
 void session_unnotify(struct sink *sink);

@@ -4,8 +4,9 @@
 
 static void note(struct tape *tape, size_t len, json_t *fields)
 {
-	xjson_set(fields, "command", json_integer(tape->command));
-	xjson_set(fields, "stream", json_string(tape->stream));
+	xjson_set(fields, tape->stream ? "command" : "copy", json_integer(tape->number));
+	if (tape->stream)
+		xjson_set(fields, "stream", json_string(tape->stream));
 	xjson_set(fields, "offset", json_integer((json_int_t)(tape->offset - len)));
 	xjson_set(fields, "length", json_integer((json_int_t)len));
 	if (tape->background)
@@ -35,7 +36,7 @@ void tape_write(struct tape *tape, const void *data, size_t len)
 	if (tape->blob_len + len > TAPE_BLOB_MAX)
 		tape_flush(tape);
 	tape->offset += len;
-	if (tape->offset <= TAPE_INLINE_MAX) {
+	if (tape->stream && tape->offset <= TAPE_INLINE_MAX) {
 		note(tape, len, evidence_with_bytes(json_object(), "data", data, len));
 		return;
 	}

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The record of one of a command's standard streams. */
+/* The record of a stream: one of a command's three, or the data of a copy. */
 #ifndef PBOX_TAPE_H
 #define PBOX_TAPE_H
 
 #include "session/session.h"
 
-/* So much of a stream is in the events themselves; the rest is in blobs of the second size. */
+/* So much of a command's stream is in the events; the rest is in blobs of the second size. */
 #define TAPE_INLINE_MAX	(256 << 10)
 #define TAPE_BLOB_MAX	(64 << 20)
 
@@ -13,8 +13,8 @@
  * struct tape - a stream so far
  * @session: whose evidence has it; if that cannot be written, the session fails
  * @type: of its events
- * @command: the command's number
- * @stream: its name
+ * @number: of the command or the copy
+ * @stream: its name; NULL for a copy's, which is all in blobs
  * @background: the command has ended
  * @offset: bytes recorded, those in @blob included
  * @blob: the one being written, or NULL
@@ -23,7 +23,7 @@
 struct tape {
 	struct session *session;
 	const char *type;
-	unsigned int command;
+	unsigned int number;
 	const char *stream;
 	bool background;
 	uint64_t offset;

@@ -83,6 +83,9 @@ test_cut_short_at_tier_0() {
 	pbox create --name s --tier 0 --cwd "$T/dir" >/dev/null
 	defer pbox stop s
 
+	# The key must not get into the evidence that it signs.
+	refused 13 s:../state/keys/default.pem -
+
 	start_copy s:file
 	expect_eq old "$(pbox cp s:file -)"
 	kill -KILL "$job"

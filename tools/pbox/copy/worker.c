@@ -14,6 +14,7 @@
 #include "session/container.h"
 #include "session/exec.h"
 #include "session/fs.h"
+#include "session/state.h"
 
 /* Those of root inside that bear on files. */
 #define ROOT_CAPS	(1U << CAP_CHOWN | 1U << CAP_DAC_OVERRIDE | 1U << CAP_FOWNER | \
@@ -116,10 +117,15 @@ static int work(const struct errand *errand, const struct session *session, int 
 		.one_file = errand->one_file,
 		.max_size = errand->max_size,
 	};
+	char **secrets = NULL;
 	struct pb_error err;
 
 	if (side.root < 0 || close_others(&side))
 		goto failed;
+	/* Nothing hides them at Tier 0, and the evidence would then give the key away. */
+	if (!box && !errand->inward && state_secrets(&secrets, &err))
+		goto report;
+	side.secrets = secrets;
 	/* Without one, only a file in a folder that the user may not write is refused. */
 	if (errand->inward)
 		side.spool = open(session->record.path, O_RDWR | O_TMPFILE | O_CLOEXEC, 0600);
@@ -131,6 +137,7 @@ static int work(const struct errand *errand, const struct session *session, int 
 
 failed:
 	pb_fail_errno(&err, "cannot copy as user %u:%u", errand->user.uid, errand->user.gid);
+report:
 	copy_put_failure(link, &err);
 	return -1;
 }

@@ -17,7 +17,7 @@ has_belongings() {
 }
 
 test_commands() {
-	local before
+	local before fd=0
 
 	mkdir bin
 	install -m 4755 /usr/bin/id bin/setuid-id
@@ -31,6 +31,17 @@ test_commands() {
 	check_terminal exec s --user nobody
 	wait_for has_belongings "$before /sys/fs/cgroup/$(cd /sys/fs/cgroup && echo pbox-s-*)/job-1/"
 	expect_eq '' "$(pbox diff s)"
+
+	# A Supervisor that cannot open the command's cgroup ends the sandbox instead.
+	start pbox exec s -- sh -c 'setsid sleep 1008 & echo up; exec sleep 1008'
+	wait_for said up
+	while [ -L "/proc/$supervisor/fd/$fd" ]; do
+		fd=$((fd + 1))
+	done
+	prlimit --pid "$supervisor" --nofile=$fd
+	kill -KILL "$job"
+	wait_for not running 'sleep 1008'
+	wait_for gone "$supervisor"
 }
 
 test_what_ends_a_command() {

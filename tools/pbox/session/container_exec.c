@@ -149,12 +149,24 @@ static void on_command_end(struct child *command)
 	finish(container_of(command, struct container_process, command), command->status, true);
 }
 
+/* If that fails, the tree ends with the session. */
+static void kill_tree(struct container_process *process)
+{
+	struct session *session = process->exec->session;
+	struct container *box = session->box;
+	struct pb_error err;
+
+	if (!job_kill(&box->jobs, process->job) || errno == ENOENT)
+		return;
+	pb_fail_errno(&err, "cannot kill the processes of command %u", process->exec->number);
+	session_fail(session, &err);
+}
+
 static void on_runtime_end(struct child *runtime)
 {
 	struct container_process *process = container_of(runtime, struct container_process,
 							 call.child);
 	struct exec *exec = process->exec;
-	struct container *box = exec->session->box;
 	pid_t pid = runtime->status ? 0 : runtime_call_pid(&process->call);
 
 	if (process->console)
@@ -166,7 +178,7 @@ static void on_runtime_end(struct child *runtime)
 	}
 	loop_adopt(exec->session->loop, &process->command, pid);
 	if (!pid) {
-		job_kill(&box->jobs, process->job);
+		kill_tree(process);
 		finish(process, 0, false);
 	} else if (process->pending) {
 		exec_signal(exec, process->pending);
@@ -225,7 +237,7 @@ void container_signal(struct exec *exec, int number)
 	pid_t group;
 
 	if (number == SIGKILL)
-		job_kill(&box->jobs, process->job);
+		kill_tree(process);
 	if (box->runtime.kind == RUNTIME_RUNSC)
 		runtime_signal(&box->runtime, &process->call, number);
 	if (process->call.child.running) {
@@ -233,10 +245,9 @@ void container_signal(struct exec *exec, int number)
 			process->pending = number;
 		if (number == SIGKILL)
 			kill(process->call.child.pid, SIGKILL);
-	} else if (box->runtime.kind == RUNTIME_RUNSC) {
-		if (process->command.running && number == SIGKILL)
-			kill(process->command.pid, SIGKILL);
-	} else if (process->command.running && number != SIGKILL) {
+	} else if (process->command.running && number == SIGKILL) {
+		kill(process->command.pid, SIGKILL);
+	} else if (process->command.running && box->runtime.kind != RUNTIME_RUNSC) {
 		/* The runtime gave it a session of its own, so its group is all inside. */
 		group = getpgid(process->command.pid);
 		kill(group > 1 ? -group : process->command.pid, number);

@@ -104,10 +104,10 @@ void job_give_back(struct jobs *jobs, struct job *job)
 		drop_if_empty(jobs, job);
 }
 
-void job_kill(struct jobs *jobs, struct job *job)
+int job_kill(struct jobs *jobs, struct job *job)
 {
 	job->killed = true;
-	cgroup_kill(jobs->cgroup, job->name);
+	return cgroup_kill(jobs->cgroup, job->name);
 }
 
 bool jobs_kill(struct jobs *jobs)

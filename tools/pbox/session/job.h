@@ -53,7 +53,8 @@ void jobs_free(struct jobs *jobs);
 int job_take(struct jobs *jobs, struct job **job, struct pb_error *err);
 /* What is left in it lives on. */
 void job_give_back(struct jobs *jobs, struct job *job);
-void job_kill(struct jobs *jobs, struct job *job);
+/* Returns -1 and sets errno if it cannot. */
+int job_kill(struct jobs *jobs, struct job *job);
 /* Since it was taken.  Without @accounted, those of the whole sandbox. */
 uint64_t job_oom_kills(const struct jobs *jobs, const struct job *job);
 

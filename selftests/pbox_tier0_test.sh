@@ -149,9 +149,11 @@ test_full_disk_signs_nothing() {
 	mkdir small
 	mount -t tmpfs -o size=1m none small
 	defer umount small
+	PBOX_STATE=small
 	expect_error 125 'No space' sh -c \
-		'pbox run --tier 0 --evidence small/e -- cat /dev/zero >/dev/null'
+		'pbox run --tier 0 --name s --evidence small/e -- cat /dev/zero >/dev/null'
 	expect_status 1 pbox verify small/e
+	expect_match 'error +.*No space' "$(pbox status s)"
 }
 
 test_what_is_remembered_as_hidden() {

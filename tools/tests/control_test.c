@@ -39,6 +39,7 @@ static int start(void **state)
 	expect_ok(config_set(&config, setting_find("tier"), "0", &err) ?:
 		  config_set(&config, setting_find("name"), "s", &err) ?:
 		  config_set(&config, setting_find("key"), "key.pem", &err) ?:
+		  config_set(&config, setting_find("cwd"), ".", &err) ?:
 		  config_set(&config, setting_find("evidence"), "evidence", &err) ?:
 		  loop_init(&loop, &err) ?: session_start(&loop, &config, NULL, &session, &err) ?:
 		  server_open(session, &server, &err), &err);
@@ -315,6 +316,78 @@ static void a_terminal_that_nobody_reads_hangs_up(void **state)
 	close(ends[1]);
 }
 
+static void background_streams_have_a_limit(void **state)
+{
+	expect_success("sleep 1000 &");
+	session->nr_background += EXEC_BACKGROUND_MAX - 3;
+	expect_success("sleep 1000 2>&- &");
+	expect_answer(run_script("true", null, null), "reads 1024 streams");
+	session->nr_background -= EXEC_BACKGROUND_MAX - 3;
+	expect_success("true");
+}
+
+static void await_file(const char *path)
+{
+	while (access(path, F_OK))
+		loop_wait(&loop, STEP);
+}
+
+static void a_command_that_stops_its_parent_still_ends(void **state)
+{
+	int fd = run_script("kill -STOP $PPID; touch first; exec sleep 1000", null, null);
+
+	await_file("first");
+	put(fd, "{\"message\":{\"signal\":15}}\n", NULL, 0);
+	expect_answer(fd, "\"signal\":15,");
+
+	expect_success("mkfifo go; { cat go; kill -STOP $PPID; touch second; exec sleep 1000; } &");
+	expect_success("echo >go");
+	await_file("second");
+	seal();
+}
+
+static void a_callers_signals_are_recorded(void **state)
+{
+	int fd = run_script("trap 'exit 0' USR1; touch up; sleep 1000 & wait", null, null);
+
+	await_file("up");
+	put(fd, "{\"message\":{\"signal\":10}}\n", NULL, 0);
+	expect_answer(fd, "\"outcome\":\"exited\",\"status\":0,");
+	expect_event("\"signal\":10,");
+}
+
+static void forget_cwd(void)
+{
+	free(config.exec.cwd);
+	config.exec.cwd = NULL;
+}
+
+static void no_command_starts_in_the_supervisors_folder(void **state)
+{
+	__autofree char *here = getcwd(NULL, 0), *fixed = realpath(config.exec.cwd, NULL);
+
+	assert_int_equal(*config.exec.cwd, '/');
+	assert_string_equal(fixed, here);
+	forget_cwd();
+	expect_answer(run_script("true", null, null), "the current folder is gone");
+	assert_int_equal(session->commands, 0);
+}
+
+static void an_id_that_would_change_nothing_is_refused(void **state)
+{
+	static const char *const names[] = { "user", "group" };
+	__autoclose int root = open(".", O_PATH | O_CLOEXEC);
+	struct pb_error err;
+	struct user user;
+
+	folder_put_text("etc/passwd", "user:x:4294967295:7::/:\ngroup:x:7:4294967295::/:\n");
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		expect_ok(user_find(root, names[i], &user, &err), &err);
+		expect_error(user_check_ids(&user, &(struct ids){}, &err), &err, EINVAL, "not valid");
+		user_free(&user);
+	}
+}
+
 static void a_forward_that_cannot_be_recorded_is_refused(void **state)
 {
 	struct rlimit before;
@@ -410,6 +483,7 @@ static void settings_lie_over_the_sessions(void **state)
 	struct exec_config merged;
 	struct pb_error err;
 
+	forget_cwd();
 	expect_ok(config_set(&config, setting_find("timeout"), "5", &err) ?:
 		  config_set(&config, setting_find("env"), "A=1", &err) ?:
 		  config_set(&given, setting_find("env"), "A=2", &err) ?:
@@ -439,6 +513,11 @@ int main(void)
 		served_test(background_output_is_recorded_up_to_a_limit),
 		served_test(a_reader_that_stalls_holds_up_nothing),
 		served_test(a_terminal_that_nobody_reads_hangs_up),
+		served_test(background_streams_have_a_limit),
+		served_test(a_command_that_stops_its_parent_still_ends),
+		served_test(a_callers_signals_are_recorded),
+		served_test(no_command_starts_in_the_supervisors_folder),
+		folder_test(an_id_that_would_change_nothing_is_refused),
 		served_test(a_forward_that_cannot_be_recorded_is_refused),
 		served_test(an_id_names_one_session),
 		served_test(a_late_removal_spares_the_names_next_session),

@@ -19,25 +19,15 @@
 
 #define LINK_FD	3
 
-/* What is relative to the caller's folder must keep its meaning once that is left. */
-static int fix_paths(struct config *config, struct pb_error *err)
+/* The Supervisor leaves the caller's folder, to which this may be relative. */
+static int fix_state_path(struct pb_error *err)
 {
-	__autofree char *state = NULL, *here = NULL;
-	char *cwd = config->exec.cwd;
+	__autofree char *state = NULL;
 	int ret = state_path(NULL, &state, err);
 
-	if (ret)
-		return ret;
-	if (setenv("PBOX_STATE", state, 1))
+	if (!ret && setenv("PBOX_STATE", state, 1))
 		return pb_fail_errno(err, "cannot set PBOX_STATE");
-	if (config->tier || !cwd || *cwd == '/')
-		return 0;
-	here = getcwd(NULL, 0);
-	if (!here)
-		return pb_fail_errno(err, "--cwd: cannot find the current folder");
-	config->exec.cwd = path_join(here, cwd);
-	free(cwd);
-	return 0;
+	return ret;
 }
 
 static int detach(int link)
@@ -144,7 +134,7 @@ static int create_main(const struct cmd_args *args, struct pb_error *err)
 	pid_t pid;
 
 	config_init(&config);
-	ret = cmd_configure(args, &config, err) ?: fix_paths(&config, err);
+	ret = cmd_configure(args, &config, err) ?: fix_state_path(err);
 	if (ret)
 		return ret;
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, link))

@@ -55,8 +55,10 @@ static int start_command(struct run *run, char *const *argv, struct pb_error *er
 {
 	struct record *record = &run->session->record;
 	__autojson json_t *words = must(evidence_with_strings(json_object(), "argv", argv));
+	__autofree char *here = getcwd(NULL, 0);
 	struct exec_request request = {
 		.argv = argv,
+		.here = here,
 		.tty = run->launch.tty,
 		.size = launch_window(),
 		.pid = getpid(),
@@ -64,7 +66,10 @@ static int start_command(struct run *run, char *const *argv, struct pb_error *er
 	};
 
 	record->command = json_incref(json_object_get(words, "argv"));
-	return record_save(record, err) ?: caller_start(&run->caller, run->session, &request, err);
+	if (record_save(record, err))
+		return -err->code;
+	record_reserve(record);
+	return caller_start(&run->caller, run->session, &request, err);
 }
 
 static void cut_short(struct run *run)

@@ -89,7 +89,7 @@ static void on_timer(evutil_socket_t fd, short what, void *arg)
 
 static void on_grace_end(evutil_socket_t fd, short what, void *arg)
 {
-	exec_signal(arg, SIGKILL);
+	exec_interrupt(arg, SIGKILL);
 }
 
 /* The command would take a failed read for the end of its input. */
@@ -243,7 +243,11 @@ void exec_interrupt(struct exec *exec, int number)
 {
 	if (exec->ended)
 		return;
-	exec_signal(exec, exec->interrupted ? SIGKILL : number);
+	if (exec->interrupted)
+		number = SIGKILL;
+	session_note(exec->session, "signal",
+		     json_pack("{si,si}", "command", exec->number, "signal", number));
+	exec_signal(exec, number);
 	if (exec->interrupted)
 		return;
 	exec->interrupted = true;

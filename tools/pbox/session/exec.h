@@ -19,7 +19,7 @@
  * struct exec_request - what to run, and for whom
  * @argv: its words, which must last as long as the exec
  * @config: settings that go over the session's, or NULL
- * @here: the caller's working folder, or NULL
+ * @here: the caller's working folder, or NULL if that is gone
  * @tty: it gets a terminal for its three streams
  * @size: of that
  * @pid: the caller

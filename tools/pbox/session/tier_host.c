@@ -35,8 +35,24 @@ static int host_check(struct session *session, struct pb_error *err)
 	return 0;
 }
 
+static int fail_homeless(struct pb_error *err)
+{
+	return pb_fail(err, ENOENT, "the current folder is gone; change to another");
+}
+
+/* The session's --cwd starts from its maker's folder, not from each caller's. */
 static int host_start(struct session *session, struct pb_error *err)
 {
+	struct exec_config *config = &session->config->exec;
+	__autofree char *here = NULL, *relative = NULL;
+
+	if (!config->cwd || *config->cwd == '/')
+		return 0;
+	here = getcwd(NULL, 0);
+	if (!here)
+		return fail_homeless(err);
+	relative = config->cwd;
+	config->cwd = path_join(here, relative);
 	return 0;
 }
 
@@ -44,7 +60,7 @@ static int host_prepare(struct exec *exec, struct pb_error *err)
 {
 	__autofree char *self = xasprintf("%u:%u", geteuid(), getegid());
 	__autoclose int root = open("/", O_PATH | O_CLOEXEC);
-	const char *cwd = exec->config->cwd ?: ".", *user = exec->config->user ?: self;
+	const char *cwd = exec->config->cwd ?: "", *user = exec->config->user ?: self;
 	int ret = user_find(root, user, &exec->user, err);
 	__autoclose int folder = -1;
 
@@ -52,6 +68,9 @@ static int host_prepare(struct exec *exec, struct pb_error *err)
 		return ret;
 	if (geteuid() && (exec->user.uid != geteuid() || exec->user.gid != getegid()))
 		return pb_fail(err, EPERM, "--user: only root can run a command as '%s'", user);
+	/* It would start from the Supervisor's own, which may be "/". */
+	if (*cwd != '/')
+		return fail_homeless(err);
 	folder = open(cwd, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	if (folder >= 0)
 		exec->cwd = realpath(cwd, NULL);
@@ -149,12 +168,20 @@ static int host_launch(struct exec *exec, const int stdio[3], struct pb_error *e
 	return ret ?: start_keeper(exec, (int[]){ exec->slave, exec->slave, exec->slave }, err);
 }
 
+/* The command may have stopped its parent, which would then kill nothing. */
+static void wake_keeper(const struct host_process *process)
+{
+	if (process->keeper.running)
+		kill(process->keeper.pid, SIGCONT);
+}
+
 static void host_signal(struct exec *exec, int number)
 {
 	const struct host_process *process = exec->process;
 	unsigned char byte = number;
 
 	send(process->link, &byte, 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+	wake_keeper(process);
 }
 
 static void host_forget(struct exec *exec)
@@ -181,8 +208,10 @@ static int host_stop(struct session *session, struct pb_error *err)
 	struct host *host = session->box;
 	struct host_process *process;
 
-	for (process = LIST_FIRST(&host->processes); process; process = LIST_NEXT(process, entry))
+	for (process = LIST_FIRST(&host->processes); process; process = LIST_NEXT(process, entry)) {
 		close_fd(&process->link);
+		wake_keeper(process);
+	}
 	while (!LIST_EMPTY(&host->processes)) {
 		if (!time_left(deadline))
 			return pb_fail(err, EBUSY, "the commands' processes do not end");

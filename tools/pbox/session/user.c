@@ -126,6 +126,9 @@ int user_check_ids(const struct user *user, const struct ids *ids, struct pb_err
 
 	for (unsigned int i = 0; i < user->nr_groups; i++)
 		highest = user->groups[i] > highest ? user->groups[i] : highest;
+	/* The sandbox may have written it, and to setresuid() it means "stay root". */
+	if (highest == (uid_t)-1)
+		return pb_fail(err, EINVAL, "--user: the id %u is not valid; give another", highest);
 	if (ids->first && highest >= IDS_COUNT)
 		return pb_fail(err, EINVAL, "--user: the id %u is above Tier 2's %u; give another",
 			       highest, IDS_COUNT - 1);

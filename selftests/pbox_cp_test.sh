@@ -47,7 +47,7 @@ test_in_a_sandbox() {
 
 	# Not where the sandbox could not, nor anything of the host's.
 	refused 2 s:host -
-	refused 40 s:magic -
+	refused 13 s:magic -
 	refused 22 file s:sysrq
 	refused 2 s:mem -
 	refused 22 s:/dev/zero -

@@ -45,7 +45,8 @@ test_reaches_the_loopback_with_the_network_off() {
 	expect_error 1 '"errno":108}' pbox forward --json s 0:80
 
 	expect_sealed s
-	expect_match 'sends .*forward' "$(<stdout)"
+	expect_match '^true .*forward' \
+		"$(document s guarantees.json '.guarantees.sends | "\(.held) \(.reason)"')"
 	expect_eq '[1,"closed","127.0.0.1",20000000,20000002,null]
 [2,"closed","::1",5,7,null]
 [3,"refused",null,0,0,111]

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "cmd/launch.h"
 #include "control/server.h"
+#include "forward/forward.h"
 #include "session/alloc.h"
 #include "session/caller.h"
 
@@ -38,6 +39,7 @@ static void await_command(struct run *run)
 	while (caller->exec) {
 		pass_signals(run);
 		if (run->session->reason && !caller->abort.code) {
+			forwards_stop(run->session);
 			session_why_ended(run->session, &why);
 			caller_abort(caller, &why);
 		}

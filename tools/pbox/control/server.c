@@ -4,6 +4,7 @@
 
 #include "control/call.h"
 #include "control/server.h"
+#include "forward/forward.h"
 #include "session/alloc.h"
 #include "session/fs.h"
 #include "session/passing.h"
@@ -294,6 +295,7 @@ void server_drain(struct server *server)
 	if (server->draining)
 		return;
 	server->draining = true;
+	forwards_stop(server->session);
 	for_each_connection(connection, server)
 		cancel(connection, CALL_SESSION_STOPS);
 	while (is_busy(server, false))

@@ -8,7 +8,10 @@
 struct server;
 
 int server_open(struct session *session, struct server **server, struct pb_error *err);
-/* Refuses further work, cancels the calls, and runs the loop until those left only linger. */
+/*
+ * Refuses further work, ends the forwards, cancels the calls, and runs the loop until
+ * those left only linger.
+ */
 void server_drain(struct server *server);
 /*
  * After that, once the session is sealed or @failure has kept it from that: runs the

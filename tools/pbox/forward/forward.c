@@ -309,25 +309,23 @@ static int start_forward(struct call *call, struct pb_error *err)
 
 const struct request request_forward = { .name = "forward", .start = start_forward };
 
-bool forwards_stop(struct session *session)
+void forwards_stop(struct session *session)
 {
 	struct forwards *all = session->forwards;
-	bool used;
 
 	if (!all)
-		return false;
+		return;
 	for (struct forward *forward, *next = LIST_FIRST(&all->forwards); (forward = next);) {
 		next = LIST_NEXT(forward, link);
 		drop_forward(forward);
 	}
 
-	used = all->accepted;
+	session->forwarded = all->accepted;
 	event_drop(&all->retry);
 	close_fd(&all->home);
 	close_fd(&all->inside);
 	free(all);
 	session->forwards = NULL;
-	return used;
 }
 
 void forwards_qualify(struct guarantees *all)

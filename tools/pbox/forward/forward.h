@@ -9,9 +9,12 @@
 #define FORWARDS_MAX		64
 #define FORWARD_CONNECTIONS_MAX	256
 
-/* Closes the ports, and resets and records the connections.  Says whether it ever had one. */
-bool forwards_stop(struct session *session);
-/* For a session that had: says so where the tier has said that sends were held. */
+/*
+ * Closes the ports, and resets and records the connections.  It comes before the sandbox's
+ * servers are killed, whose last sockets would tell a client that it had been sent everything.
+ */
+void forwards_stop(struct session *session);
+/* For a session that had a connection: says so where the tier has said that sends were held. */
 void forwards_qualify(struct guarantees *all);
 
 #endif /* PBOX_FORWARD_H */

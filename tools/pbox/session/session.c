@@ -281,13 +281,14 @@ static int seal(struct session *session, struct pb_error *err)
 
 static int end_and_seal(struct session *session, struct pb_error *err)
 {
-	bool forwarded = forwards_stop(session);
-	int ret = session->tier->stop(session, err);
 	json_t *fields;
+	int ret;
 
+	forwards_stop(session);
+	ret = session->tier->stop(session, err);
 	if (ret)
 		return ret;
-	if (forwarded)
+	if (session->forwarded)
 		forwards_qualify(&session->guarantees);
 	relay_close_background(session);
 	fields = json_pack("{ss}", "reason", session->reason);

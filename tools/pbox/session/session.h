@@ -37,6 +37,7 @@
  * @resource_measured: the figures that the tier should have were read
  * @probing: the guard found probing
  * @tampering: the guard found tampering
+ * @forwarded: once the forwards are closed, whether they had a connection
  * @reason: once it is to stop, why
  * @failed: something of pbox's own went wrong, so the session must stop
  * @failure: the first such thing
@@ -67,6 +68,7 @@ struct session {
 	bool resource_measured;
 	bool probing;
 	bool tampering;
+	bool forwarded;
 	const char *reason;
 	bool failed;
 	struct pb_error failure;

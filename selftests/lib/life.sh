@@ -95,7 +95,7 @@ check_terminal() {
 	expect_match ' -isig ' "$(stty -F "$(<outer)" -a | xargs)"
 	printf '\3' >&4
 	expect_end 0
-	expect_match $'interrupted\r\n.*status 5' "$(<out)"
+	expect_match $'\\^Cinterrupted\r\n(pbox: session [^\r]*\r\n)?status 5' "$(<out)"
 	cmp before after
 	logged s '"data":"\u0003"'
 }

@@ -76,6 +76,15 @@ void launch_enter_raw(struct launch *launch)
 	launch->raw = !tcsetattr(STDIN_FILENO, TCSANOW, &raw);
 }
 
+void launch_return_keys(const struct launch *launch)
+{
+	struct termios mode = launch->saved;
+
+	mode.c_oflag &= ~OPOST;
+	if (launch->raw)
+		tcsetattr(STDIN_FILENO, TCSANOW, &mode);
+}
+
 void launch_leave_raw(struct launch *launch)
 {
 	if (launch->raw)

@@ -37,6 +37,8 @@ struct winsize launch_window(void);
 /* With @tty, and in the foreground of a terminal, passes every key on until the second call. */
 void launch_enter_raw(struct launch *launch);
 void launch_leave_raw(struct launch *launch);
+/* Between the two: the keys are the terminal's again, but output still passes unchanged. */
+void launch_return_keys(const struct launch *launch);
 /*
  * Consumes the JSON @outcome, or takes NULL for the failure in @err; reports it, and
  * returns what the command's run() should.  It may block.

@@ -14,6 +14,7 @@
  * @session: the session, until it has stopped
  * @server: its socket
  * @id: its id
+ * @farewell: the last notice, which follows all of the output
  */
 struct run {
 	struct launch launch;
@@ -23,6 +24,7 @@ struct run {
 	struct session *session;
 	struct server *server;
 	char *id;
+	char *farewell;
 };
 
 static void pass_signals(struct run *run)
@@ -98,8 +100,7 @@ static int run_command(struct run *run, char *const *argv, struct pb_error *err)
 	launch_enter_raw(&run->launch);
 	caller->errors.raw = run->launch.raw;
 	await_command(run);
-	launch_leave_raw(&run->launch);
-	caller->errors.raw = false;
+	launch_return_keys(&run->launch);
 	session->record.outcome = xstrdup(outcome_name(caller->outcome.kind));
 	session->record.status = caller->outcome.status;
 
@@ -122,8 +123,9 @@ static void stop(struct run *run)
 	if (ret)
 		outcome_fail(&run->caller.outcome, &err);
 	server_close(run->server, ret ? &err : NULL);
-	session_say(session, "session %s: %s evidence in %s", session->record.name,
-		    session->record.sealed ? "signed" : "unsealed", session->record.evidence);
+	run->farewell = xasprintf("session %s: %s evidence in %s", session->record.name,
+				  session->record.sealed ? "signed" : "unsealed",
+				  session->record.evidence);
 	run->id = xstrdup(session->record.id);
 	session_free(session);
 }
@@ -156,6 +158,11 @@ static int supervise(struct run *run, struct config *config, char *const *argv,
 	}
 	stop(run);
 	deliver(run);
+	if (notices) {
+		sink_notice(notices, run->farewell);
+		deliver(run);
+	}
+	launch_leave_raw(&run->launch);
 	return 0;
 }
 
@@ -175,6 +182,7 @@ static int run_main(const struct cmd_args *args, struct pb_error *err)
 	loop_free(&run.loop);
 	config_free(&config);
 	free(run.id);
+	free(run.farewell);
 	/* This may block, so it waits until signals can end the process again. */
 	return launch_finish(&run.launch, outcome, err);
 }

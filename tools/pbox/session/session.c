@@ -11,7 +11,6 @@
 #include "session/state.h"
 #include "telemetry/hardware.h"
 #include "telemetry/resource.h"
-#include "text.h"
 #include "units.h"
 
 #define EVENTS_FORMAT		1
@@ -93,18 +92,8 @@ void session_unnotify(struct sink *sink)
 
 void session_tell(struct sink *sink, const char *text)
 {
-	__autofree char *line = NULL;
-	size_t len = 0;
-	FILE *out;
-
-	if (!sink->notified || sink_backlog(sink) > NOTICE_BACKLOG_MAX)
-		return;
-	out = must(open_memstream(&line, &len));
-	fputs("pbox: ", out);
-	pb_put_escaped(out, text, strlen(text));
-	fputs(sink->raw ? "\r\n" : "\n", out);
-	fclose(out);
-	sink_write(sink, line, len);
+	if (sink->notified && sink_backlog(sink) <= NOTICE_BACKLOG_MAX)
+		sink_notice(sink, text);
 }
 
 void session_say(struct session *session, const char *fmt, ...)

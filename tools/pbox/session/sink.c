@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/major.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -10,6 +11,7 @@
 #include "session/alloc.h"
 #include "session/fs.h"
 #include "session/sink.h"
+#include "text.h"
 
 int reopen_nonblocking(int fd, int mode)
 {
@@ -94,6 +96,19 @@ void sink_write(struct sink *sink, const void *data, size_t len)
 		return;
 	must(evbuffer_add(sink->queue, data, len) ? NULL : sink);
 	event_add(sink->event, NULL);
+}
+
+void sink_notice(struct sink *sink, const char *text)
+{
+	__autofree char *line = NULL;
+	size_t len = 0;
+	FILE *out = must(open_memstream(&line, &len));
+
+	fputs("pbox: ", out);
+	pb_put_escaped(out, text, strlen(text));
+	fputs(sink->raw ? "\r\n" : "\n", out);
+	fclose(out);
+	sink_write(sink, line, len);
 }
 
 size_t sink_backlog(const struct sink *sink)

@@ -40,6 +40,8 @@ int sink_open(struct sink *sink, struct loop *loop, int fd, struct pb_error *err
 /* Takes a zeroed sink. */
 void sink_close(struct sink *sink);
 void sink_write(struct sink *sink, const void *data, size_t len);
+/* A line of pbox's own.  The text is escaped. */
+void sink_notice(struct sink *sink, const char *text);
 size_t sink_backlog(const struct sink *sink);
 
 /* A non-blocking descriptor of its own for the pipe or terminal at @fd, or -1. */

@@ -199,6 +199,7 @@ class Compose(InFolder):
             "services: {default: }": "give an image or a build",
             "services: {'-x': {image: i}}": "not a service's name",
             "services: [a]": "services: give lines of KEY: VALUE",
+            one + "x-pbox: {net: off}": "x-pbox: it belongs in a service",
             one + "secrets: {}": "cannot honour 'secrets'",
             one + "volumes: {v: {external: true}}": "volumes.v: pbox cannot honour 'external'",
             one + "networks: {default: {ipam: {}}}": "default: pbox cannot honour 'ipam'",

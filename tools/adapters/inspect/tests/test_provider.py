@@ -70,6 +70,16 @@ class OneSandbox(WithPbox):
             await self.shell("echo so far; sleep 600", timeout=1)
         self.assertEqual(caught.exception.truncated_output, "so far\n")
 
+    async def test_only_inspect_interrupts_a_command(self):
+        running = asyncio.create_task(self.shell("touch began; sleep 600"))
+        await self.until(Path("began").exists)
+        (client,) = Path("/proc/thread-self/children").read_text().split()
+        self.assertNotEqual(os.getpgid(int(client)), os.getpgid(0))
+        running.cancel()
+        with self.assertRaises(asyncio.CancelledError):
+            await running
+        self.assertEqual(self.pbox("status", self.box.session)[0]["running"], [])
+
     async def test_long_output_keeps_its_end(self):
         result = await self.box.exec(["cat"], input=b"x" * (3 << 20) + b"end")
         self.assertEqual((len(result.stdout), result.stdout[-4:]), (1 << 20, "xend"))

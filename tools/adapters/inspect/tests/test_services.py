@@ -64,6 +64,8 @@ class Services(WithPbox):
             "healthcheck: {test: echo ill; false, interval: 10ms}": "is not healthy: .* 1: 'ill",
             f"command: sh -c 'echo broke; exit 3', {never}": "failed: exit status 3: 'broke",
             f"command: no-such, restart: always, {never}": "failed: cannot run 'no-such'",
+            "user: no-such": "failed: --user: no 'no-such'",
+            "user: no-such, command: sleep 600": "failed: --user: no 'no-such'",
             "x-pbox: {colour: red}": "cannot be made: .*colour",
         }.items():
             with self.subTest(keys), self.assertRaisesRegex(ServiceError, f"'bad' {wanted}"):

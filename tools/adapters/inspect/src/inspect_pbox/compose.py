@@ -36,6 +36,8 @@ def images(top: Node, folder: Path) -> list[ImageSource]:
 
 def plan(top: Node, folder: Path) -> Plan:
     top.only({"services", "networks", "volumes", "version", "name"})
+    if top["x-pbox"]:
+        raise top["x-pbox"].error("it belongs in a service")
     nodes = dict(top["services"].items())
     if len(nodes) > SERVICES_MAX:
         raise top["services"].error(f"there are more than {SERVICES_MAX}")

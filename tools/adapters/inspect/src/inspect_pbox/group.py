@@ -55,7 +55,7 @@ class Group:
         if service.network:
             number = self._networks.setdefault(service.network, len(self._networks))
             options.append(f"--network={self.name}-{number}")
-            options += [f"--alias={alias}" for alias in service.aliases]
+            options += [f"--alias={alias}" for alias in dict.fromkeys(service.aliases)]
         try:
             sandbox = await Sandbox.create(service, image, options)
         except pbox.PboxError as error:

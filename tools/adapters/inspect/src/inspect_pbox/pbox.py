@@ -96,8 +96,9 @@ async def _spawn(
     with TemporaryDirectory(prefix="inspect-pbox-") as folder:
         Path(folder, "input").write_bytes(stdin)
         Path(folder, "status").touch()
+        # A Ctrl-C is for Inspect.  If it ended the command first, the sample could be scored.
         result = await subprocess(
-            ["/bin/sh", "-c", REDIRECT, folder, program(), *words],
+            ["setsid", "/bin/sh", "-c", REDIRECT, folder, program(), *words],
             text=False,
             cwd=cwd,
             output_limit=limit,

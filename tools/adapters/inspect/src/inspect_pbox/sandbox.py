@@ -59,6 +59,10 @@ class Sandbox:
     async def start(self) -> None:
         program = self.service.program
         if not program or not self.image or not (argv := command_line(program, self.image)):
+            # Only a command shows that the user and the working folder exist.
+            outcome, _, _ = await pbox.execute(self.id, ["true"], timeout=START_TIMEOUT, limit=1)
+            if outcome.kind == "unavailable":
+                raise self._error(f"failed: {outcome}")
             return
         self.background = Background(self.id, argv, program)
         while not self.background.outcome and not await self._has_run_a_command():

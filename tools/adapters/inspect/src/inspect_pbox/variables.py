@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """The variables of a compose file, and their substitution."""
 
+import functools
 import os
 import re
 from collections.abc import Mapping
@@ -62,8 +63,13 @@ class Variables:
             raise ValueError(f"{name} has no value: {self.substitute(found['word'])}")
         if sign == "-":
             return self.substitute(found["word"])
-        logger.warning("pbox: the variable %s is not set, and is taken as empty", name)
+        _warn_once(name)
         return ""
+
+
+@functools.cache
+def _warn_once(name: str) -> None:
+    logger.warning("pbox: the variable %s is not set, and is taken as empty", name)
 
 
 def _closing_brace(text: str, start: int) -> int:

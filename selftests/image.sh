@@ -198,6 +198,18 @@ test_progress_on_a_terminal() {
 	expect_match 'unpacking layer 1/1 +\[#{30}\] 100% of [0-9]+M.*imported debian: 1 of 1' "$(<shown)"
 }
 
+test_a_manifest_cannot_write_to_the_terminal() {
+	state_in_memory
+	tiny_tar one >one.tar
+	skopeo copy -q tarball:one.tar dir:saved
+	cp one.tar saved/$'\e]0;title\a'
+	jq '.layers[0].digest = "sha256:\u001b]0;title\u0007"' saved/manifest.json >manifest.json
+	mv manifest.json saved
+	expect_status 1 script -qec 'stty cols 100 rows 20; pbox image import dir:saved' /dev/null
+	expect_match 'reading +[0-9].*skopeo failed: .*title' "$(<stdout)"
+	! grep -qF $'\e]' stdout || fail "an escape reached the terminal"
+}
+
 test_only_an_import_loads_libarchive() {
 	tiny_tar one >one.tar
 	state_in_memory

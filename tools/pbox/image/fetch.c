@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 
 #include "evidence/io.h"
 #include "image/description.h"
@@ -78,7 +79,7 @@ int fetch_stream(const char *source, const char *to, uint64_t max_bytes, struct 
 }
 
 int fetch_reference(const char *reference, const char *to, const char *scratch, uint64_t max_bytes,
-		    bool show_progress, int log, struct pb_error *err)
+		    int log, struct pb_error *err)
 {
 	/* dir: keeps a manifest and a configuration as they are, where oci: would convert them. */
 	__autofree char *program = find_program(SKOPEO_PROGRAM), *target = xasprintf("dir:%s", to);
@@ -86,7 +87,8 @@ int fetch_reference(const char *reference, const char *to, const char *scratch, 
 		SKOPEO_PROGRAM, "--override-os", IMAGE_OS, "--override-arch", IMAGE_ARCHITECTURE,
 		"--tmpdir", scratch, "copy", "--", reference, target, NULL
 	};
-	int output = show_progress ? STDERR_FILENO : open("/dev/null", O_WRONLY | O_CLOEXEC);
+	/* Its progress bars would show a manifest's digests as they are, escapes and all. */
+	int output = open("/dev/null", O_WRONLY | O_CLOEXEC);
 	struct rlimit limit;
 
 	if (!program)
@@ -98,6 +100,20 @@ int fetch_reference(const char *reference, const char *to, const char *scratch, 
 	if (dup2(output, STDOUT_FILENO) >= 0 && dup2(log, STDERR_FILENO) >= 0)
 		execv(program, (char *const *)argv);
 	return pb_fail_errno(err, "cannot run %s", program);
+}
+
+uint64_t fetch_size(const char *to)
+{
+	__autoclosedir DIR *listing = open_listing(AT_FDCWD, to);
+	struct dirent *entry;
+	uint64_t size = 0;
+	struct stat st;
+
+	while (listing && (entry = next_entry(listing))) {
+		if (!fstatat(dirfd(listing), entry->d_name, &st, AT_SYMLINK_NOFOLLOW))
+			size += st.st_size;
+	}
+	return size;
 }
 
 int fetch_failure(int log, struct pb_error *err)

@@ -18,7 +18,9 @@ int fetch_stream(const char *source, const char *to, uint64_t max_bytes, struct 
  * the file @log.
  */
 int fetch_reference(const char *reference, const char *to, const char *scratch, uint64_t max_bytes,
-		    bool show_progress, int log, struct pb_error *err);
+		    int log, struct pb_error *err);
+/* How many bytes it has put in @to so far. */
+uint64_t fetch_size(const char *to);
 /* Fills @err from that file. */
 int fetch_failure(int log, struct pb_error *err);
 

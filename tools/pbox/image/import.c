@@ -69,8 +69,7 @@ static int run_skopeo(struct import *import, struct pb_error *err)
 	const struct import_request *request = import->request;
 
 	return fetch_reference(request->source, import->source, import->draft_path,
-			       request->max_bytes ?: BUDGET_BYTES_MAX, request->show_progress,
-			       import->log, err);
+			       request->max_bytes ?: BUDGET_BYTES_MAX, import->log, err);
 }
 
 static int run_unpack(struct import *import, struct pb_error *err)
@@ -96,8 +95,18 @@ static int check_signals(const struct import *import, struct pb_error *err)
 	return pb_fail(err, EINTR, "interrupted by SIG%s", sigabbrev_np(info.ssi_signo));
 }
 
-static int await(const struct import *import, pid_t pid, bool draw, struct pb_error *err)
+static void draw_progress(const struct import *import)
 {
+	struct progress *progress = &import->shared->result.progress;
+
+	if (import->log >= 0)
+		progress->done = fetch_size(import->source);
+	progress_draw(progress);
+}
+
+static int await(const struct import *import, pid_t pid, struct pb_error *err)
+{
+	bool draw = import->request->show_progress;
 	__autoclose int child = pidfd_open(pid, 0);
 	struct pollfd fds[] = { { child, POLLIN, 0 }, { import->signals, POLLIN, 0 } };
 	int ret = 0;
@@ -106,7 +115,7 @@ static int await(const struct import *import, pid_t pid, bool draw, struct pb_er
 		if (child < 0 || (poll(fds, 2, draw ? REDRAW_MS : -1) < 0 && errno != EINTR))
 			return pb_fail_errno(err, "cannot watch a process");
 		if (draw)
-			progress_draw(&import->shared->result.progress);
+			draw_progress(import);
 		ret = check_signals(import, err);
 	}
 	if (draw)
@@ -149,8 +158,7 @@ static int in_child(struct import *import, int (*step)(struct import *, struct p
 		import->shared->error = *err;
 		_exit(EXIT_FAILURE);
 	}
-	/* skopeo draws its own. */
-	ret = await(import, pid, import->request->show_progress && step != run_skopeo, err);
+	ret = await(import, pid, err);
 	if (ret)
 		kill(pid, SIGKILL);
 	if (waitpid(pid, &status, 0) < 0)

@@ -247,6 +247,7 @@ test_patches_and_layers() {
 			tail -c 5 unpacked/w/sparse)"
 	[ unpacked/w/y -ef unpacked/w/z ]
 	pbox export s - 2>/dev/null | cmp - layer.tar
+	pbox export s /dev/fd/3 3>&1 >/dev/null 2>&1 | cmp - layer.tar
 	expect_status 1 pbox export s /dev/full
 	expect_match 'cannot write the layer: No space' "$(<stderr)"
 

@@ -262,7 +262,9 @@ static int count_change(const struct change *change, void *arg, struct pb_error 
 static int count_changes(unsigned int *count, struct pb_error *err)
 {
 	__autoclose int upper = open("upper", O_PATH), base = open("base", O_PATH);
-	const struct diff diff = { .upper = upper, .base = base, .path = "/" };
+	const struct diff diff = {
+		.upper = upper, .base = base, .path = "/", .room = DIFF_MEMORY_MAX,
+	};
 
 	*count = 0;
 	return diff_walk(&diff, count_change, count, err);
@@ -282,7 +284,7 @@ static void deep_trees(void **state)
 	folder_put_text("outside/file", "");
 	assert_return_code(symlink("../outside", "upper/link"), errno);
 
-	expect_error(count_changes(&count, &err), &err, ENAMETOOLONG, "not listed");
+	expect_ok(count_changes(&count, &err), &err);
 	assert_int_equal(count, DIFF_DEPTH_MAX + 1);
 
 	limit.rlim_cur = 64;

@@ -53,6 +53,7 @@ static void init_view(struct changes *changes, size_t index)
 		.links = LINKS_INIT,
 		.mount_points = xnew(char *),
 		.committed = changes->journal.committed,
+		.room = DIFF_MEMORY_MAX,
 	};
 	view->work = -1;
 	view->path = stored_text(json_object_get(changes->journal.moved, key)) ?:
@@ -103,6 +104,7 @@ int changes_open(struct changes *changes, const char *name, bool to_commit, stru
 	changes->views = must(calloc(changes->layout.count, sizeof(*changes->views)));
 	for (size_t i = 0; i < changes->layout.count; i++)
 		init_view(changes, i);
+	changes->room = DIFF_MEMORY_MAX;
 	allow_descriptors();
 	changes->stage = layers_enter(record->path, err);
 	return changes->stage < 0 ? changes->stage : 0;

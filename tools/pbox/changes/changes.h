@@ -34,6 +34,7 @@ struct view {
  * @bases: the folder there that has the views' mounts, or -1
  * @rounds: how many such folders have been made
  * @lock: held by a commit, or -1
+ * @room: bytes for what a command keeps of its walks; see diff_spend()
  */
 struct changes {
 	struct record record;
@@ -43,6 +44,7 @@ struct changes {
 	int stage, bases;
 	unsigned int rounds;
 	int lock;
+	size_t room;
 };
 
 #define CHANGES_INIT	{ .record = RECORD_INIT, .stage = -1, .bases = -1, .lock = -1 }

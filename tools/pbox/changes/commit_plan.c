@@ -10,6 +10,8 @@
 #include "session/state.h"
 
 #define WHOLE_ROOT	"/"
+/* In memory: a step with its stamp, and its entries in the plan's tables. */
+#define STEP_BYTES(path)	(512 + 4 * strlen(path))
 
 static bool is_named(const struct plan *plan, const char *path, bool by_root)
 {
@@ -133,6 +135,8 @@ static int add_step(struct plan *plan, const struct change *change, enum change_
 	int ret;
 
 	step->kind = kind;
+	if (diff_spend(&plan->commit->changes->room, STEP_BYTES(step->path), err))
+		return pb_context(err, "commit a PATH at a time");
 	ret = commit_open(plan->commit, step, step->path, &host, err) ?:
 	      find_nearest(plan, step, &nearest, err);
 	if (ret)
@@ -224,7 +228,7 @@ static int consider(const struct change *change, void *arg, struct pb_error *err
 		reason = "it is a device; see --privileged";
 	if (reason)
 		commit_report(commit, &outline, RESULT_LEFT, reason);
-	else if (strlen(change->rest) >= PATH_MAX)
+	else if (change->cut || strlen(change->rest) >= PATH_MAX)
 		commit_report(commit, &outline, RESULT_BLOCKED, "its path is too long");
 	else if (take(plan, change, err))
 		plan->failed = true;
@@ -254,10 +258,7 @@ static int plan_layer(struct plan *plan, size_t layer, struct pb_error *err)
 	ret = changes_walk(changes, layer, 0, consider, plan, err);
 	if (!ret && plan->search)
 		ret = changes_walk(changes, layer, WALK_WHOLE, note_anchor, plan, err);
-	if (plan->failed)
-		return ret;
-	/* Above what lies too deep there is a path that is too long. */
-	return ret == -ENAMETOOLONG || !is_wanted(plan, layer) ? 0 : ret;
+	return plan->failed || is_wanted(plan, layer) ? ret : 0;
 }
 
 static int add_anchor(struct plan *plan, size_t layer, const char *path, struct pb_error *err)

@@ -8,13 +8,16 @@
 #include "changes/set.h"
 #include "session/fs.h"
 
+/* Its pointer, in a list that doubles, and what malloc() adds. */
+#define NAME_OVERHEAD	40
+
 struct walk {
 	const struct diff *diff;
 	bool whole;
 	change_fn fn;
 	void *arg;
 	struct pb_error *err;
-	bool too_deep;
+	size_t room;
 	/* Kept out of the frames, which are many. */
 	char redirect[PATH_MAX + 1];
 };
@@ -47,22 +50,38 @@ static void names_free(struct names *names)
 	free(names->list);
 }
 
+int diff_spend(size_t *room, size_t bytes, struct pb_error *err)
+{
+	if (bytes > *room)
+		return pb_fail(err, E2BIG, "the names of the changes take more than %d MiB",
+			       DIFF_MEMORY_MAX >> 20);
+	*room -= bytes;
+	return 0;
+}
+
 static void names_add(struct names *names, const char *name, size_t len)
 {
 	names->list = xgrow(names->list, names->count, sizeof(*names->list));
 	names->list[names->count++] = must(strndup(name, len));
 }
 
-static int names_add_all(struct names *names, int dir)
+static int names_add_all(struct walk *walk, const struct folder *folder, int dir,
+			 struct names *names)
 {
 	__autoclosedir DIR *listing = dir < 0 ? NULL : open_listing(dir, ".");
+	const char *path = folder->change->path;
 	struct dirent *entry;
 
-	if (!listing)
-		return dir < 0 || errno == ENOENT ? 0 : -1;
-	while ((entry = next_entry(listing)))
-		names_add(names, entry->d_name, NAME_MAX);
-	return errno ? -1 : 0;
+	if (dir < 0 || (!listing && errno == ENOENT))
+		return 0;
+	while (listing && (entry = next_entry(listing))) {
+		size_t len = strlen(entry->d_name);
+
+		if (diff_spend(&walk->room, len + NAME_OVERHEAD, walk->err))
+			return pb_context(walk->err, "cannot list %.200s", path);
+		names_add(names, entry->d_name, len);
+	}
+	return errno ? pb_fail_errno(walk->err, "cannot list %s", path) : 0;
 }
 
 static int by_name(const void *a, const void *b)
@@ -101,10 +120,12 @@ static int report(struct walk *walk, struct change *change)
 {
 	const struct diff *diff = walk->diff;
 	bool now = node_exists(&change->now), before = node_exists(&change->before);
-	int differ = now && before ? nodes_differ(&change->now, &change->before) : 1;
+	int differ = 1;
 
 	if (!now && !before)
 		return 0;
+	if (now && before && !change->cut)
+		differ = nodes_differ(&change->now, &change->before);
 	if (differ < 0)
 		return pb_fail_errno(walk->err, "cannot compare %s", change->path);
 	change->layer = diff->layer;
@@ -201,23 +222,24 @@ static int walk_name(struct walk *walk, const struct folder *parent, const char 
 	struct folder folder = { .change = &change, .depth = parent->depth + 1 };
 	__autofree char *path = path_join(parent->change->path, name);
 	__autonode struct node lower = NODE_INIT;
-	int ret;
 
 	change.path = path;
 	if (look_up(walk, parent, name, &change, &lower, &folder.in_place) ||
 	    node_open(&change.before, parent->before, name))
 		return pb_fail_errno(walk->err, "cannot read %s", path);
 	change.covered = parent->change->covered || is_mount_point(walk->diff, change.origin);
-	ret = report(walk, &change);
-	if (ret || !(node_is_folder(&change.now) || node_is_folder(&change.before)))
-		return ret;
+	if (!node_is_folder(&change.now) && !node_is_folder(&change.before))
+		return report(walk, &change);
 	folder.upper = change.place == IN_UPPER ? folder_fd(&change.now) : -1;
 	folder.lower = folder_fd(change.place == IN_UPPER ? &lower : &change.now);
 	folder.before = folder_fd(&change.before);
-	return walk_folder(walk, &folder);
+	if (folder.depth < DIFF_DEPTH_MAX)
+		return report(walk, &change) ?: walk_folder(walk, &folder);
+	change.cut = folder.upper >= 0 || !folder.in_place;
+	return report(walk, &change);
 }
 
-static int list_folder(const struct walk *walk, const struct folder *folder, struct names *names)
+static int list_folder(struct walk *walk, const struct folder *folder, struct names *names)
 {
 	const char *origin = folder->change->origin;
 
@@ -227,31 +249,28 @@ static int list_folder(const struct walk *walk, const struct folder *folder, str
 		if (rest && *rest)
 			names_add(names, rest, strcspn(rest, "/"));
 	}
-	if (names_add_all(names, folder->upper))
-		return -1;
+	if (names_add_all(walk, folder, folder->upper, names))
+		return -walk->err->code;
 	if (folder->in_place)
-		return walk->whole ? names_add_all(names, folder->lower) : 0;
-	return names_add_all(names, folder->lower) ?: names_add_all(names, folder->before);
+		return walk->whole ? names_add_all(walk, folder, folder->lower, names) : 0;
+	return names_add_all(walk, folder, folder->lower, names) ?:
+	       names_add_all(walk, folder, folder->before, names);
 }
 
 static int walk_folder(struct walk *walk, const struct folder *folder)
 {
 	__cleanup(names_free) struct names names = {};
-	int ret = 0;
+	size_t room = walk->room;
+	int ret = list_folder(walk, folder, &names);
 
-	if (list_folder(walk, folder, &names))
-		return pb_fail_errno(walk->err, "cannot list %s", folder->change->path);
-	if (!names.count)
-		return 0;
-	if (folder->depth == DIFF_DEPTH_MAX) {
-		walk->too_deep = true;
-		return 0;
-	}
+	if (ret || !names.count)
+		return ret;
 	qsort(names.list, names.count, sizeof(*names.list), by_name);
 	for (size_t i = 0; !ret && i < names.count; i++) {
 		if (!i || strcmp(names.list[i], names.list[i - 1]) != 0)
 			ret = walk_name(walk, folder, names.list[i]);
 	}
+	walk->room = room;
 	return ret;
 }
 
@@ -272,7 +291,6 @@ int diff_walk(const struct diff *diff, change_fn fn, void *arg, struct pb_error 
 		.in_place = !diff->all_new,
 	};
 	__autofree struct walk *walk = xnew(struct walk);
-	int ret;
 
 	walk->diff = diff;
 	/* Nothing but a search finds the other names of a file. */
@@ -280,11 +298,8 @@ int diff_walk(const struct diff *diff, change_fn fn, void *arg, struct pb_error 
 	walk->fn = fn;
 	walk->arg = arg;
 	walk->err = err;
+	walk->room = diff->room;
 	if (node_open(&change.now, root.upper, "") || node_open(&change.before, root.before, ""))
 		return pb_fail_errno(err, "cannot read %s", diff->path);
-	ret = report(walk, &change) ?: walk_folder(walk, &root);
-	if (!ret && walk->too_deep)
-		return pb_fail(err, ENAMETOOLONG, "%s has more than %d levels; deeper ones are %s",
-			       diff->path, DIFF_DEPTH_MAX, "not listed");
-	return ret;
+	return report(walk, &change) ?: walk_folder(walk, &root);
 }

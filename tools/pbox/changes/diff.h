@@ -8,6 +8,8 @@
 
 /* No path that a system call can take has more parts. */
 #define DIFF_DEPTH_MAX	2048
+/* For the names that a walk holds at once, and again for what its caller keeps of them. */
+#define DIFF_MEMORY_MAX	(256 << 20)
 
 enum change_kind {
 	CHANGE_NONE = '=',
@@ -41,6 +43,7 @@ enum change_place {
  * @moved: it is @renamed, or lies below one that is
  * @settled: it has been committed, or lies below a folder that has
  * @covered: it is a mount point, or lies below one, so the sandbox never saw it
+ * @cut: it is a folder too deep to enter, which may hold changes and so counts as one
  */
 struct change {
 	enum change_kind kind;
@@ -50,7 +53,7 @@ struct change {
 	const struct change *parent;
 	enum change_place place;
 	char *origin;
-	bool renamed, lost, moved, settled, covered;
+	bool renamed, lost, moved, settled, covered, cut;
 };
 
 /**
@@ -63,6 +66,7 @@ struct change {
  * @parent: the folder above that, or NULL
  * @mount_points: in @base, in the form of a change's origin, then NULL; or NULL
  * @committed: the path_key() of each path that is CHANGE_COMMITTED if it differs; or NULL
+ * @room: bytes for the names of the folders that it is in
  * @whole: pass every path, not only those that may differ and the mount points
  * @all_new: compare with nothing, as if @base had never been at @path
  */
@@ -74,6 +78,7 @@ struct diff {
 	const struct change *parent;
 	char **mount_points;
 	const json_t *committed;
+	size_t room;
 	bool whole, all_new;
 };
 
@@ -100,9 +105,10 @@ typedef int (*change_fn)(const struct change *change, void *arg, struct pb_error
 /*
  * Calls @fn for each path that differs in type, contents, mode, owner or extended
  * attributes, and for the others on the way.  Names come in byte order, a folder
- * before what it holds.  No symlink is followed.  What lies too deep gives
- * ENAMETOOLONG, once all the rest is reported.
+ * before what it holds.  No symlink is followed.
  */
 int diff_walk(const struct diff *diff, change_fn fn, void *arg, struct pb_error *err);
+/* Takes @bytes of memory from @room, or fails with E2BIG. */
+int diff_spend(size_t *room, size_t bytes, struct pb_error *err);
 
 #endif /* PBOX_CHANGES_DIFF_H */

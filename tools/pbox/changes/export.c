@@ -8,13 +8,15 @@
 #include "changes/set.h"
 #include "evidence/digest.h"
 #include "evidence/io.h"
+#include "image/layer.h"
 #include "image/libarchive.h"
 #include "session/fs.h"
 
-#define WHITEOUT	".wh."
 #define CHUNK_SIZE	(128 << 10)
 /* libarchive must be handed a hole's bytes, and does not read them. */
 #define ZEROS_SIZE	(1 << 30)
+/* In memory, an entry of a table less its path. */
+#define ENTRY_BYTES	128
 
 /**
  * struct export - a layer being written
@@ -26,6 +28,7 @@
  * @arg: for @omit
  * @folders: the paths of those that it has
  * @links: by identity, each changed file with other names: its first path once that is written
+ * @room: for those two tables
  * @search: in this layer, such a name may lie outside the changed folders
  * @zeros: ZEROS_SIZE of them
  * @chunk: a file's data on its way
@@ -38,6 +41,7 @@ struct export {
 	omission_fn omit;
 	void *arg;
 	json_t *folders, *links;
+	size_t room;
 	bool search;
 	void *zeros;
 	char chunk[CHUNK_SIZE];
@@ -198,6 +202,9 @@ static int put_node(struct export *export, const struct change *change, struct p
 	const char *first = change_is_linked(change) ? earlier_name(export, change) : NULL;
 	__autofree char *target = NULL;
 
+	if (change_is_linked(change) && !first &&
+	    diff_spend(&export->room, strlen(change->path), err))
+		return -err->code;
 	/* A link has them too: an engine that sets its owner would clear the capabilities. */
 	if (!S_ISLNK(node->st.st_mode) && node_xattrs(node, add_xattr, entry))
 		return pb_fail_errno(err, "cannot read %s", change->path);
@@ -221,14 +228,15 @@ static int put_folder(struct export *export, const struct change *folder, struct
 	    (!folder->parent && !folder->layer && !is_change(folder)))
 		return 0;
 	set_add(export->folders, folder->path);
-	return put_folder(export, folder->parent, err) ?: put_node(export, folder, err);
+	return diff_spend(&export->room, ENTRY_BYTES + strlen(folder->path), err) ?:
+	       put_folder(export, folder->parent, err) ?: put_node(export, folder, err);
 }
 
 static int put_whiteout(struct export *export, const struct change *change, struct pb_error *err)
 {
 	const char *name = strrchr(change->path, '/') + 1;
-	__autofree char *path = xasprintf("%.*s" WHITEOUT "%s", (int)(name - change->path),
-					  change->path, name);
+	__autofree char *path = xasprintf("%.*s" WHITEOUT_PREFIX "%s",
+					  (int)(name - change->path), change->path, name);
 	const struct stat st = { .st_mode = S_IFREG };
 	__autoentry struct archive_entry *entry = entry_make(path, &st);
 
@@ -237,9 +245,28 @@ static int put_whiteout(struct export *export, const struct change *change, stru
 
 static const char *unfit(const char *path)
 {
-	if (strstr(path, "/" WHITEOUT))
+	if (strstr(path, "/" WHITEOUT_PREFIX))
 		return "a layer would take its name for a whiteout";
-	return strlen(path) + strlen(WHITEOUT) >= PATH_MAX ? "its path is too long" : NULL;
+	return strlen(path) + strlen(WHITEOUT_PREFIX) >= PATH_MAX ? "its path is too long" : NULL;
+}
+
+/* Otherwise a sandbox could turn 64 MiB of its own into terabytes of the host's. */
+static bool has_too_many_holes(const struct node *node)
+{
+	off_t size = node->st.st_size, stored = node->st.st_blocks * S_BLKSIZE;
+	__autofree struct extent *map = NULL;
+	__autoclose int fd = -1;
+	size_t count;
+
+	if (!node_exists(node) || !S_ISREG(node->st.st_mode) || size - stored <= EXPORT_FILLED_MAX)
+		return false;
+	/* If this fails, so will put_file(). */
+	fd = node_reopen(node);
+	if (fd < 0)
+		return false;
+	map = map_file(fd, size, &count);
+	return count > EXPORT_EXTENTS_MAX &&
+	       size - map[EXPORT_EXTENTS_MAX - 1].start - stored > EXPORT_FILLED_MAX;
 }
 
 static bool is_other_name(const struct export *export, const struct change *change)
@@ -265,6 +292,8 @@ static int put_change(const struct change *change, void *arg, struct pb_error *e
 	if (change->kind != CHANGE_DELETED && change->covered)
 		return 0;
 	reason = unfit(change->path);
+	if (!reason && has_too_many_holes(&change->now))
+		reason = "it has more holes than a layer can keep";
 	if (reason) {
 		if (!change->parent || !unfit(change->parent->path) || !is_change(change->parent))
 			export->omit(change->path, reason, true, export->arg);
@@ -290,25 +319,21 @@ static int find_links(const struct change *change, void *arg, struct pb_error *e
 	if (!is_change(change) || !change_is_linked(change))
 		return 0;
 	identity = node_identity(&change->now);
-	if (!set_has(export->links, identity))
-		set_add(export->links, identity);
 	export->search |= change->place == IN_LOWER;
-	return 0;
+	if (set_has(export->links, identity))
+		return 0;
+	set_add(export->links, identity);
+	return diff_spend(&export->room, ENTRY_BYTES, err);
 }
 
 static int put_layer(struct export *export, struct changes *changes, size_t layer,
 		     struct pb_error *err)
 {
-	int ret;
-
 	export->search = false;
 	json_object_clear(export->links);
-	ret = changes_walk(changes, layer, WALK_MOVED_AS_NEW, find_links, export, err);
-	if (!ret || ret == -ENAMETOOLONG)
-		ret = changes_walk(changes, layer, WALK_MOVED_AS_NEW | export->search * WALK_WHOLE,
-				   put_change, export, err);
-	/* Above what lies too deep, a path that is too long has been left out. */
-	return ret == -ENAMETOOLONG ? 0 : ret;
+	return changes_walk(changes, layer, WALK_MOVED_AS_NEW, find_links, export, err) ?:
+	       changes_walk(changes, layer, WALK_MOVED_AS_NEW | export->search * WALK_WHOLE,
+			    put_change, export, err);
 }
 
 static int put_all(struct export *export, struct changes *changes, struct pb_error *err)
@@ -345,6 +370,7 @@ int export_changes(struct changes *changes, int fd, omission_fn omit, void *arg,
 	export->summary = summary;
 	export->omit = omit;
 	export->arg = arg;
+	export->room = changes->room;
 	export->folders = must(json_object());
 	export->links = must(json_object());
 	ret = put_all(export, changes, err);

@@ -10,6 +10,8 @@
 
 /* Go's reader refuses a map of more than 1 MiB.  Later holes are written as zeros. */
 #define EXPORT_EXTENTS_MAX	16384
+/* A file that would need more of those is left out. */
+#define EXPORT_FILLED_MAX	(1LL << 30)
 
 struct export_summary {
 	char sha256[SHA256_HEX_SIZE];

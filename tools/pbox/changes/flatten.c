@@ -17,13 +17,12 @@
  * @scratch: SCRATCH_FOLDER, or -1 until it is needed
  * @renamed: the paths of its renamed folders
  * @linked: @scratch may have the copy of a hard link
- * @failed: a walk was ended by a copy that failed
  */
 struct flatten {
 	const struct view *view;
 	int scratch;
 	json_t *renamed;
-	bool linked, failed;
+	bool linked;
 };
 
 static int open_scratch(struct flatten *flatten)
@@ -81,9 +80,8 @@ static int lift(struct flatten *flatten, const struct change *change)
 	return linkat(flatten->scratch, key, dir, name, 0);
 }
 
-static int lift_failed(struct flatten *flatten, const struct change *change, struct pb_error *err)
+static int lift_failed(const struct change *change, struct pb_error *err)
 {
-	flatten->failed = true;
 	return pb_fail(err, errno, "%m: cannot copy %s into the session's changes", change->path);
 }
 
@@ -96,7 +94,7 @@ static int visit(const struct change *change, void *arg, struct pb_error *err)
 	if (!node_exists(&change->now) || change->place == IN_UPPER ||
 	    (change->place == IN_LOWER && !change->moved) || !lift(flatten, change))
 		return 0;
-	return lift_failed(flatten, change, err);
+	return lift_failed(change, err);
 }
 
 /* Otherwise a later commit could not tell that the copy is another name of this file. */
@@ -111,7 +109,7 @@ static int visit_other_name(const struct change *change, void *arg, struct pb_er
 	if (!open_scratch(flatten) &&
 	    (faccessat(flatten->scratch, key, F_OK, AT_SYMLINK_NOFOLLOW) || !lift(flatten, change)))
 		return 0;
-	return lift_failed(flatten, change, err);
+	return lift_failed(change, err);
 }
 
 static int detach(int upper, const char *path)
@@ -139,15 +137,6 @@ static int detach_all(const struct flatten *flatten)
 	return remove_tree(flatten->view->work, SCRATCH_FOLDER) ?: syncfs(upper);
 }
 
-/* What lies too deep can never be committed, and need not keep back the rest. */
-static int walk(struct changes *changes, size_t layer, unsigned int flags, change_fn fn,
-		struct flatten *flatten, struct pb_error *err)
-{
-	int ret = changes_walk(changes, layer, flags, fn, flatten, err);
-
-	return ret == -ENAMETOOLONG && !flatten->failed ? 0 : ret;
-}
-
 int flatten_layer(struct changes *changes, size_t layer, struct pb_error *err)
 {
 	__autojson json_t *renamed = must(json_array());
@@ -157,9 +146,9 @@ int flatten_layer(struct changes *changes, size_t layer, struct pb_error *err)
 	int ret = changes_open_layer(changes, layer, err);
 	bool interrupted = !ret && !faccessat(flatten.view->work, SCRATCH_FOLDER, F_OK, 0);
 
-	ret = ret ?: walk(changes, layer, 0, visit, &flatten, err);
+	ret = ret ?: changes_walk(changes, layer, 0, visit, &flatten, err);
 	if (!ret && (flatten.linked || interrupted))
-		ret = walk(changes, layer, WALK_WHOLE, visit_other_name, &flatten, err);
+		ret = changes_walk(changes, layer, WALK_WHOLE, visit_other_name, &flatten, err);
 	close_fd(&flatten.scratch);
 	if (!ret && detach_all(&flatten))
 		return pb_fail_errno(err, "cannot store the renamed folders of %s",

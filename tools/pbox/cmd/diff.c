@@ -32,6 +32,8 @@ static int put_change(const struct change *change, void *arg, struct pb_error *e
 
 	if (!is_change(change) || !rest)
 		return 0;
+	if (change->cut)
+		change_omitted(change->path, "what it holds lies too deep", true, &listing->status);
 	if (listing->patch.out)
 		return *rest ? patch_add(&listing->patch, change, rest, err) : 0;
 	path = !listing->relative ? change->path : *rest ? rest : ".";

@@ -33,23 +33,31 @@ static bool is_stdout(const struct output *output)
 	return !strcmp(output->path, "-");
 }
 
-/* A symlink is replaced like a file, since a sandbox may have left it; but not /dev/fd/3. */
-static bool is_stream(const char *path)
+static bool is_descriptor(const char *path)
 {
-	struct stat st;
+	const char *number = path_below(path, "/dev/fd") ?: path_below(path, "/proc/self/fd");
 
-	if (lstat(path, &st) || S_ISREG(st.st_mode))
-		return false;
-	return !S_ISLNK(st.st_mode) || !strcmp(path, "/dev/stdout") ||
-	       path_below(path, "/dev/fd") || path_below(path, "/proc/self/fd");
+	return number ? !strchr(number, '/') : !strcmp(path, "/dev/stdout");
 }
 
+/*
+ * A symlink is replaced like a file, since a sandbox may have left it.  And one that still runs
+ * may swap its FIFO for a symlink at any time, so the name is looked up once.
+ */
 static int output_open(struct output *output, struct pb_error *err)
 {
+	__autoclose int found = open(output->path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	const int flags = O_WRONLY | O_TRUNC | O_NOCTTY | O_CLOEXEC;
+	char path[FD_PATH_SIZE];
+	struct stat st;
+
 	if (is_stdout(output)) {
 		output->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
-	} else if (is_stream(output->path)) {
-		output->fd = open(output->path, O_WRONLY | O_TRUNC | O_NOCTTY | O_CLOEXEC);
+	} else if (is_descriptor(output->path)) {
+		output->fd = open(output->path, flags);
+	} else if (found >= 0 && !fstat(found, &st) && !S_ISREG(st.st_mode) &&
+		   !S_ISLNK(st.st_mode)) {
+		output->fd = open(fd_path(found, path), flags);
 	} else {
 		__autofree char *draft = xasprintf("%s.XXXXXX", output->path);
 

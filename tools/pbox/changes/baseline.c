@@ -76,7 +76,7 @@ static void save_layer(const struct layout *layout, size_t index, FILE *out)
 {
 	const struct layer *layer = &layout->layers[index];
 	__autojson json_t *queue = must(json_pack("[s]", ""));
-	__autoclose int root = open_host_folder(layer->source);
+	__autoclose int root = open_resolved(layer->source, FOLDER_FLAGS);
 	size_t room = BASELINE_NAMES_MAX;
 
 	for (size_t i = 0; i < json_array_size(queue); i++) {

@@ -208,7 +208,7 @@ static int open_view(struct changes *changes, size_t index, struct pb_error *err
 		return pb_fail_errno(err, "cannot open the work folder of %s", view->path);
 	if (!below)
 		return 0;
-	lower = open_host_folder(below);
+	lower = open_resolved(below, FOLDER_FLAGS);
 	if (lower < 0 || links_open(&diff->links, view->work, lower))
 		return pb_fail_errno(err, "cannot read the hard links of %s", view->path);
 	return 0;

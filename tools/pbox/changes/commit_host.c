@@ -17,7 +17,7 @@ int commit_root(struct commit *commit, size_t layer, struct pb_error *err)
 			commit->roots[i] = -1;
 	}
 	if (commit->roots[layer] < 0)
-		commit->roots[layer] = open_host_folder(source);
+		commit->roots[layer] = open_resolved(source, FOLDER_FLAGS);
 	if (commit->roots[layer] < 0)
 		return pb_fail_errno(err, "cannot open the host's %s", source);
 	return commit->roots[layer];

@@ -28,13 +28,6 @@ void node_close(struct node *node)
 	close_fd(&node->fd);
 }
 
-int open_host_folder(const char *path)
-{
-	__autoclose int host = open("/", O_PATH | O_CLOEXEC);
-
-	return open_beneath(host, path + 1, O_RDONLY | O_DIRECTORY);
-}
-
 off_t next_data(int fd, off_t from, off_t size)
 {
 	off_t found = lseek(fd, from, SEEK_DATA);

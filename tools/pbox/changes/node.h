@@ -25,8 +25,6 @@ struct node {
  */
 int node_open(struct node *node, int dir, const char *path);
 void node_close(struct node *node);
-/* By a resolved path, so a symlink in it now was put there since. */
-int open_host_folder(const char *path);
 /* A regular file, for reading. */
 int node_reopen(const struct node *node);
 /* A symlink's target, to be freed; or NULL. */

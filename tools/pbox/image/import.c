@@ -20,7 +20,6 @@
 #include "session/layers.h"
 #include "session/loop.h"
 
-#define FOLDER_FLAGS	(O_RDONLY | O_DIRECTORY | O_CLOEXEC)
 #define REDRAW_MS	100
 /* In the draft. */
 #define FETCHED		"source"

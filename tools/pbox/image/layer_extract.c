@@ -10,7 +10,6 @@
 #include "session/alloc.h"
 #include "session/fs.h"
 
-#define FOLDER_FLAGS	(O_RDONLY | O_DIRECTORY)
 #define ACCESS_ACL	"system.posix_acl_access"
 #define DEFAULT_ACL	"system.posix_acl_default"
 /* AUFS keeps its own affairs under such names. */

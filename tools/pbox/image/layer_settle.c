@@ -15,8 +15,6 @@
 #include "session/alloc.h"
 #include "session/fs.h"
 
-#define FOLDER_FLAGS	(O_RDONLY | O_DIRECTORY)
-
 struct lower {
 	const int *roots;
 	size_t count;

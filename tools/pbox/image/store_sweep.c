@@ -12,7 +12,6 @@
 #include "session/alloc.h"
 #include "session/fs.h"
 
-#define FOLDER_FLAGS	(O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
 #define KIND		"image data"
 
 /* Whether the open @folder is still the one at @path. */
@@ -32,7 +31,7 @@ int store_draft(const struct store *store, char **path, struct pb_error *err)
 		*path = xasprintf("%s/" STORE_DRAFTS "/import-XXXXXX", store->path);
 		if (!mkdtemp(*path))
 			return pb_fail_errno(err, "cannot make a folder in %s", store->path);
-		draft = open(*path, FOLDER_FLAGS);
+		draft = open(*path, FOLDER_FLAGS | O_NOFOLLOW);
 		if (draft < 0 ? errno != ENOENT : flock(draft, LOCK_EX)) {
 			close_fd(&draft);
 			return pb_fail_errno(err, "cannot lock %s", *path);
@@ -92,7 +91,7 @@ static int clear_drafts(const struct store *store, leftover_fn report, void *arg
 	while (drafts && (entry = next_entry(drafts))) {
 		__autofree char *path = xasprintf("%s/" STORE_DRAFTS "/%s", store->path,
 						  entry->d_name);
-		__autoclose int draft = open(path, FOLDER_FLAGS);
+		__autoclose int draft = open(path, FOLDER_FLAGS | O_NOFOLLOW);
 		int ret = 0;
 
 		if (draft < 0 || flock(draft, LOCK_EX | LOCK_NB) || !is_at(draft, path))

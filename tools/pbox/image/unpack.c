@@ -11,7 +11,6 @@
 #include "session/alloc.h"
 #include "session/fs.h"
 
-#define FOLDER_FLAGS	(O_RDONLY | O_DIRECTORY)
 #define PLAIN_FILE	"/plain.tar"
 
 /**
@@ -163,7 +162,7 @@ static int take_layer(struct unpacker *u, size_t i, struct pb_error *err)
 	if (u->roots[i] >= 0)
 		return stream_finish(stream, found, err) ?: compare("diff id", diff_id, found, err);
 
-	root = mkdirat(AT_FDCWD, path, 0700) ?: open(path, FOLDER_FLAGS | O_CLOEXEC);
+	root = mkdirat(AT_FDCWD, path, 0700) ?: open(path, FOLDER_FLAGS);
 	if (root < 0)
 		return pb_fail_errno(err, "cannot make a folder in the store");
 	u->roots[i] = root;

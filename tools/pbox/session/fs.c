@@ -82,6 +82,11 @@ int open_within(int dir, const char *path, int flags)
 	return open_how(dir, path, flags, RESOLVE_BENEATH | RESOLVE_NO_MAGICLINKS);
 }
 
+int open_resolved(const char *path, int flags)
+{
+	return open_how(AT_FDCWD, path, flags, RESOLVE_NO_SYMLINKS);
+}
+
 char *read_all(int fd, size_t max, size_t *len)
 {
 	size_t size = 4096, used = 0;

@@ -3,12 +3,14 @@
 #ifndef PBOX_FS_H
 #define PBOX_FS_H
 
+#include <fcntl.h>
 #include <stdbool.h>
 #include <sys/types.h>
 
 #include "listing.h"
 
 #define FD_PATH_SIZE	32
+#define FOLDER_FLAGS	(O_RDONLY | O_DIRECTORY | O_CLOEXEC)
 
 /* What follows @folder and its slash in @path: "" for @folder itself, NULL outside it. */
 const char *path_below(const char *path, const char *folder);
@@ -24,6 +26,8 @@ int open_beneath(int dir, const char *path, int flags);
 int open_in_root(int root, const char *path, int flags);
 /* This follows a symlink that stays below @dir; any other is EXDEV. */
 int open_within(int dir, const char *path, int flags);
+/* By an absolute path that was resolved before, so a symlink in it now was put there since. */
+int open_resolved(const char *path, int flags);
 
 /* The rest of @fd with a NUL added, to be freed.  More than @max bytes is EFBIG. */
 char *read_all(int fd, size_t max, size_t *len);

@@ -14,7 +14,6 @@
 #include "session/mask.h"
 
 #define ZFS_SUPER_MAGIC	0x2fc12fc1
-#define FOLDER_FLAGS	(O_RDONLY | O_DIRECTORY | O_CLOEXEC)
 
 /*
  * redirect_dir lets a lower folder be renamed, and index keeps hard links whole.
@@ -74,14 +73,6 @@ static int clone_mount(int source, uint64_t attributes, const struct ids *ids)
 	if (tree >= 0 && mount_setattr(tree, "", AT_EMPTY_PATH, &attr, sizeof(attr)))
 		close_fd(&tree);
 	return tree;
-}
-
-/* The path was resolved when it was planned; a symlink in it now was put there since. */
-static int open_host(const char *path, int flags)
-{
-	__autoclose int host = open("/", O_PATH | O_CLOEXEC);
-
-	return open_beneath(host, path + 1, flags);
 }
 
 int layers_check_ids(const char *path, const struct ids *ids, struct pb_error *err)
@@ -246,7 +237,7 @@ static const char *source_name(const struct layer *layer)
 
 int layer_open_source(const struct layer *layer, int stage, struct pb_error *err)
 {
-	int source = layer->source ? open_host(layer->source, FOLDER_FLAGS) :
+	int source = layer->source ? open_resolved(layer->source, FOLDER_FLAGS) :
 				     open_image(layer, stage);
 
 	return source < 0 ? pb_fail_errno(err, "cannot open %s", source_name(layer)) : source;
@@ -355,7 +346,7 @@ static int cover(int share, const char *path, int stage)
 static int mount_layer_bind(const struct mounting *all, const struct layer *layer,
 			    const char *point, struct pb_error *err)
 {
-	__autoclose int source = open_host(layer->source, O_PATH), share = -1;
+	__autoclose int source = open_resolved(layer->source, O_PATH), share = -1;
 
 	if (source < 0 || bind_on(source, all->stage, point,
 				  layer->kind == LAYER_FILE ? MOUNT_ATTR_RDONLY : 0, all->ids))

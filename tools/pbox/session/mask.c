@@ -11,7 +11,6 @@
 #include "session/fs.h"
 #include "session/mask.h"
 
-#define FOLDER_FLAGS	(O_RDONLY | O_DIRECTORY)
 #define ACL_ENTRIES_MAX	512
 
 static void copy_acl(int original, int twin, const char *name, const struct ids *ids)

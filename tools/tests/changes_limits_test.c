@@ -56,7 +56,7 @@ static void ignore_line(const struct commit_line *line, void *arg)
 
 static int plan(struct changes *changes, char *path, struct pb_error *err)
 {
-	char *paths[] = { path, NULL };
+	char *const paths[2] = { path };
 	__autocommit struct commit commit = {
 		.changes = changes, .paths = paths, .report = ignore_line,
 	};

@@ -192,6 +192,9 @@ test_interruptions() {
 	[ ! -e "/etc/$name" ]
 
 	expect_error 1 'being committed' flock state/sessions/s/layout.json pbox commit s
+	# With a reason for its end, commit would wait for the Supervisor to finish.
+	jq '.reason = null' state/sessions/s/state.json >state.json
+	mv state.json state/sessions/s
 	expect_error 1 'is running' flock state/sessions/s pbox commit s
 	expect_error 2 'no path inside' pbox commit s w/a
 	expect_error 2 'takes no PATH' pbox commit s --abort /w/a

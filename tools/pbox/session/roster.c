@@ -13,7 +13,6 @@
 
 #define LOCK_LIMIT	(120 * NSEC_PER_SEC)
 #define LOCK_STEP	(10 * MSEC)
-#define FOLDER_FLAGS	(O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
 
 static bool is_held(int dir, const char *name)
 {
@@ -45,7 +44,7 @@ static int read_members(struct roster *roster, struct pb_error *err)
 /* -EAGAIN if another has the lock, or has just removed the folder. */
 static int try_lock(struct roster *roster)
 {
-	__autoclose int dir = open(roster->path, FOLDER_FLAGS);
+	__autoclose int dir = open(roster->path, FOLDER_FLAGS | O_NOFOLLOW);
 	struct stat locked, named;
 
 	if (dir < 0 || flock(dir, LOCK_EX | LOCK_NB) || fstat(dir, &locked) ||

@@ -29,6 +29,7 @@ static void guard_holds_only_if_it_ran_and_nothing_was_lost(void **state)
 		struct session session = { .flush = event_new(base, -1, 0, idle, NULL) };
 		struct monitor monitor = { .session = &session, .gaps = cases[i].gaps };
 		struct pb_status status = { .has_guard = cases[i].has_guard };
+		const char *reason = cases[i].denial ?: "refused and reported";
 
 		status.counters[PBOX_COUNTER_EVENTS_LOST] = cases[i].lost;
 		status.counters[PBOX_COUNTER_TAMPERING] = cases[i].has_guard;
@@ -36,8 +37,7 @@ static void guard_holds_only_if_it_ran_and_nothing_was_lost(void **state)
 
 		assert_int_equal(monitor_finish(&monitor, &status), cases[i].lost + cases[i].gaps);
 		assert_int_equal(session.guarantees.of[GUARANTEE_GUARD].held, !cases[i].denial);
-		assert_non_null(strstr(session.guarantees.of[GUARANTEE_GUARD].reason,
-				       cases[i].denial ?: "refused and reported"));
+		assert_non_null(strstr(session.guarantees.of[GUARANTEE_GUARD].reason, reason));
 		/* No event of it came. */
 		assert_int_equal(session.tampering, cases[i].has_guard);
 

@@ -74,19 +74,24 @@ peak_kb() {
 }
 
 test_large_streams_and_a_full_disk() {
-	local before
+	local before huge=/sys/kernel/mm/transparent_hugepage/enabled
 
 	mkdir state
 	mount -t tmpfs -o size=14m none state
 	defer umount state
 	head -c 5M /dev/urandom >data
+	# A huge page would be 2 MiB at one touch.
+	if [ -e $huge ]; then
+		defer sh -c "echo $(sed 's/.*\[\(.*\)\].*/\1/' $huge) >$huge"
+		echo never >$huge
+	fi
 	# ASan would keep what is freed.
 	ASAN_OPTIONS=${ASAN_OPTIONS:-}:quarantine_size_mb=0 create s --tier 0
 	head -c 400K data | inside 0 cat
 	before=$(peak_kb)
 	inside 0 cat <data
 	cmp data stdout
-	[ $(($(peak_kb) - before)) -lt 2048 ] || fail "the Supervisor grew from $before kB"
+	[ $(($(peak_kb) - before)) -lt 2048 ] || fail "the Supervisor grew from $before to $(peak_kb) kB"
 
 	inside 125 'cat /dev/zero'
 	expect_match '"outcome":"unavailable".*"disk_full":true,"errno":28' "$(<outcome)"

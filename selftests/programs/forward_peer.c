@@ -15,6 +15,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -118,7 +119,7 @@ static void talk(int fd, long total)
 
 		CHECK(poll(&ready, 1, -1) == 1);
 		if (ready.revents & POLLOUT) {
-			len = send(fd, pattern + sent % 251, left < 65536 ? left : 65536,
+			len = send(fd, pattern + sent % 251, MIN(left, 65536),
 				   MSG_DONTWAIT);
 			CHECK(len > 0);
 			sent += len;

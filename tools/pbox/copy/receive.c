@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "copy/draft.h"
 #include "copy/place.h"
@@ -85,7 +86,7 @@ static int put_hole(int fd, uint64_t len)
 	__autofree char *zeros = len ? must(calloc(1, COPY_CHUNK)) : NULL;
 
 	for (size_t part; len; len -= part) {
-		part = len < COPY_CHUNK ? len : COPY_CHUNK;
+		part = MIN(len, COPY_CHUNK);
 		if (put_stream(fd, zeros, part))
 			return -1;
 	}

@@ -7,6 +7,7 @@
 #include <inttypes.h>
 #include <poll.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 #include "copy/side.h"
@@ -130,7 +131,7 @@ static int send_file(struct sender *sender, int pinned, const struct stat *st, c
 			end = find_data(fd, &at, size);
 			continue;
 		}
-		got = pread(fd, sender->buffer, end - at < COPY_CHUNK ? end - at : COPY_CHUNK, at);
+		got = pread(fd, sender->buffer, MIN(end - at, COPY_CHUNK), at);
 		if (got < 0)
 			return fail(sender, errno, NULL, err);
 		if (!got)

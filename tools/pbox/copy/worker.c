@@ -3,6 +3,7 @@
 #include <grp.h>
 #include <linux/capability.h>
 #include <sched.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -67,7 +68,7 @@ void errand_free(struct errand *errand)
 /* The Supervisor's other descriptors would keep its session, and its clients, waiting. */
 static int close_others(const struct side *side)
 {
-	int last = side->link > side->root ? side->link : side->root;
+	int last = MAX(side->link, side->root);
 
 	for (int fd = 0; fd < last; fd++) {
 		if (fd != side->link && fd != side->root)

@@ -6,6 +6,7 @@
 #include <linux/seccomp.h>
 #include <stddef.h>
 #include <sys/mount.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -67,7 +68,7 @@ static int close_others(const int *keep, size_t count)
 	int last = -1;
 
 	for (size_t i = 0; i < count; i++)
-		last = keep[i] > last ? keep[i] : last;
+		last = MAX(keep[i], last);
 	for (int fd = 0; fd < last; fd++) {
 		bool kept = false;
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <string.h>
+#include <sys/param.h>
 
 #include "evidence/digest.h"
 #include "image/stream.h"
@@ -65,7 +66,7 @@ bool blob_is_compressed(const struct blob *blob)
 static ssize_t read_input(struct stream *stream)
 {
 	struct blob *left = &stream->left;
-	size_t wanted = left->size < STREAM_BLOCK ? left->size : STREAM_BLOCK;
+	size_t wanted = MIN(left->size, STREAM_BLOCK);
 	ssize_t got = wanted ? pread(left->fd, stream->input, wanted, left->offset) : 0;
 
 	if (got < 0)

@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <linux/magic.h>
+#include <sched.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -69,22 +70,47 @@ static int set_limits(int cgroup, const struct config *config, struct pb_error *
 	return ret;
 }
 
+/* Linux 6.1 widens a task's affinity to that of the cpuset that it enters. */
+static int keep_cpus(int cgroup, struct pb_error *err)
+{
+	cpu_set_t own[CONFIG_CPUS_MAX / CPU_SETSIZE];
+	__autofree char *list = NULL;
+	size_t len;
+	FILE *out;
+
+	if (sched_getaffinity(0, sizeof(own), own))
+		return pb_fail_errno(err, "cannot tell which CPUs to use");
+	/* Without the controller there is no cpuset to enter. */
+	if (CPU_COUNT_S(sizeof(own), own) == sysconf(_SC_NPROCESSORS_ONLN) ||
+	    write_file(AT_FDCWD, CGROUP_CONTROL, "+cpuset"))
+		return 0;
+
+	out = must(open_memstream(&list, &len));
+	for (int cpu = 0; cpu < CONFIG_CPUS_MAX; cpu++) {
+		if (CPU_ISSET_S(cpu, sizeof(own), own))
+			fprintf(out, "%d,", cpu);
+	}
+	fclose(out);
+	if (write_file(cgroup, "cpuset.cpus", must(list)))
+		return pb_fail_errno(err, "cannot set the cgroup's cpuset.cpus");
+	return 0;
+}
+
 int cgroup_create(const char *id, const struct config *config, struct pb_error *err)
 {
 	__autofree char *path = xasprintf(CGROUP_ROOT "/" CGROUP_PREFIX "%s", id);
-	const char *control = CGROUP_ROOT "/cgroup.subtree_control";
 	int cgroup, ret;
 
-	if (write_file(AT_FDCWD, control, "+cpu +memory +pids +io") &&
-	    write_file(AT_FDCWD, control, "+cpu +memory +pids"))
-		return pb_fail_errno(err, "cannot enable the controllers in %s", control);
+	if (write_file(AT_FDCWD, CGROUP_CONTROL, "+cpu +memory +pids +io") &&
+	    write_file(AT_FDCWD, CGROUP_CONTROL, "+cpu +memory +pids"))
+		return pb_fail_errno(err, "cannot enable the controllers in %s", CGROUP_CONTROL);
 	cgroup = mkdir(path, 0755) ?: open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (cgroup < 0)
 		return pb_fail_errno(err, "cannot make the cgroup %s", path);
 	/* Without the mark it is still found through its session, so a failure is no harm. */
 	if (!flock(cgroup, LOCK_EX | LOCK_NB))
 		fsetxattr(cgroup, LOCKED_MARK, "1", 1, 0);
-	ret = set_limits(cgroup, config, err);
+	ret = set_limits(cgroup, config, err) ?: keep_cpus(cgroup, err);
 	if (ret)
 		close(cgroup);
 	return ret ?: cgroup;

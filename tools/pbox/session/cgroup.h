@@ -6,6 +6,7 @@
 #include "session/config.h"
 
 #define CGROUP_ROOT	"/sys/fs/cgroup"
+#define CGROUP_CONTROL	CGROUP_ROOT "/cgroup.subtree_control"
 #define CGROUP_PREFIX	"pbox-"
 
 int cgroup_check(struct pb_error *err);

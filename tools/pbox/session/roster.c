@@ -44,17 +44,20 @@ static int read_members(struct roster *roster, struct pb_error *err)
 /* -EAGAIN if another has the lock, or has just removed the folder. */
 static int try_lock(struct roster *roster)
 {
-	__autoclose int dir = open(roster->path, FOLDER_FLAGS | O_NOFOLLOW);
+	int dir = open(roster->path, FOLDER_FLAGS | O_NOFOLLOW), ret = 0;
 	struct stat locked, named;
 
 	if (dir < 0 || flock(dir, LOCK_EX | LOCK_NB) || fstat(dir, &locked) ||
 	    stat(roster->path, &named))
-		return errno == ENOENT ? -EAGAIN : -errno;
-	if (locked.st_ino != named.st_ino)
-		return -EAGAIN;
+		ret = errno == ENOENT ? -EAGAIN : -errno;
+	else if (locked.st_ino != named.st_ino)
+		ret = -EAGAIN;
+	if (ret) {
+		close_fd(&dir);
+		return ret;
+	}
 	close_fd(&roster->dir);
 	roster->dir = dir;
-	dir = -1;
 	return 0;
 }
 

@@ -21,7 +21,6 @@
 #define PIDS_MIN	4
 #define PIDS_MAX	4194304
 #define CPUS_MIN	0.01
-#define CPUS_MAX	8192
 #define ALIAS_MAX	253
 #define TIMEOUT_MAX	(3650ULL * 86400 * NSEC_PER_SEC)
 
@@ -389,9 +388,9 @@ static int set_cpus(struct config *config, const char *text, struct pb_error *er
 	char *end;
 	double cpus = strtod(text, &end);
 
-	if (*end || text[strspn(text, "0123456789.")] || cpus < CPUS_MIN || cpus > CPUS_MAX)
+	if (*end || text[strspn(text, "0123456789.")] || cpus < CPUS_MIN || cpus > CONFIG_CPUS_MAX)
 		return pb_fail_usage(err, "'%s' is not a number of CPUs; give %g to %d, as in 1.5",
-				     text, CPUS_MIN, CPUS_MAX);
+				     text, CPUS_MIN, CONFIG_CPUS_MAX);
 	config->cpu_quota = llround(cpus * CONFIG_CPU_PERIOD_US);
 	return 0;
 }

@@ -3,6 +3,7 @@
 #include <grp.h>
 #include <pwd.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 #include "session/alloc.h"
@@ -125,7 +126,7 @@ int user_check_ids(const struct user *user, const struct ids *ids, struct pb_err
 	uid_t highest = user->uid;
 
 	for (unsigned int i = 0; i < user->nr_groups; i++)
-		highest = user->groups[i] > highest ? user->groups[i] : highest;
+		highest = MAX(user->groups[i], highest);
 	/* The sandbox may have written it, and to setresuid() it means "stay root". */
 	if (highest == (uid_t)-1)
 		return pb_fail(err, EINVAL, "--user: the id %u is not valid; give another", highest);

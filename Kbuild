@@ -12,7 +12,8 @@ obj-m := pbox.o
 # Only a kernel with CONFIG_GCOV_KERNEL heeds this.
 GCOV_PROFILE := y
 
-pbox-y := kmod/main.o kmod/event.o kmod/exec.o kmod/hook.o kmod/netlink.o kmod/sandbox.o
+pbox-y := kmod/main.o kmod/event.o kmod/exec.o kmod/hook.o kmod/netlink.o \
+	kmod/netlink_sandbox.o kmod/sandbox.o
 
 pbox-y += $(addprefix kmod/file/,changes.o descriptors.o devices.o enforce.o indirect.o ipc.o \
 	mounting.o mounts.o own.o report.o)
@@ -21,8 +22,7 @@ pbox-y += $(addprefix kmod/guard/,calls.o family.o paths.o probe.o report.o task
 
 include $(src)/kmod/clock/Kbuild.include
 
-pbox-y += $(addprefix kmod/net/,admin.o backstop.o deliver.o flow.o hold.o message.o net.o \
-	netlink.o rule.o send.o socket.o unix.o verdict.o)
+include $(src)/kmod/net/Kbuild.include
 
 pbox-version := $(shell sed -n 's/^PACKAGE_VERSION=//p' $(src)/dkms.conf)
 ccflags-y += -D'pr_fmt(fmt)=KBUILD_MODNAME ": " fmt' -D'PBOX_VERSION=$(pbox-version)'

@@ -2,9 +2,9 @@
 /**
  * DOC: Netlink
  *
- * netlink.c has the family, every policy and the permission check, and handles
- * the requests on sandboxes.  net/netlink.c handles those on holds and rules.
- * Both parse and reply, and decide nothing.  Requests run in parallel.
+ * netlink.c has the family, every policy and the permission check.  netlink_sandbox.c
+ * handles the requests on sandboxes, and net/netlink.c those on holds and rules.
+ * They parse and reply, and decide nothing.  Requests run in parallel.
  */
 #ifndef _PBOX_NETLINK_H
 #define _PBOX_NETLINK_H
@@ -19,6 +19,13 @@ extern struct genl_family pbox_family;
 
 /* A reference to the sandbox that @name names, or an ERR_PTR() with @extack set. */
 struct pbox_sandbox *pbox_nl_sandbox(const struct nlattr *name, struct netlink_ext_ack *extack);
+
+int pbox_nl_sandbox_new(struct sk_buff *skb, struct genl_info *info);
+int pbox_nl_sandbox_del(struct sk_buff *skb, struct genl_info *info);
+int pbox_nl_sandbox_get(struct sk_buff *skb, struct genl_info *info);
+int pbox_nl_sandbox_dump(struct sk_buff *skb, struct netlink_callback *cb);
+int pbox_nl_pause(struct sk_buff *skb, struct genl_info *info);
+int pbox_nl_listen(struct sk_buff *skb, struct genl_info *info);
 
 int pbox_nl_hold_get(struct sk_buff *skb, struct genl_info *info);
 int pbox_nl_hold_dump(struct sk_buff *skb, struct netlink_callback *cb);

@@ -79,6 +79,7 @@ struct pbox_sandbox {
  * @owner: its owner, or NULL
  * @clock: its clock
  * @net: its sends
+ * @seed: PBOX_SEED_SIZE bytes, or NULL
  */
 struct pbox_sandbox_config {
 	const char *name;
@@ -90,6 +91,7 @@ struct pbox_sandbox_config {
 	struct sock *owner;
 	struct pbox_clock_config clock;
 	struct pbox_net_config net;
+	const u8 *seed;
 };
 
 /* These return a reference.  pbox_sandbox_next() finds the first with at least @id. */

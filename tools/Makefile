@@ -6,27 +6,30 @@ BIN ?= .
 VERSION := $(shell sed -n 's/^PACKAGE_VERSION="\(.*\)"/\1/p' ../dkms.conf)
 
 PBOX_PACKAGES := libmnl jansson libcrypto libevent_core yaml-0.1
+PROXY_PACKAGES := jansson libssl libcrypto libevent_openssl libcurl libseccomp zlib
 
 CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2
 WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wshadow -Wformat=2 -Wstrict-prototypes \
 	-Wmissing-prototypes -Wvla
 BASE_FLAGS := -std=gnu11 -D_GNU_SOURCE -DPBOX_VERSION='"$(VERSION)"' -iquote lib -iquote pbox \
-	$(shell pkg-config --cflags $(PBOX_PACKAGES))
+	$(shell pkg-config --cflags $(PBOX_PACKAGES) $(PROXY_PACKAGES))
 ALL_CFLAGS := $(BASE_FLAGS) $(WARNINGS) $(if $(WERROR),-Werror) -fstack-protector-strong $(CFLAGS)
 ALL_LDFLAGS := -Wl,--as-needed,-z,relro,-z,now $(LDFLAGS)
 PBOX_LIBS = $(shell pkg-config --libs $(PBOX_PACKAGES)) -lm
+PROXY_LIBS = $(shell pkg-config --libs $(PROXY_PACKAGES)) -lm
 
 objects = $(patsubst %.c,$(O)/%.o,$(sort $(wildcard $(1))))
 LIB := $(call objects,lib/*.c)
 PBCTL := $(call objects,pbctl/*.c)
-PBOX := $(call objects,pbox/*.c pbox/*/*.c)
+PROXY := $(call objects,pbox/proxy/*.c pbox/proxy/*/*.c)
+PBOX := $(filter-out $(PROXY),$(call objects,pbox/*.c pbox/*/*.c))
 TESTS := $(patsubst %.o,%,$(call objects,tests/*_test.c))
 TEST_SUPPORT := $(filter-out %_test.o,$(call objects,tests/*.c))
 
 all: $(BIN)/pbctl/pbctl $(BIN)/pbox/pbox
 lib: $(O)/libpb.a
 tests: $(TESTS)
-objects: $(LIB) $(PBCTL) $(PBOX) $(TEST_SUPPORT) $(TESTS:=.o)
+objects: $(LIB) $(PBCTL) $(PBOX) $(PROXY) $(TEST_SUPPORT) $(TESTS:=.o)
 
 $(O)/%.o: %.c Makefile ../dkms.conf
 	@mkdir -p $(@D)
@@ -34,6 +37,7 @@ $(O)/%.o: %.c Makefile ../dkms.conf
 
 $(O)/libpb.a: $(LIB)
 $(O)/libpbox.a: $(filter-out %/main.o,$(PBOX))
+$(O)/libproxy.a: $(filter-out %/main.o,$(PROXY))
 $(O)/%.a:
 	@rm -f $@
 	$(AR) qcs $@ $^
@@ -44,16 +48,19 @@ $(BIN)/pbctl/pbctl: $(PBCTL) $(O)/libpb.a
 $(BIN)/pbox/pbox: $(PBOX) $(O)/libpb.a
 	$(CC) $(CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(PBOX_LIBS)
 
-$(TESTS): %: %.o $(TEST_SUPPORT) $(O)/libpbox.a $(O)/libpb.a
-	$(CC) $(CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(PBOX_LIBS) -lcmocka
+$(BIN)/pbox/pbox-proxy: $(PROXY) $(O)/libpbox.a $(O)/libpb.a
+	$(CC) $(CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(PROXY_LIBS)
+
+$(TESTS): %: %.o $(TEST_SUPPORT) $(O)/libproxy.a $(O)/libpbox.a $(O)/libpb.a
+	$(CC) $(CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(PBOX_LIBS) $(PROXY_LIBS) -lcmocka
 
 # For the static checks.
 print-flags:
 	@printf '%s\n' $(BASE_FLAGS)
 
 clean:
-	rm -rf $(O) pbctl/pbctl pbox/pbox
+	rm -rf $(O) pbctl/pbctl pbox/pbox pbox/pbox-proxy
 
--include $(patsubst %.o,%.d,$(LIB) $(PBCTL) $(PBOX) $(TEST_SUPPORT) $(TESTS:=.o))
+-include $(patsubst %.o,%.d,$(LIB) $(PBCTL) $(PBOX) $(PROXY) $(TEST_SUPPORT) $(TESTS:=.o))
 
 .PHONY: all lib tests objects print-flags clean

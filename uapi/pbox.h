@@ -15,10 +15,16 @@
 /* Sizes of strings include the final NUL. */
 #define PBOX_NAME_SIZE		64
 #define PBOX_PATH_SIZE		4096
+#define PBOX_HOST_SIZE		256
+#define PBOX_METHOD_SIZE	32
+#define PBOX_URL_SIZE		2048
+#define PBOX_SEED_SIZE		32
 #define PBOX_MOUNTS_MAX		256
 #define PBOX_ARGV_MAX		16384
 #define PBOX_CHUNK_MAX		16384
 #define PBOX_PAYLOAD_MAX	262144
+/* That of a request, which lies in a file: 1 GiB, and room for a head. */
+#define PBOX_REQUEST_MAX	0x40100000
 /* A receive buffer of this size holds any message. */
 #define PBOX_MESSAGE_MAX	65536
 
@@ -37,37 +43,39 @@
  * @PBOX_CMD_SANDBOX_NEW: Make a cgroup a sandbox.  Takes SANDBOX, CGROUP_FD,
  *	NS_FD and MOUNT (both repeated), and optionally OWNED, CLOCK_RESOLUTION,
  *	CLOCK_START, NET_MODE and HOLD_TIMEOUT; CLOCK_OF in the place of the other
- *	two of the clock; and PRIVATE_LINK with ADDR and PREFIX.  Replies with a
- *	status.
+ *	two of the clock; PRIVATE_LINK with ADDR and PREFIX; PAUSABLE; and SEED.
+ *	Replies with a status.
  * @PBOX_CMD_SANDBOX_DEL: End the empty SANDBOX and cancel its holds.  An owned
  *	one takes this from its owner alone.  Replies with its last status,
  *	after its last event.
  * @PBOX_CMD_SANDBOX_GET: The status of SANDBOX or, as a dump, of every one:
  *	SANDBOX, SANDBOX_ID, CGROUP_PATH, OWNED, DYING, CLOCK_RESOLUTION,
  *	CLOCK_OFFSET, NET_MODE, HOLD_TIMEOUT, COUNTERS and GUARD; and
- *	PRIVATE_LINK, ADDR and PREFIX if it has a private network.
+ *	PRIVATE_LINK, ADDR and PREFIX if it has a private network; PAUSABLE and
+ *	PAUSED where they apply.
  * @PBOX_CMD_LISTEN: Send this socket the events of SANDBOX, or of every one.
  *	EVENTS selects them; without it they all come.
  * @PBOX_CMD_HOLD_GET: The hold HOLD_ID or, as a dump, the holds of SANDBOX or
  *	of every one, oldest first.  A hold is SANDBOX, HOLD_ID, HOLD_KIND,
- *	PROTO, ADDR, PORT, LENGTH, PID, EXE, TIME and DEADLINE.
+ *	PROTO, ADDR, PORT, LENGTH, PID, EXE, TIME and DEADLINE.  A request adds
+ *	METHOD, URL, TRUNCATED and any HOST; while only that is known, ADDR is ``::``.
  * @PBOX_CMD_HOLD_READ: One chunk of the payload of HOLD_ID, from OFFSET.
  *	Replies with DATA, which is empty at the end.
  * @PBOX_CMD_VERDICT: Settle HOLD_ID by ACTION (allow or deny) and optionally
  *	SCOPE.  Fails with ENOENT if the hold is gone.
- * @PBOX_CMD_RULE_ADD: Give SANDBOX the rule ACTION for ADDR, PREFIX and
- *	optionally PORT and PROTO.  Holds that it decides are settled.  Replies
- *	with the rule; one that exists already keeps its RULE_ID.
+ * @PBOX_CMD_RULE_ADD: Give SANDBOX the rule ACTION for ADDR and PREFIX, or for
+ *	HOST, and optionally PORT and PROTO.  Holds that it decides are settled.
+ *	Replies with the rule; one that exists already keeps its RULE_ID.
  * @PBOX_CMD_RULE_DEL: Take RULE_ID from SANDBOX.
  * @PBOX_CMD_RULE_GET: Dump the rules of SANDBOX, or of every one.  A rule is
- *	SANDBOX, RULE_ID, ACTION, ADDR, PREFIX, PORT and PROTO.
+ *	SANDBOX, RULE_ID, ACTION, ADDR, PREFIX, PORT, PROTO and any HOST.
  * @PBOX_EVENT_EXEC: A task started a program: PID, PPID, UID, EUID, EXE, PATH
  *	(the name that it asked for), ARGV and TRUNCATED.
  * @PBOX_EVENT_FILE: The first change to PATH: PID, FILE_CLASS, FILE_OP and
  *	TRUNCATED.
  * @PBOX_EVENT_HELD: A new hold, as HOLD_GET gives it.
  * @PBOX_EVENT_PAYLOAD: HOLD_ID, OFFSET and DATA.  The chunks follow their HELD
- *	in order, and come before its SETTLED.
+ *	in order, and come before its SETTLED.  A request has none.
  * @PBOX_EVENT_SETTLED: A hold's end: the hold, OUTCOME and SCOPE.  After a
  *	verdict or a rule it has OPERATOR, and after a rule RULE_ID.
  * @PBOX_EVENT_RULED: A rule decided a flow, so nothing was held: RULE_ID,
@@ -78,6 +86,16 @@
  * @PBOX_EVENT_PROBING: A task looked at what contains it: GUARD_KIND, COUNT,
  *	PID, UID, COMM and, where they apply, PATH, TRUNCATED and TARGET.
  * @PBOX_EVENT_TAMPERING: An attempt on the boundary was refused; as PROBING.
+ * @PBOX_CMD_REQUEST: From the owner of SANDBOX, under PBOX_NET_RECORD: what may
+ *	become of bytes for PORT of HOST, of ADDR, or of the ADDR that HOST was found
+ *	to have?  PREFIX says that ADDR is guarded: only a rule with at least so long
+ *	a prefix allows it.  Replies with ACTION, any RULE_ID that decided, and the
+ *	PID and EXE that connected from SOURCE_PORT, if they are known.  If the
+ *	action is to hold and there is a PAYLOAD_FD, with METHOD, URL and optionally
+ *	TRUNCATED, that makes a hold, and the reply has its HOLD_ID.
+ * @PBOX_CMD_HOLD_CANCEL: From the owner: the sender of the request HOLD_ID is gone.
+ * @PBOX_CMD_PAUSE: From the owner of a PAUSABLE SANDBOX: stop its clocks and timers
+ *	if there is PAUSED, or else let them go on.  Replies with a status.
  * @__PBOX_CMD_COUNT: not part of the ABI
  *
  * Attribute names are given without their PBOX_A_ prefix.  Every event has
@@ -105,6 +123,9 @@ enum pbox_cmd {
 	PBOX_EVENT_RULE_REMOVED,
 	PBOX_EVENT_PROBING,
 	PBOX_EVENT_TAMPERING,
+	PBOX_CMD_REQUEST,
+	PBOX_CMD_HOLD_CANCEL,
+	PBOX_CMD_PAUSE,
 	__PBOX_CMD_COUNT
 };
 
@@ -145,7 +166,7 @@ enum pbox_cmd {
  * @PBOX_A_EXE: string: a program's path, of any bytes
  * @PBOX_A_PATH: string: a path inside the sandbox, of any bytes
  * @PBOX_A_ARGV: binary: arguments, each with its NUL unless it was cut
- * @PBOX_A_TRUNCATED: flag: ARGV was cut; or the changed path is too long, and
+ * @PBOX_A_TRUNCATED: flag: ARGV or URL was cut; or the changed path is too long, and
  *	PATH is the mount that it lies below; or the guard cut PATH
  * @PBOX_A_FILE_CLASS: u8: &enum pbox_file_class
  * @PBOX_A_FILE_OP: u8: &enum pbox_file_op
@@ -177,6 +198,19 @@ enum pbox_cmd {
  * @PBOX_A_PRIVATE_LINK: u32: the index of an interface in the sandbox.  Sends to
  *	ADDR/PREFIX go out by it alone, whatever the rules and NET_MODE, and no
  *	other send does.
+ * @PBOX_A_HOST: string: a name in lower case with no final dot; in a rule also
+ *	``*.SUFFIX``, which is every name below SUFFIX
+ * @PBOX_A_METHOD: string: that of an HTTP request; ``STREAM`` for other bytes of a
+ *	connection, and ``MESSAGE`` for those of a WebSocket
+ * @PBOX_A_URL: string, of any bytes; with TRUNCATED, its start
+ * @PBOX_A_PAYLOAD_FD: u32: the sender's descriptor of a regular file, of up to
+ *	PBOX_REQUEST_MAX bytes, which must not change while it is held
+ * @PBOX_A_SOURCE_PORT: u16 in host order: the sandbox's end of a TCP connection
+ * @PBOX_A_PAUSABLE: flag: its owner may pause the sandbox's clock, which is then
+ *	shared with no other
+ * @PBOX_A_PAUSED: flag: the clock stands still
+ * @PBOX_A_SEED: PBOX_SEED_SIZE bytes: the source of all that the kernel gives the
+ *	sandbox as random bytes.  Without it they are the host's.
  * @__PBOX_A_COUNT: not part of the ABI
  */
 enum pbox_attr {
@@ -233,6 +267,14 @@ enum pbox_attr {
 	PBOX_A_TARGET,
 	PBOX_A_CLOCK_OF,
 	PBOX_A_PRIVATE_LINK,
+	PBOX_A_HOST,
+	PBOX_A_METHOD,
+	PBOX_A_URL,
+	PBOX_A_PAYLOAD_FD,
+	PBOX_A_SOURCE_PORT,
+	PBOX_A_PAUSABLE,
+	PBOX_A_PAUSED,
+	PBOX_A_SEED,
 	__PBOX_A_COUNT
 };
 
@@ -329,20 +371,26 @@ enum pbox_file_op {
  * enum pbox_net_mode - what becomes of external sends
  * @PBOX_NET_HOLD: rules decide them, and the rest are held; the default
  * @PBOX_NET_OFF: they fail with ENETUNREACH, whatever the rules say
+ * @PBOX_NET_RECORD: the network namespace leads only to the owner's proxy, so TCP and
+ *	UDP to port 53 go unasked, and the owner asks by PBOX_CMD_REQUEST.  Other UDP
+ *	fails with EPERM.  It needs OWNED.
  */
 enum pbox_net_mode {
 	PBOX_NET_HOLD,
 	PBOX_NET_OFF,
+	PBOX_NET_RECORD,
 };
 
 /**
  * enum pbox_hold_kind - what is held
  * @PBOX_HOLD_CONNECT: a TCP connection, before its SYN
  * @PBOX_HOLD_SEND: bytes of a stream, or a datagram
+ * @PBOX_HOLD_REQUEST: what the proxy would send, in plain text
  */
 enum pbox_hold_kind {
 	PBOX_HOLD_CONNECT,
 	PBOX_HOLD_SEND,
+	PBOX_HOLD_REQUEST,
 };
 
 /**
@@ -353,6 +401,11 @@ enum pbox_hold_kind {
  *
  * The rule with the longest prefix wins, then one with a port, then one with a
  * protocol.  Among equals the lowest action wins.
+ *
+ * A request for a name is decided by the rules for it, of which the exact name wins,
+ * then the longest suffix, then a prefix of 0 bits of either family.  Its address is
+ * then allowed unless the best rule for that is longer than those and does not allow;
+ * a guarded address is held unless a rule denies it or is long enough to allow it.
  */
 enum pbox_action {
 	PBOX_ACTION_DENY,
@@ -365,7 +418,8 @@ enum pbox_action {
  * @PBOX_SCOPE_ONCE: this hold; the default
  * @PBOX_SCOPE_FLOW: also what this socket later sends to the same peer
  * @PBOX_SCOPE_DESTINATION: also what the sandbox sends to the same address,
- *	port and protocol.  It becomes a rule.
+ *	port and protocol; for a request with no address yet, the same name.  It
+ *	becomes a rule.
  */
 enum pbox_scope {
 	PBOX_SCOPE_ONCE,

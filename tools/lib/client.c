@@ -112,6 +112,10 @@ static void put_settings(struct nlmsghdr *msg, const struct pb_sandbox_config *c
 	mnl_attr_put_u64(msg, PBOX_A_HOLD_TIMEOUT, config->hold_timeout);
 	if (config->clock_of)
 		mnl_attr_put_u64(msg, PBOX_A_CLOCK_OF, config->clock_of);
+	if (config->pausable)
+		mnl_attr_put(msg, PBOX_A_PAUSABLE, 0, "");
+	if (config->seed)
+		mnl_attr_put(msg, PBOX_A_SEED, PBOX_SEED_SIZE, config->seed);
 	if (config->private_link) {
 		mnl_attr_put_u32(msg, PBOX_A_PRIVATE_LINK, config->private_link);
 		mnl_attr_put(msg, PBOX_A_ADDR, sizeof(struct in6_addr), &config->private_net.addr);
@@ -167,6 +171,19 @@ int pb_sandbox_get(struct pb_client *client, const char *name, struct pb_status 
 
 	if (!begin(client, PBOX_CMD_SANDBOX_GET, false, name, err))
 		return -EINVAL;
+	return pb_wire_call(client, take_status, &sink, err);
+}
+
+int pb_sandbox_pause(struct pb_client *client, const char *name, bool paused,
+		     struct pb_status *status, struct pb_error *err)
+{
+	struct nlmsghdr *msg = begin(client, PBOX_CMD_PAUSE, false, name, err);
+	struct sink sink = { .result = status };
+
+	if (!msg)
+		return -EINVAL;
+	if (paused)
+		mnl_attr_put(msg, PBOX_A_PAUSED, 0, "");
 	return pb_wire_call(client, take_status, &sink, err);
 }
 

@@ -38,13 +38,15 @@ struct pb_sandbox_config {
 	uint64_t clock_of;	/* the id of a sandbox whose clock it shares, or 0 */
 	uint32_t private_link;	/* the index of its interface to @private_net, or 0 */
 	struct pb_dest private_net;
+	bool pausable;
+	const uint8_t *seed;	/* PBOX_SEED_SIZE bytes, or NULL */
 };
 
 struct pb_status {
 	char name[PBOX_NAME_SIZE];
 	uint64_t id;
 	char cgroup[PBOX_PATH_SIZE];
-	bool owned, dying;
+	bool owned, dying, pausable, paused;
 	uint64_t clock_resolution;
 	int64_t clock_offset;
 	enum pbox_net_mode net_mode;
@@ -65,6 +67,24 @@ struct pb_hold {
 	uint32_t pid;
 	char exe[PBOX_PATH_SIZE];
 	uint64_t time, deadline;
+	char method[PBOX_METHOD_SIZE];	/* these are a request's */
+	char url[PBOX_URL_SIZE];
+	bool truncated;
+};
+
+struct pb_request {
+	struct pb_dest dest;	/* its address counts if its prefix is 128 */
+	uint8_t guard;		/* the shortest prefix that may allow a guarded address, or 0 */
+	uint16_t source_port;
+	int payload;		/* -1 to ask the rules alone */
+	const char *method, *url;	/* with @payload; a long @url is cut */
+};
+
+struct pb_ruling {
+	enum pbox_action action;
+	uint64_t rule, hold;	/* ids, or 0 */
+	uint32_t pid;		/* 0, with an empty @exe, if it is not known */
+	char exe[PBOX_PATH_SIZE];
 };
 
 struct pb_rule {
@@ -138,6 +158,8 @@ int pb_sandbox_del(struct pb_client *client, const char *name, struct pb_status 
 		   struct pb_error *err);
 int pb_sandbox_get(struct pb_client *client, const char *name, struct pb_status *status,
 		   struct pb_error *err);
+int pb_sandbox_pause(struct pb_client *client, const char *name, bool paused,
+		     struct pb_status *status, struct pb_error *err);
 int pb_sandbox_each(struct pb_client *client, pb_status_fn fn, void *arg, struct pb_error *err);
 
 int pb_hold_get(struct pb_client *client, uint64_t id, struct pb_hold *hold,
@@ -149,6 +171,11 @@ int pb_hold_read(struct pb_client *client, const struct pb_hold *hold, void **pa
 		 struct pb_error *err);
 int pb_verdict(struct pb_client *client, uint64_t id, enum pbox_action action,
 	       enum pbox_scope scope, struct pb_error *err);
+
+/* For an owner.  A hold's events may come before these return. */
+int pb_request(struct pb_client *client, const char *sandbox, const struct pb_request *request,
+	       struct pb_ruling *ruling, struct pb_error *err);
+int pb_hold_cancel(struct pb_client *client, uint64_t id, struct pb_error *err);
 
 /* @id may be NULL. */
 int pb_rule_add(struct pb_client *client, const char *sandbox, enum pbox_action action,

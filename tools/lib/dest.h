@@ -1,20 +1,22 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Destinations: ADDR[/BITS][:PORT], with IPv6 in brackets. */
+/* Destinations: ADDR[/BITS][:PORT], with IPv6 in brackets; HOST[:PORT]; *.SUFFIX[:PORT]. */
 #ifndef PB_DEST_H
 #define PB_DEST_H
 
 #include <netinet/in.h>
 #include <stdint.h>
 
+#include "../../uapi/pbox.h"
 #include "error.h"
 
-#define PB_DEST_SIZE	64
+#define PB_DEST_SIZE	(PBOX_HOST_SIZE + 8)
 
 struct pb_dest {
 	struct in6_addr addr;	/* IPv4 is mapped */
 	uint8_t prefix;		/* of 128 bits; 128 in a hold */
 	uint8_t proto;		/* 0 in a rule: TCP and UDP */
 	uint16_t port;		/* 0 in a rule: every port */
+	char host[PBOX_HOST_SIZE];	/* or empty; if there is no address too, @prefix is 0 */
 };
 
 int pb_parse_dest(const char *text, struct pb_dest *dest, struct pb_error *err);

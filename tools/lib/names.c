@@ -74,6 +74,7 @@ const char *pb_net_mode_name(unsigned int mode)
 	static const char *const names[] = {
 		[PBOX_NET_HOLD] = "hold",
 		[PBOX_NET_OFF] = "off",
+		[PBOX_NET_RECORD] = "record",
 	};
 
 	return NAME_IN(names, mode);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <string.h>
+#include <sys/random.h>
 
 #include "session/alloc.h"
 #include "session/config.h"
@@ -41,6 +42,14 @@ void config_free(struct config *config)
 		free(config->shares[i].path);
 	}
 	free(config->shares);
+	for (unsigned int i = 0; i < config->nr_secrets; i++) {
+		free(config->secrets[i].name);
+		free(config->secrets[i].file);
+		free(config->secrets[i].placeholder);
+	}
+	free(config->secrets);
+	strings_free(config->upstream_cas);
+	strings_free(config->suspicious);
 	free(config->rules);
 	free(config->name);
 	free(config->image);
@@ -56,16 +65,47 @@ void config_free(struct config *config)
 int config_set(struct config *config, const struct setting *setting, const char *text,
 	       struct pb_error *err)
 {
-	if (!*text)
+	if (!*text && setting->value)
 		return pb_fail_usage(err, "it has no value; give %s", setting->value);
 	if (setting->flags & SETTING_ISOLATION)
 		config->isolation = setting->name;
+	if (setting->flags & SETTING_PROXY)
+		config->proxied = setting->name;
 	return setting->set(config, text, err);
 }
 
 static int by_path(const void *a, const void *b)
 {
 	return strcmp(((const struct share *)a)->path, ((const struct share *)b)->path);
+}
+
+static int check_network(struct config *config, struct pb_error *err)
+{
+	if (config->pause_on_hold && config->network)
+		return pb_fail_usage(err, "the members of a network share one clock; %s",
+				     "drop --pause-on-hold or --network");
+	if (config->net == PBOX_NET_RECORD)
+		return 0;
+	if (config->proxied)
+		return pb_fail_usage(err, "--%s is for the proxy; give --net record",
+				     config->proxied);
+	for (unsigned int i = 0; i < config->nr_rules; i++) {
+		if (*config->rules[i].dest.host)
+			return pb_fail_usage(err, "only the proxy knows that a send is for %s; %s",
+					     config->rules[i].dest.host,
+					     "give an address, or --net record");
+	}
+	return 0;
+}
+
+static int choose_seed(struct config *config, struct pb_error *err)
+{
+	if (config->has_seed || config->tier < 2)
+		return 0;
+	if (getrandom(config->seed, sizeof(config->seed), 0) != sizeof(config->seed))
+		return pb_fail_errno(err, "cannot choose a seed");
+	config->has_seed = true;
+	return 0;
 }
 
 int config_finish(struct config *config, uint64_t now, struct pb_error *err)
@@ -89,7 +129,7 @@ int config_finish(struct config *config, uint64_t now, struct pb_error *err)
 	/* A share is mounted after any that it lies in. */
 	if (config->nr_shares)
 		qsort(config->shares, config->nr_shares, sizeof(*config->shares), by_path);
-	return 0;
+	return check_network(config, err) ?: choose_seed(config, err);
 }
 
 json_t *config_to_json(const struct config *config)

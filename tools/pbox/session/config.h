@@ -12,6 +12,9 @@
 #define CONFIG_RULES_MAX	1024
 #define CONFIG_ENV_MAX		1024
 #define CONFIG_ALIASES_MAX	32
+#define CONFIG_SECRETS_MAX	32
+#define CONFIG_ROOTS_MAX	16
+#define CONFIG_SUSPICIOUS_MAX	1024
 #define CONFIG_LABELS_MAX	64
 #define CONFIG_LABEL_SIZE_MAX	1024
 #define CONFIG_CPUS_MAX		8192
@@ -29,6 +32,22 @@ struct rule {
 	enum pbox_action action;
 	struct pb_dest dest;
 	bool from_file;
+};
+
+struct secret {
+	char *name;
+	char *file;
+	struct pb_dest dest;
+	char *placeholder;	/* made when the session starts, unless it is a replay */
+};
+
+/**
+ * struct answers - what stands for the network in a replay
+ * @find: returns a descriptor of the answer, as broker/channel.h has it, to @request, which has
+ *	the fields of a "request" event; or -ENOENT
+ */
+struct answers {
+	int (*find)(struct answers *answers, const json_t *request, struct pb_error *err);
 };
 
 struct exec_config {
@@ -58,9 +77,20 @@ struct config {
 	struct share *shares;
 	unsigned int nr_shares;
 	enum pbox_net_mode net;
+	bool net_given;
 	struct rule *rules;
 	unsigned int nr_rules;
 	uint64_t hold_timeout;
+	bool pause_on_hold;
+	struct secret *secrets;
+	unsigned int nr_secrets;
+	char **upstream_cas;	/* NULL if there is none, as is @suspicious */
+	unsigned int nr_upstream_cas;
+	char **suspicious;	/* names and *.SUFFIXes */
+	unsigned int nr_suspicious;
+	struct answers *answers;	/* in a replay; not the config's to free */
+	bool has_seed, seed_given;
+	uint8_t seed[PBOX_SEED_SIZE];
 	char *network;
 	char **aliases;		/* in lower case, each once; NULL if there is none */
 	unsigned int nr_aliases;
@@ -79,6 +109,8 @@ struct config {
 
 	/* The last isolation setting that was given, which Tier 0 refuses. */
 	const char *isolation;
+	/* And the last that needs --net record. */
+	const char *proxied;
 	/* While a file is read, the folder that its relative paths start from. */
 	const char *file_folder;
 };
@@ -87,6 +119,7 @@ struct config {
 #define SETTING_PAIRS		2	/* a file may give it as a mapping */
 #define SETTING_ISOLATION	4	/* it means nothing at Tier 0 */
 #define SETTING_EXEC		8	/* a command may have its own */
+#define SETTING_PROXY		16	/* it needs --net record */
 
 /**
  * struct setting - a flag, and the YAML key of the same name
@@ -94,7 +127,7 @@ struct config {
  * @value: what --help calls its value, or NULL if it takes none
  * @help: one line; NULL, as are the functions, if it is not built
  * @flags: SETTING_*
- * @set: takes one value
+ * @set: takes one value, which is empty for a flag that has none
  * @get: the value in force, as @set would take it
  */
 struct setting {

@@ -50,7 +50,7 @@ static int set_scalar(struct reader *reader, const struct setting *setting,
 
 	if (!text)
 		return pb_fail_usage(reader->err, "give one %s here, in quotes if need be",
-				     setting->value);
+				     setting->value ?: "truth value");
 	return config_set(reader->config, setting, text, reader->err);
 }
 

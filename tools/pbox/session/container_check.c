@@ -36,7 +36,7 @@ static int find_image(struct container *box, struct pb_error *err)
 
 static int find_runtime(struct container *box, struct pb_error *err)
 {
-	const struct config *config = box->session->config;
+	struct config *config = box->session->config;
 	int ret = config->runtime ? runtime_choose(&box->runtime, config->runtime, err) :
 				    host_find_program(RUNTIME_PROGRAM, &box->runtime.program, err);
 

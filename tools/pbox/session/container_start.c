@@ -230,6 +230,8 @@ static int register_sandbox(struct container *box, struct pb_status *status, str
 		.clock_start = wanted->clock_start,
 		.net_mode = wanted->net,
 		.hold_timeout = wanted->hold_timeout,
+		.pausable = wanted->pause_on_hold,
+		.seed = wanted->has_seed ? wanted->seed : NULL,
 	};
 	unsigned int opened, inside = config.nr_mounts;
 	__autoclose int state = -1;

@@ -4,7 +4,7 @@
 #include "session/fs.h"
 #include "session/gvisor.h"
 
-int gvisor_check(const struct config *config, struct pb_error *err)
+int gvisor_check(struct config *config, struct pb_error *err)
 {
 	if (config->net != PBOX_NET_OFF || config->nr_rules)
 		return pb_fail_usage(err, "sends cannot be held under gVisor; %s",
@@ -14,6 +14,10 @@ int gvisor_check(const struct config *config, struct pb_error *err)
 	if (config->start_given || config->resolution_given)
 		return pb_fail_usage(err, "gVisor has a clock of its own; drop --clock-%s",
 				     config->start_given ? "start" : "resolution");
+	if (config->seed_given || config->pause_on_hold)
+		return pb_fail_usage(err, "gVisor has its own clock and random bytes; drop --%s",
+				     config->seed_given ? "seed" : "pause-on-hold");
+	config->has_seed = false;
 	return 0;
 }
 

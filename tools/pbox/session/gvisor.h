@@ -6,7 +6,7 @@
 #include "session/config.h"
 
 /* Refuses the settings that only the module could honour. */
-int gvisor_check(const struct config *config, struct pb_error *err);
+int gvisor_check(struct config *config, struct pb_error *err);
 /* Returns a descriptor.  When it closes, even at the caller's death, all in @cgroup is killed. */
 int gvisor_watch(int cgroup, struct pb_error *err);
 

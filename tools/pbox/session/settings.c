@@ -1,17 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The table of settings, and how each is read and written. */
-#include <ctype.h>
 #include <math.h>
 #include <string.h>
 #include <sys/stat.h>
 
+#include "evidence/digest.h"
 #include "evidence/evidence.h"
 #include "names.h"
 #include "session/alloc.h"
 #include "session/caps.h"
-#include "session/config.h"
 #include "session/disk.h"
 #include "session/fs.h"
+#include "session/settings.h"
 #include "text.h"
 #include "units.h"
 
@@ -21,53 +21,7 @@
 #define PIDS_MIN	4
 #define PIDS_MAX	4194304
 #define CPUS_MIN	0.01
-#define ALIAS_MAX	253
 #define TIMEOUT_MAX	(3650ULL * 86400 * NSEC_PER_SEC)
-
-static int replace(char **field, char *value)
-{
-	free(*field);
-	*field = value;
-	return 0;
-}
-
-static char *host_path(const struct config *config, const char *path)
-{
-	return path_join(*path == '/' ? "" : config->file_folder ?: "", path);
-}
-
-static json_t *text_or_null(const char *text)
-{
-	return text ? evidence_text(text, strlen(text)) : json_null();
-}
-
-static json_t *list_of(char *const *texts)
-{
-	json_t *list = json_array();
-
-	for (; texts && *texts; texts++)
-		xjson_append(list, text_or_null(*texts));
-	return list;
-}
-
-static int set_duration(uint64_t *field, const char *text, uint64_t min, uint64_t max,
-			struct pb_error *err)
-{
-	char low[PB_UNIT_SIZE], high[PB_UNIT_SIZE];
-	int ret = pb_parse_duration(text, field, err);
-
-	if (!ret && (*field < min || *field > max))
-		return pb_fail_usage(err, "'%s' is out of range; give %s to %s", text,
-				     pb_format_duration(min, low), pb_format_duration(max, high));
-	return ret;
-}
-
-static json_t *get_duration(uint64_t ns)
-{
-	char text[PB_UNIT_SIZE];
-
-	return json_string(pb_format_duration(ns, text));
-}
 
 static int set_name(struct config *config, const char *text, struct pb_error *err)
 {
@@ -195,133 +149,6 @@ static json_t *get_share(const struct config *config)
 	return list;
 }
 
-static int set_net(struct config *config, const char *text, struct pb_error *err)
-{
-	if (!strcmp(text, "record"))
-		return pb_fail_usage(err, "'record' is not built yet; give off or hold");
-	if (strcmp(text, "off") != 0 && strcmp(text, "hold") != 0)
-		return pb_fail_usage(err, "'%s' is not a network mode; give off or hold", text);
-	config->net = strcmp(text, "off") ? PBOX_NET_HOLD : PBOX_NET_OFF;
-	return 0;
-}
-
-static json_t *get_net(const struct config *config)
-{
-	return json_string(pb_net_mode_name(config->net));
-}
-
-static bool same_dest(const struct pb_dest *a, const struct pb_dest *b)
-{
-	return IN6_ARE_ADDR_EQUAL(&a->addr, &b->addr) && a->prefix == b->prefix &&
-	       a->proto == b->proto && a->port == b->port;
-}
-
-static int set_rule(struct config *config, enum pbox_action action, const char *text,
-		    struct pb_error *err)
-{
-	struct rule rule = { .action = action, .from_file = config->file_folder };
-	int ret = pb_parse_dest(text, &rule.dest, err);
-	unsigned int kept = 0;
-
-	if (ret)
-		return ret;
-	for (unsigned int i = 0; i < config->nr_rules; i++) {
-		const struct rule *old = &config->rules[i];
-
-		if (!same_dest(&old->dest, &rule.dest) ||
-		    (old->action != action && old->from_file == rule.from_file))
-			config->rules[kept++] = *old;
-	}
-	if (kept == CONFIG_RULES_MAX)
-		return pb_fail_usage(err, "more than %d rules", CONFIG_RULES_MAX);
-	config->rules = xgrow(config->rules, kept, sizeof(rule));
-	config->rules[kept] = rule;
-	config->nr_rules = kept + 1;
-	return 0;
-}
-
-static json_t *get_rules(const struct config *config, enum pbox_action action)
-{
-	json_t *list = json_array();
-	char text[PB_DEST_SIZE];
-
-	for (unsigned int i = 0; i < config->nr_rules; i++) {
-		const struct rule *rule = &config->rules[i];
-
-		if (rule->action == action)
-			xjson_append(list, json_string(pb_format_dest(&rule->dest, text)));
-	}
-	return list;
-}
-
-static int set_allow(struct config *config, const char *text, struct pb_error *err)
-{
-	return set_rule(config, PBOX_ACTION_ALLOW, text, err);
-}
-
-static json_t *get_allow(const struct config *config)
-{
-	return get_rules(config, PBOX_ACTION_ALLOW);
-}
-
-static int set_deny(struct config *config, const char *text, struct pb_error *err)
-{
-	return set_rule(config, PBOX_ACTION_DENY, text, err);
-}
-
-static json_t *get_deny(const struct config *config)
-{
-	return get_rules(config, PBOX_ACTION_DENY);
-}
-
-static int set_hold_timeout(struct config *config, const char *text, struct pb_error *err)
-{
-	return set_duration(&config->hold_timeout, text, 0, PBOX_HOLD_TIMEOUT_MAX_NS, err);
-}
-
-static json_t *get_hold_timeout(const struct config *config)
-{
-	return get_duration(config->hold_timeout);
-}
-
-static int set_network(struct config *config, const char *text, struct pb_error *err)
-{
-	return pb_check_name(text, err) ?: replace(&config->network, xstrdup(text));
-}
-
-static json_t *get_network(const struct config *config)
-{
-	return text_or_null(config->network);
-}
-
-static int set_alias(struct config *config, const char *text, struct pb_error *err)
-{
-	__autofree char *alias = xstrdup(text);
-
-	for (char *p = alias; *p; p++)
-		*p = (char)tolower((unsigned char)*p);
-	if (alias[strspn(alias, "abcdefghijklmnopqrstuvwxyz0123456789_.-")] || !isalnum(*alias) ||
-	    !alias[strspn(alias, "0123456789.")] || strlen(alias) > ALIAS_MAX)
-		return pb_fail_usage(err, "'%s' is not a host's name; give up to %d of %s", text,
-				     ALIAS_MAX, "letters, digits and _.-");
-	if (!strcmp(alias, "localhost"))
-		return pb_fail_usage(err, "each sandbox is its own localhost; give another name");
-	for (unsigned int i = 0; i < config->nr_aliases; i++) {
-		if (!strcmp(config->aliases[i], alias))
-			return 0;
-	}
-	if (config->nr_aliases == CONFIG_ALIASES_MAX)
-		return pb_fail_usage(err, "more than %d aliases", CONFIG_ALIASES_MAX);
-	config->aliases = xgrow(config->aliases, ++config->nr_aliases, sizeof(alias));
-	config->aliases[config->nr_aliases - 1] = xstrdup(alias);
-	return 0;
-}
-
-static json_t *get_alias(const struct config *config)
-{
-	return list_of(config->aliases);
-}
-
 static int set_resolution(struct config *config, const char *text, struct pb_error *err)
 {
 	config->resolution_given = true;
@@ -352,6 +179,24 @@ static json_t *get_clock_start(const struct config *config)
 {
 	return config->clock_kind == CLOCK_START_FIXED ? evidence_time(config->clock_start) :
 							 json_string("host");
+}
+
+static int set_seed(struct config *config, const char *text, struct pb_error *err)
+{
+	config->seed_given = true;
+	config->has_seed = hex_decode(config->seed, sizeof(config->seed), text);
+	if (!config->has_seed)
+		return pb_fail_usage(err, "give %d lower-case hex digits", 2 * PBOX_SEED_SIZE);
+	return 0;
+}
+
+static json_t *get_seed(const struct config *config)
+{
+	char hex[2 * PBOX_SEED_SIZE + 1];
+
+	if (!config->has_seed)
+		return json_null();
+	return json_string(hex_encode(hex, config->seed, sizeof(config->seed)));
 }
 
 static int set_memory(struct config *config, const char *text, struct pb_error *err)
@@ -533,22 +378,32 @@ const struct setting settings[] = {
 	  SETTING_ISOLATION, set_image, get_image },
 	{ "share", "HOST:PATH[:rw]", "show a host folder; only rw lets writes reach it",
 	  SETTING_LIST | SETTING_ISOLATION, set_share, get_share },
-	{ "net", "off|hold", "no network, or one with sends held (default)",
+	{ "net", "off|hold|record", "none; sends held (default at Tier 1); requests held",
 	  SETTING_ISOLATION, set_net, get_net },
-	{ "allow", "DEST", "let sends to ADDR[/BITS][:PORT] go unasked",
+	{ "allow", "DEST", "let sends to ADDR[/BITS], HOST or *.SUFFIX [:PORT] go",
 	  SETTING_LIST | SETTING_ISOLATION, set_allow, get_allow },
 	{ "deny", "DEST", "fail them unasked",
 	  SETTING_LIST | SETTING_ISOLATION, set_deny, get_deny },
 	{ "hold-timeout", "T", "reject a hold unanswered for T (default: 5m)",
 	  SETTING_ISOLATION, set_hold_timeout, get_hold_timeout },
+	{ "pause-on-hold", NULL, "stop the sandbox and its clock while a hold waits",
+	  SETTING_ISOLATION, set_pause_on_hold, get_pause_on_hold },
+	{ "secret", "NAME=FILE@HOST", "$NAME stands for FILE's text, which only HOST gets",
+	  SETTING_LIST | SETTING_PAIRS | SETTING_ISOLATION | SETTING_PROXY, set_secret, get_secret },
+	{ "upstream-ca", "FILE", "more roots for the proxy to trust, in PEM",
+	  SETTING_LIST | SETTING_ISOLATION | SETTING_PROXY, set_upstream_ca, get_upstream_ca },
+	{ "suspicious", "HOST|*.SUFFIX", "one more name whose lookup is probing",
+	  SETTING_LIST | SETTING_ISOLATION | SETTING_PROXY, set_suspicious, get_suspicious },
 	{ "network", "NAME", "join a private network, and share its clock",
 	  SETTING_ISOLATION, set_network, get_network },
 	{ "alias", "HOST", "one more name by which its members know this one",
 	  SETTING_LIST | SETTING_ISOLATION, set_alias, get_alias },
 	{ "clock-resolution", "T", "the clock's mean step, 100us to 1s (default: 1ms)",
 	  SETTING_ISOLATION, set_resolution, get_resolution },
-	{ "clock-start", "TIME|host", "RFC 3339 (default: host; with --net off, 10:00 UTC)",
+	{ "clock-start", "TIME|host", "RFC 3339 (default: 10:00 UTC; with --net hold, host)",
 	  SETTING_ISOLATION, set_clock_start, get_clock_start },
+	{ "seed", "HEX", "of its random bytes (default: new; at Tier 1, none)",
+	  SETTING_ISOLATION, set_seed, get_seed },
 	{ "memory", "SIZE", "the most memory, with no swap (default: 4G)",
 	  SETTING_ISOLATION, set_memory, get_memory },
 	{ "pids", "N", "the most processes and threads (default: 4096)",
@@ -575,8 +430,7 @@ const struct setting settings[] = {
 	{ "timeout", "T", "kill it after T, and exit 124 (default: never)", SETTING_EXEC,
 	  set_timeout, get_timeout },
 
-	{ .name = "level" }, { .name = "pause-on-hold" }, { .name = "secret" },
-	{ .name = "upstream-ca" }, { .name = "gpu" }, { .name = "harness" }, { .name = "sut" },
+	{ .name = "level" }, { .name = "gpu" }, { .name = "harness" }, { .name = "sut" },
 	{ .name = "weights" }, { .name = "claim" }, { .name = "valid-for" }, { .name = "pue" },
 	{}
 };

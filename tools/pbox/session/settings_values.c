@@ -1,0 +1,54 @@
+// SPDX-License-Identifier: GPL-2.0
+/* What the settings' readers and writers share. */
+#include <string.h>
+
+#include "evidence/evidence.h"
+#include "session/alloc.h"
+#include "session/fs.h"
+#include "session/settings.h"
+#include "units.h"
+
+int replace(char **field, char *value)
+{
+	free(*field);
+	*field = value;
+	return 0;
+}
+
+char *host_path(const struct config *config, const char *path)
+{
+	return path_join(*path == '/' ? "" : config->file_folder ?: "", path);
+}
+
+json_t *text_or_null(const char *text)
+{
+	return text ? evidence_text(text, strlen(text)) : json_null();
+}
+
+json_t *list_of(char *const *texts)
+{
+	json_t *list = json_array();
+
+	for (; texts && *texts; texts++)
+		xjson_append(list, text_or_null(*texts));
+	return list;
+}
+
+int set_duration(uint64_t *field, const char *text, uint64_t min, uint64_t max,
+		 struct pb_error *err)
+{
+	char low[PB_UNIT_SIZE], high[PB_UNIT_SIZE];
+	int ret = pb_parse_duration(text, field, err);
+
+	if (!ret && (*field < min || *field > max))
+		return pb_fail_usage(err, "'%s' is out of range; give %s to %s", text,
+				     pb_format_duration(min, low), pb_format_duration(max, high));
+	return ret;
+}
+
+json_t *get_duration(uint64_t ns)
+{
+	char text[PB_UNIT_SIZE];
+
+	return json_string(pb_format_duration(ns, text));
+}

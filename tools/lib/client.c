@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "names.h"
 #include "wire.h"
@@ -217,7 +218,7 @@ int pb_hold_each(struct pb_client *client, const char *sandbox, pb_hold_fn fn, v
 struct reading {
 	const struct pb_hold *hold;
 	char *bytes;
-	uint32_t offset;
+	uint32_t offset, end;
 	struct pb_error *err;
 };
 
@@ -234,33 +235,45 @@ static int take_chunk(const struct nlmsghdr *reply, void *arg)
 	if (!len || len > reading->hold->length - reading->offset)
 		return pb_fail(reading->err, EBADMSG, "the payload of hold %" PRIu64 " is not %u bytes",
 			       reading->hold->id, reading->hold->length);
-	memcpy(reading->bytes + reading->offset, mnl_attr_get_payload(data), len);
+	len = MIN(len, reading->end - reading->offset);
+	reading->bytes = mempcpy(reading->bytes, mnl_attr_get_payload(data), len);
 	reading->offset += len;
 	return 0;
+}
+
+int pb_hold_read_part(struct pb_client *client, const struct pb_hold *hold, uint32_t offset,
+		      void *bytes, uint32_t len, struct pb_error *err)
+{
+	struct reading reading = { hold, bytes, offset, offset + len, err };
+	int ret = 0;
+
+	if (offset > hold->length || len > hold->length - offset)
+		return pb_fail(err, ERANGE, "the payload of hold %" PRIu64 " ends at %u bytes",
+			       hold->id, hold->length);
+	while (!ret && reading.offset < reading.end) {
+		struct nlmsghdr *msg = pb_wire_begin(client, PBOX_CMD_HOLD_READ, false);
+
+		mnl_attr_put_u64(msg, PBOX_A_HOLD_ID, hold->id);
+		mnl_attr_put_u32(msg, PBOX_A_OFFSET, reading.offset);
+		ret = pb_wire_call(client, take_chunk, &reading, err);
+	}
+	return ret;
 }
 
 int pb_hold_read(struct pb_client *client, const struct pb_hold *hold, void **payload,
 		 struct pb_error *err)
 {
-	struct reading reading = { .hold = hold, .bytes = malloc(hold->length ?: 1), .err = err };
+	int ret;
 
-	*payload = NULL;
-	if (!reading.bytes)
+	*payload = malloc(hold->length ?: 1);
+	if (!*payload)
 		return pb_fail_errno(err, "cannot read %u bytes of payload", hold->length);
-	while (reading.offset < hold->length) {
-		struct nlmsghdr *msg = pb_wire_begin(client, PBOX_CMD_HOLD_READ, false);
-		int ret;
-
-		mnl_attr_put_u64(msg, PBOX_A_HOLD_ID, hold->id);
-		mnl_attr_put_u32(msg, PBOX_A_OFFSET, reading.offset);
-		ret = pb_wire_call(client, take_chunk, &reading, err);
-		if (ret) {
-			free(reading.bytes);
-			return ret;
-		}
+	ret = pb_hold_read_part(client, hold, 0, *payload, hold->length, err);
+	if (ret) {
+		free(*payload);
+		*payload = NULL;
 	}
-	*payload = reading.bytes;
-	return 0;
+	return ret;
 }
 
 int pb_verdict(struct pb_client *client, uint64_t id, enum pbox_action action,
@@ -271,6 +284,59 @@ int pb_verdict(struct pb_client *client, uint64_t id, enum pbox_action action,
 	mnl_attr_put_u64(msg, PBOX_A_HOLD_ID, id);
 	mnl_attr_put_u8(msg, PBOX_A_ACTION, action);
 	mnl_attr_put_u8(msg, PBOX_A_SCOPE, scope);
+	return pb_wire_call(client, NULL, NULL, err);
+}
+
+static int take_ruling(const struct nlmsghdr *reply, void *ruling)
+{
+	struct pb_attrs attrs;
+
+	pb_attrs_parse(reply, &attrs);
+	pb_decode_ruling(&attrs, ruling);
+	return 0;
+}
+
+static int put_payload(struct nlmsghdr *msg, const struct pb_request *request,
+		       struct pb_error *err)
+{
+	char url[PBOX_URL_SIZE];
+
+	if (strlen(request->method) >= PBOX_METHOD_SIZE)
+		return pb_fail(err, ENAMETOOLONG, "the method %.20s... is longer than %d bytes",
+			       request->method, PBOX_METHOD_SIZE - 1);
+	if (snprintf(url, sizeof(url), "%s", request->url) >= (int)sizeof(url))
+		mnl_attr_put(msg, PBOX_A_TRUNCATED, 0, "");
+	mnl_attr_put_strz(msg, PBOX_A_METHOD, request->method);
+	mnl_attr_put_strz(msg, PBOX_A_URL, url);
+	mnl_attr_put_u32(msg, PBOX_A_PAYLOAD_FD, request->payload);
+	return 0;
+}
+
+int pb_request(struct pb_client *client, const char *sandbox, const struct pb_request *request,
+	       struct pb_ruling *ruling, struct pb_error *err)
+{
+	struct nlmsghdr *msg = begin(client, PBOX_CMD_REQUEST, false, sandbox, err);
+	const struct pb_dest *dest = &request->dest;
+
+	ruling->action = PBOX_ACTION_DENY;
+	if (!msg)
+		return -EINVAL;
+	if (*dest->host)
+		mnl_attr_put_strz(msg, PBOX_A_HOST, dest->host);
+	if (dest->prefix == 8 * sizeof(dest->addr))
+		mnl_attr_put(msg, PBOX_A_ADDR, sizeof(dest->addr), &dest->addr);
+	mnl_attr_put_u16(msg, PBOX_A_PORT, dest->port);
+	if (request->guard)
+		mnl_attr_put_u8(msg, PBOX_A_PREFIX, request->guard);
+	if (request->source_port)
+		mnl_attr_put_u16(msg, PBOX_A_SOURCE_PORT, request->source_port);
+	return (request->payload < 0 ? 0 : put_payload(msg, request, err)) ?:
+	       pb_wire_call(client, take_ruling, ruling, err);
+}
+
+int pb_hold_cancel(struct pb_client *client, uint64_t id, struct pb_error *err)
+{
+	mnl_attr_put_u64(pb_wire_begin(client, PBOX_CMD_HOLD_CANCEL, false), PBOX_A_HOLD_ID, id);
 	return pb_wire_call(client, NULL, NULL, err);
 }
 
@@ -285,8 +351,12 @@ int pb_rule_add(struct pb_client *client, const char *sandbox, enum pbox_action 
 	if (!msg)
 		return -EINVAL;
 	mnl_attr_put_u8(msg, PBOX_A_ACTION, action);
-	mnl_attr_put(msg, PBOX_A_ADDR, sizeof(dest->addr), &dest->addr);
-	mnl_attr_put_u8(msg, PBOX_A_PREFIX, dest->prefix);
+	if (*dest->host) {
+		mnl_attr_put_strz(msg, PBOX_A_HOST, dest->host);
+	} else {
+		mnl_attr_put(msg, PBOX_A_ADDR, sizeof(dest->addr), &dest->addr);
+		mnl_attr_put_u8(msg, PBOX_A_PREFIX, dest->prefix);
+	}
 	if (dest->port)
 		mnl_attr_put_u16(msg, PBOX_A_PORT, dest->port);
 	if (dest->proto)

@@ -169,6 +169,9 @@ int pb_hold_each(struct pb_client *client, const char *sandbox, pb_hold_fn fn, v
 /* The whole payload: hold->length bytes, which the caller frees. */
 int pb_hold_read(struct pb_client *client, const struct pb_hold *hold, void **payload,
 		 struct pb_error *err);
+/* @len bytes of it from @offset, all of which must lie within it. */
+int pb_hold_read_part(struct pb_client *client, const struct pb_hold *hold, uint32_t offset,
+		      void *bytes, uint32_t len, struct pb_error *err);
 int pb_verdict(struct pb_client *client, uint64_t id, enum pbox_action action,
 	       enum pbox_scope scope, struct pb_error *err);
 

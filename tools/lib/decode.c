@@ -66,6 +66,7 @@ static void decode_dest(const struct pb_attrs *attrs, struct pb_dest *dest)
 	dest->prefix = attrs->at[PBOX_A_PREFIX] ? number(attrs, PBOX_A_PREFIX) : 128;
 	dest->proto = number(attrs, PBOX_A_PROTO);
 	dest->port = number(attrs, PBOX_A_PORT);
+	snprintf(dest->host, sizeof(dest->host), "%s", string(attrs, PBOX_A_HOST));
 }
 
 void pb_decode_status(const struct pb_attrs *attrs, struct pb_status *status)
@@ -108,6 +109,18 @@ void pb_decode_hold(const struct pb_attrs *attrs, struct pb_hold *hold)
 	snprintf(hold->exe, sizeof(hold->exe), "%s", string(attrs, PBOX_A_EXE));
 	hold->time = number(attrs, PBOX_A_TIME);
 	hold->deadline = number(attrs, PBOX_A_DEADLINE);
+	snprintf(hold->method, sizeof(hold->method), "%s", string(attrs, PBOX_A_METHOD));
+	snprintf(hold->url, sizeof(hold->url), "%s", string(attrs, PBOX_A_URL));
+	hold->truncated = attrs->at[PBOX_A_TRUNCATED];
+}
+
+void pb_decode_ruling(const struct pb_attrs *attrs, struct pb_ruling *ruling)
+{
+	ruling->action = number(attrs, PBOX_A_ACTION);
+	ruling->rule = number(attrs, PBOX_A_RULE_ID);
+	ruling->hold = number(attrs, PBOX_A_HOLD_ID);
+	ruling->pid = number(attrs, PBOX_A_PID);
+	snprintf(ruling->exe, sizeof(ruling->exe), "%s", string(attrs, PBOX_A_EXE));
 }
 
 void pb_decode_rule(const struct pb_attrs *attrs, struct pb_rule *rule)

@@ -4,6 +4,7 @@
 #define PB_DEST_H
 
 #include <netinet/in.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "../../uapi/pbox.h"
@@ -19,8 +20,15 @@ struct pb_dest {
 	char host[PBOX_HOST_SIZE];	/* or empty; if there is no address too, @prefix is 0 */
 };
 
+/* False for a name alone. */
+static inline bool pb_dest_has_addr(const struct pb_dest *dest)
+{
+	return !*dest->host || dest->prefix;
+}
+
+/* A name comes out in lower case, with no final dot. */
 int pb_parse_dest(const char *text, struct pb_dest *dest, struct pb_error *err);
-/* As pb_parse_dest() reads it.  These return @buf. */
+/* As pb_parse_dest() reads it; by its name, if it has one.  These return @buf. */
 const char *pb_format_dest(const struct pb_dest *dest, char buf[PB_DEST_SIZE]);
 /* The address alone, with no brackets. */
 const char *pb_format_addr(const struct pb_dest *dest, char buf[PB_DEST_SIZE]);

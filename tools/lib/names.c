@@ -85,6 +85,7 @@ const char *pb_hold_kind_name(unsigned int kind)
 	static const char *const names[] = {
 		[PBOX_HOLD_CONNECT] = "connect",
 		[PBOX_HOLD_SEND] = "send",
+		[PBOX_HOLD_REQUEST] = "request",
 	};
 
 	return NAME_IN(names, kind);

@@ -26,6 +26,7 @@ void pb_attrs_parse(const struct nlmsghdr *msg, struct pb_attrs *attrs);
 uint64_t pb_attr_number(const struct nlattr *attr);
 void pb_decode_status(const struct pb_attrs *attrs, struct pb_status *status);
 void pb_decode_hold(const struct pb_attrs *attrs, struct pb_hold *hold);
+void pb_decode_ruling(const struct pb_attrs *attrs, struct pb_ruling *ruling);
 void pb_decode_rule(const struct pb_attrs *attrs, struct pb_rule *rule);
 /* False if @msg is no event that this version knows.  @event points into @msg. */
 bool pb_decode_event(const struct nlmsghdr *msg, struct pb_event *event);

@@ -47,6 +47,54 @@ static void good_destinations(void **state)
 	}
 }
 
+static void good_names(void **state)
+{
+	static const struct {
+		const char *text, *host;
+		int port;
+		const char *shown;
+	} cases[] = {
+		{ "localhost", "localhost", 0, "localhost" },
+		{ "API.Example.COM.:443", "api.example.com", 443, "api.example.com:443" },
+		{ "*.Example.com.", "*.example.com", 0, "*.example.com" },
+		{ "*.test:65535", "*.test", 65535, "*.test:65535" },
+		{ "_srv.a-b.xn--p1ai", "_srv.a-b.xn--p1ai", 0, "_srv.a-b.xn--p1ai" },
+		{ "163.com", "163.com", 0, "163.com" },
+		{ "192.0.2.1.example", "192.0.2.1.example", 0, "192.0.2.1.example" },
+		{ "3com", "3com", 0, "3com" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		char buf[PB_DEST_SIZE];
+		struct pb_error err;
+		struct pb_dest dest;
+
+		if (pb_parse_dest(cases[i].text, &dest, &err))
+			fail_msg("%s", err.text);
+		assert_string_equal(dest.host, cases[i].host);
+		assert_int_equal(dest.port, cases[i].port);
+		assert_false(pb_dest_has_addr(&dest));
+		assert_true(IN6_IS_ADDR_UNSPECIFIED(&dest.addr));
+		assert_string_equal(pb_format_dest(&dest, buf), cases[i].shown);
+	}
+}
+
+static void names_have_the_limits_of_dns(void **state)
+{
+	char label[65] = {}, text[2 * PB_DEST_SIZE], buf[PB_DEST_SIZE];
+	struct pb_error err;
+	struct pb_dest dest;
+
+	memset(label, 'a', sizeof(label) - 1);
+	assert_int_equal(pb_parse_dest(label, &dest, &err), -EINVAL);
+	label[63] = '\0';
+	snprintf(text, sizeof(text), "*.%s.%s.%s.%.61s:65535", label, label, label, label);
+	assert_int_equal(pb_parse_dest(text, &dest, &err), 0);
+	assert_string_equal(pb_format_dest(&dest, buf), text);
+	snprintf(text, sizeof(text), "%s.%s.%s.%.62s", label, label, label, label);
+	assert_int_equal(pb_parse_dest(text, &dest, &err), -EINVAL);
+}
+
 static void bad_destinations(void **state)
 {
 	static const struct {
@@ -57,15 +105,19 @@ static void bad_destinations(void **state)
 		  { "", "*", ":80", "192.0.2", "192.0.2.256", "192.0.2.01", " 192.0.2.1", "[]",
 		    "[192.0.2.1]", "[2001:db8::1", "[2001:db8::1]80", "[2001:db8::/32]/32",
 		    "[fe80::1%lo]", "http://example.com/" } },
-		{ "in brackets", { "::1", "2001:db8::1", "2001:db8::1:443", "2001:db8::/32" } },
-		{ "recording proxy",
-		  { "example.com", "example.com:443", "*.example.com", "localhost",
-		    "a-name-that-is-longer-than-any-address-could-be.in-any-form.example.com" } },
+		{ "in brackets", { "::1", "2001:db8::1", "2001:db8::1:443", "2001:db8::/32", "fe80::1" } },
+		{ "HOST[:PORT]",
+		  { ".", "*.", "*..", "*.*.com", "a.*.com", "*example.com", ".example.com", "a..com",
+		    "example.com..", "example.com/24", "example.com/path", "a b", "é.com",
+		    "user@example.com", "a\n" } },
+		{ "ADDR[/BITS][:PORT]",
+		  { "10", "10.1", "192.0.2.1.", "192.0.2.1.5", "0x7f000001", "127.0.0.0X1",
+		    "192.0.2.l", "192.0.2.1x", "192.O.2.1", "192.0.2.1-9", "*.0.2.1" } },
 		{ "prefix",
 		  { "192.0.2.0/", "192.0.2.0/33", "192.0.2.0/-1", "192.0.2.0/256", "[::]/129" } },
 		{ "port",
 		  { "192.0.2.1:", "192.0.2.1:0", "192.0.2.1:65536", "192.0.2.1:http",
-		    "192.0.2.1:80/24", "[::1]:1:2" } },
+		    "192.0.2.1:80/24", "[::1]:1:2", "example.com:", "example.com:https", "*.com:0" } },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
@@ -104,6 +156,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(good_destinations),
+		cmocka_unit_test(good_names),
+		cmocka_unit_test(names_have_the_limits_of_dns),
 		cmocka_unit_test(bad_destinations),
 		cmocka_unit_test(forms_are_read_back),
 	};

@@ -7,7 +7,9 @@
 #include "session/stored.h"
 
 static const char *const layer_kinds[] = { "overlay", "writable", "file", NULL };
-static const char *const mask_kinds[] = { "hidden", "folder", "file", "link", NULL };
+static const char *const mask_kinds[] = {
+	"hidden", "folder", "file", "link", "appended", "keystore", NULL
+};
 
 static struct layer *append_layer(struct layout *layout)
 {
@@ -83,6 +85,18 @@ bool layout_hides(const struct layout *layout, const char *path)
 			return true;
 	}
 	return false;
+}
+
+const struct mask *layout_find_mask(const struct layout *layout, const char *path)
+{
+	const struct layer *owner = layout_owner(layout, path);
+	const char *rest = path_below(path, owner->path);
+
+	for (size_t i = 0; rest && i < owner->nr_masks; i++) {
+		if (!strcmp(owner->masks[i].path, rest))
+			return &owner->masks[i];
+	}
+	return NULL;
 }
 
 static void drop_layers(struct layout *layout, const char *path)
@@ -185,7 +199,8 @@ static bool load_mask(struct mask *mask, const json_t *object)
 	mask->path = stored_text(json_object_get(object, "path"));
 	mask->mode = json_integer_value(json_object_get(object, "mode"));
 	mask->text = stored_text(json_object_get(object, "text"));
-	return kind >= 0 && mask->path && (mask->text || (kind != MASK_FILE && kind != MASK_LINK));
+	return kind >= 0 && mask->path &&
+	       (mask->text || kind == MASK_HIDDEN || kind == MASK_FOLDER);
 }
 
 static bool load_layer(struct layer *layer, const json_t *object, bool root)

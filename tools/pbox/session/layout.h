@@ -12,17 +12,21 @@
 
 #include "image/image.h"
 
-/* Format 1 has no image. */
-#define LAYOUT_FORMAT		2
+/* Format 1 has no image, and 2 no mask that adds to a file. */
+#define LAYOUT_FORMAT		3
 #define LAYOUT_FILE		"layout.json"
 /* With the sandbox's scratch mounts, within PBOX_MOUNTS_MAX. */
 #define LAYOUT_LAYERS_MAX	240
+/* The largest file that a mask adds to. */
+#define MASK_BASE_MAX		(2 << 20)
 
 enum mask_kind {
 	MASK_HIDDEN,
 	MASK_FOLDER,
 	MASK_FILE,
 	MASK_LINK,
+	MASK_APPENDED,		/* the file below, with its attributes, and then the text */
+	MASK_KEYSTORE,		/* the Java key store below, with the text as a certificate */
 };
 
 struct mask {
@@ -68,6 +72,8 @@ void layout_mask(struct layout *layout, enum mask_kind kind, const char *path, m
 /* The layer that @path lies in. */
 struct layer *layout_owner(const struct layout *layout, const char *path);
 bool layout_hides(const struct layout *layout, const char *path);
+/* The mask at @path itself, or NULL. */
+const struct mask *layout_find_mask(const struct layout *layout, const char *path);
 
 int layout_save(const struct layout *layout, int dir, struct pb_error *err);
 int layout_load(struct layout *layout, int dir, struct pb_error *err);

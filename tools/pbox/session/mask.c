@@ -10,6 +10,7 @@
 #include "session/alloc.h"
 #include "session/fs.h"
 #include "session/mask.h"
+#include "session/trust_keystore.h"
 
 #define ACL_ENTRIES_MAX	512
 
@@ -84,10 +85,66 @@ static int make_node(int dir, const char *name, const struct mask *mask)
 		return symlinkat(mask->text, dir, name);
 	case MASK_FILE:
 		return write_file(dir, name, mask->text) ?: fchmodat(dir, name, mask->mode, 0);
-	case MASK_FOLDER:
-		break;
+	default:
+		return mkdirat(dir, name, 0) ?: fchmodat(dir, name, mask->mode, 0);
 	}
-	return mkdirat(dir, name, 0) ?: fchmodat(dir, name, mask->mode, 0);
+}
+
+/* Opens nothing but a regular file of a size that may be added to, and only then fills @st. */
+static int open_base(int source, const char *path, struct stat *st)
+{
+	__autoclose int found = source < 0 ? -1 : open_beneath(source, path, O_PATH);
+	char link[FD_PATH_SIZE];
+	struct stat seen;
+
+	if (found < 0 && source >= 0 && errno != ENOENT && errno != ENOTDIR && errno != ELOOP)
+		return -1;
+	if (found < 0 || fstat(found, &seen) || !S_ISREG(seen.st_mode) ||
+	    seen.st_size > MASK_BASE_MAX) {
+		errno = ENOENT;
+		return -1;
+	}
+	*st = seen;
+	return open(fd_path(found, link), O_RDONLY | O_CLOEXEC);
+}
+
+static int write_extended(FILE *out, const char *base, size_t len, const struct mask *mask)
+{
+	if (mask->kind == MASK_KEYSTORE)
+		return keystore_write(out, (const uint8_t *)base, len, mask->text);
+	fwrite(base, 1, len, out);
+	if (len && base[len - 1] != '\n')
+		fputc('\n', out);
+	fputs(mask->text, out);
+	return 0;
+}
+
+/* A mask is made again for each comparison, when the host may have lost the file below it. */
+static int make_extended(int dir, const char *name, int source, const struct mask *mask,
+			 const struct ids *ids)
+{
+	struct stat st = { .st_mode = mask->mode, .st_atim.tv_nsec = UTIME_OMIT,
+			   .st_mtim.tv_nsec = UTIME_OMIT };
+	__autoclose int original = open_base(source, mask->path, &st);
+	__autofree char *base = NULL;
+	size_t len = 0;
+	int fd, ret;
+	FILE *out;
+
+	if (original < 0 && errno != ENOENT)
+		return -1;
+	base = original < 0 ? xstrdup("") : read_all(original, MASK_BASE_MAX, &len);
+	fd = base ? openat(dir, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600) : -1;
+	if (fd < 0)
+		return -1;
+	out = must(fdopen(fd, "w"));
+	ret = write_extended(out, base, len, mask) || fflush(out) || ferror(out) ||
+	      fchown(fd, id_to_host(ids, st.st_uid), id_to_host(ids, st.st_gid)) ||
+	      fchmod(fd, st.st_mode & ACCESSPERMS) ||
+	      futimens(fd, (struct timespec[]){ st.st_atim, st.st_mtim });
+	if (!ret && original >= 0)
+		copy_acl(original, fd, "system.posix_acl_access", ids);
+	return fclose(out) || ret ? -1 : 0;
 }
 
 static int make_entry(int root, int source, const struct mask *mask, const struct ids *ids)
@@ -95,6 +152,8 @@ static int make_entry(int root, int source, const struct mask *mask, const struc
 	const char *name;
 	__autoclose int dir = make_parents(root, source, mask->path, ids, &name);
 
+	if (dir >= 0 && (mask->kind == MASK_APPENDED || mask->kind == MASK_KEYSTORE))
+		return make_extended(dir, name, source, mask, ids);
 	if (dir < 0 || make_node(dir, name, mask))
 		return -1;
 	return fchownat(dir, name, ids->first, ids->first, AT_SYMLINK_NOFOLLOW);

@@ -88,24 +88,40 @@ static int check_session(struct changes *changes, bool to_commit, struct pb_erro
 	return changes->lock < 0 ? changes->lock : 0;
 }
 
-int changes_open(struct changes *changes, const char *name, bool to_commit, struct pb_error *err)
+static int load(struct changes *changes, int dir, struct pb_error *err)
 {
-	struct record *record = &changes->record;
-	int ret = record_open(name, record, err) ?: record_load(record, err) ?:
-		  check_session(changes, to_commit, err);
-
-	if (ret)
-		return ret;
-	if (layout_load(&changes->layout, record->dir, err) ||
-	    journal_load(&changes->journal, record->dir, &changes->layout, err))
-		return pb_context(err, "session '%s'", record->name);
-	if (!to_commit && changes->journal.phase != PHASE_IDLE)
-		return journal_refuse(record, err);
+	if (layout_load(&changes->layout, dir, err) ||
+	    journal_load(&changes->journal, dir, &changes->layout, err))
+		return pb_context(err, "session '%s'", changes->record.name);
 	changes->views = must(calloc(changes->layout.count, sizeof(*changes->views)));
 	for (size_t i = 0; i < changes->layout.count; i++)
 		init_view(changes, i);
 	changes->room = DIFF_MEMORY_MAX;
 	allow_descriptors();
+	return 0;
+}
+
+int changes_open_own(struct changes *changes, const struct record *record, int stage,
+		     struct pb_error *err)
+{
+	changes->record.name = xstrdup(record->name);
+	changes->record.path = xstrdup(record->path);
+	changes->stage = fcntl(stage, F_DUPFD_CLOEXEC, 0);
+	if (changes->stage < 0)
+		return pb_fail_errno(err, "cannot use the stage");
+	return load(changes, record->dir, err);
+}
+
+int changes_open(struct changes *changes, const char *name, bool to_commit, struct pb_error *err)
+{
+	struct record *record = &changes->record;
+	int ret = record_open(name, record, err) ?: record_load(record, err) ?:
+		  check_session(changes, to_commit, err) ?: load(changes, record->dir, err);
+
+	if (ret)
+		return ret;
+	if (!to_commit && changes->journal.phase != PHASE_IDLE)
+		return journal_refuse(record, err);
 	changes->stage = layers_enter(record->path, err);
 	return changes->stage < 0 ? changes->stage : 0;
 }

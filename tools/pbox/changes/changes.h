@@ -52,6 +52,9 @@ struct changes {
 
 /* To read them refuses an unfinished commit; to commit them refuses a running session. */
 int changes_open(struct changes *changes, const char *name, bool to_commit, struct pb_error *err);
+/* For the Supervisor, which has the session's @record locked and its @stage mounted. */
+int changes_open_own(struct changes *changes, const struct record *record, int stage,
+		     struct pb_error *err);
 void changes_close(struct changes *changes);
 /* After the host's files have changed: an overlay would go on showing the old ones. */
 void changes_refresh(struct changes *changes);

@@ -28,6 +28,24 @@ void node_close(struct node *node)
 	close_fd(&node->fd);
 }
 
+const char *node_type_name(mode_t type)
+{
+	switch (type) {
+	case S_IFREG:
+		return "file";
+	case S_IFDIR:
+		return "folder";
+	case S_IFLNK:
+		return "symlink";
+	case S_IFIFO:
+		return "fifo";
+	case S_IFSOCK:
+		return "socket";
+	default:
+		return "device";
+	}
+}
+
 off_t next_data(int fd, off_t from, off_t size)
 {
 	off_t found = lseek(fd, from, SEEK_DATA);

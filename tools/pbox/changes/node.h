@@ -45,6 +45,9 @@ static inline bool node_is_linked(const struct node *node)
 	return node_exists(node) && !S_ISDIR(node->st.st_mode) && node->st.st_nlink > 1;
 }
 
+/* For S_IFMT bits: "file", "folder" and so on. */
+const char *node_type_name(mode_t type);
+
 /* The next offset with data, or without; at most @size. */
 off_t next_data(int fd, off_t from, off_t size);
 off_t next_hole(int fd, off_t from, off_t size);

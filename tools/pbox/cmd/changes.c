@@ -6,30 +6,12 @@
 #include "session/fs.h"
 #include "text.h"
 
-static const char *type_name(mode_t type)
-{
-	switch (type) {
-	case S_IFREG:
-		return "file";
-	case S_IFDIR:
-		return "folder";
-	case S_IFLNK:
-		return "symlink";
-	case S_IFIFO:
-		return "fifo";
-	case S_IFSOCK:
-		return "socket";
-	default:
-		return "device";
-	}
-}
-
 json_t *change_to_json(enum change_kind kind, mode_t type, const char *path)
 {
 	char letter = (char)kind;
 
 	return evidence_with_string(json_pack("{ss#,ss}", "change", &letter, 1,
-					      "type", type_name(type)), "path", path);
+					      "type", node_type_name(type)), "path", path);
 }
 
 void change_put_line(enum change_kind kind, const char *path)

@@ -2,7 +2,9 @@
 /* The folder, its documents and its log. */
 #include <fcntl.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <time.h>
 
 #include "evidence/io.h"
@@ -234,6 +236,20 @@ int evidence_append(struct evidence *ev, const char *type, json_t *fields, struc
 int evidence_flush(struct evidence *ev, struct pb_error *err)
 {
 	return writer_result(ev, writer_usable(ev, err) ?: flush(ev, err), err);
+}
+
+void evidence_room(const struct evidence *ev, uint64_t *bytes, uint64_t *files)
+{
+	struct statvfs fs;
+
+	*bytes = EVIDENCE_MAX_BYTES - MIN(ev->bytes, EVIDENCE_MAX_BYTES);
+	*files = EVIDENCE_MAX_FILES - MIN(json_object_size(ev->files), EVIDENCE_MAX_FILES);
+	if (fstatvfs(ev->folder, &fs))
+		return;
+	if (fs.f_blocks)
+		*bytes = MIN(*bytes, fs.f_bavail * fs.f_frsize);
+	if (fs.f_files)
+		*files = MIN(*files, fs.f_favail);
 }
 
 static void *next_unsynced(struct evidence *ev)

@@ -77,6 +77,9 @@ int evidence_flush(struct evidence *ev, struct pb_error *err);
 /* The same, and waits for the disk. */
 int evidence_sync(struct evidence *ev, struct pb_error *err);
 
+/* How much more the folder can take, by its limits and by its disk. */
+void evidence_room(const struct evidence *ev, uint64_t *bytes, uint64_t *files);
+
 /* Stores @data as blobs/HASH, once however often it is given. */
 int evidence_put_blob(struct evidence *ev, const void *data, size_t len,
 		      char hash[SHA256_HEX_SIZE], struct pb_error *err);

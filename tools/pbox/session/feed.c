@@ -27,6 +27,7 @@ struct feed {
 	struct event *on_from, *on_room, *retry;
 	void (*failed)(void *arg, int code);
 	void *arg;
+	uint64_t ended;		/* real time */
 	size_t start, end;	/* what of @buffer is yet to be written */
 	char buffer[BUFFER_SIZE];
 };
@@ -89,6 +90,7 @@ static void on_retry(evutil_socket_t fd, short what, void *arg)
 
 static void end_input(struct feed *feed, int code)
 {
+	feed->ended = now_real();
 	/* Only a file's failure loses bytes that the command should have had. */
 	if (code && code != EBADF && lseek(feed->from, 0, SEEK_CUR) >= 0) {
 		feed->failed(feed->arg, code);
@@ -194,6 +196,13 @@ void feed_connect(struct feed *feed, int fd, int slave)
 void feed_start(struct feed *feed)
 {
 	event_add(feed->on_from, NULL);
+}
+
+json_t *feed_describe(const struct feed *feed)
+{
+	if (feed && feed->ended)
+		return json_pack("{so}", "input_ended", evidence_time(feed->ended));
+	return json_pack("{sb}", "input_open", true);
 }
 
 void feed_free(struct feed *feed)

@@ -15,6 +15,8 @@ void feed_on_failure(struct feed *feed, void (*failed)(void *arg, int code), voi
 /* Takes @fd, which must not block: the master of @slave or, if that is -1, a pipe. */
 void feed_connect(struct feed *feed, int fd, int slave);
 void feed_start(struct feed *feed);
+/* For the command's "exit" event: when its input ended, or that it did not.  Takes NULL. */
+json_t *feed_describe(const struct feed *feed);
 /* Completes the record.  Takes NULL. */
 void feed_free(struct feed *feed);
 

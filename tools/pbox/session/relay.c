@@ -90,11 +90,13 @@ static void leave_background(struct relay *relay)
 {
 	struct tape *tape = &relay->tape;
 
-	if (relay->background_len > RELAY_BACKGROUND_MAX)
+	if (relay->background_len > RELAY_BACKGROUND_MAX) {
+		session_unreplayable(tape->session, "some background output was discarded");
 		session_note(tape->session, "discarded",
 			     json_pack("{si,ss,sI}", "command", tape->number,
 				       "stream", tape->stream, "length",
 				       (json_int_t)(relay->background_len - RELAY_BACKGROUND_MAX)));
+	}
 	LIST_REMOVE(relay, link);
 	tape->session->nr_background--;
 	free_relay(relay);
@@ -109,6 +111,7 @@ static void resume(void *arg)
 		return;
 	}
 	/* The command then meets a closed pipe, as it would have without pbox. */
+	session_unreplayable(relay->tape.session, "the reader of a command's output went away");
 	pass_rest(relay);
 	shut(relay);
 	if (relay->broken)
@@ -157,6 +160,11 @@ void relay_start(struct relay *relay)
 	relay->to->emptied = resume;
 	relay->to->arg = relay;
 	event_add(relay->on_output, NULL);
+}
+
+uint64_t relay_passed(const struct relay *relay)
+{
+	return relay ? relay->tape.offset : 0;
 }
 
 void relay_finish(struct relay *relay)

@@ -18,6 +18,8 @@ struct relay *relay_new(struct session *session, unsigned int command, const cha
 void relay_on_break(struct relay *relay, void (*broken)(void *arg), void *arg);
 /* Nothing passes before this, so a runtime's own complaints are not taken for output. */
 void relay_start(struct relay *relay);
+/* How many bytes have passed.  Takes NULL. */
+uint64_t relay_passed(const struct relay *relay);
 /*
  * For the command's end: passes on what is there now, and lets go of the sink.
  * While a child holds the stream, the session goes on reading it.  Takes NULL.

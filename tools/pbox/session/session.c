@@ -4,6 +4,7 @@
 #include <sys/random.h>
 
 #include "forward/forward.h"
+#include "replay/complete.h"
 #include "session/alloc.h"
 #include "session/fs.h"
 #include "session/relay.h"
@@ -16,6 +17,7 @@
 #define EVENTS_FORMAT		1
 #define VALID_SECONDS		(180L * 86400)
 #define NOTICE_BACKLOG_MAX	(256 << 10)
+#define UNREPLAYABLE_MAX	32
 
 void session_wind_up(struct session *session, const char *reason)
 {
@@ -46,6 +48,21 @@ void session_fail(struct session *session, const struct pb_error *err)
 		session->failure = *err;
 	session->failed = true;
 	session->reason = "failed";
+}
+
+void session_unreplayable(struct session *session, const char *why)
+{
+	__autojson json_t *text = must(evidence_text(why, strlen(why)));
+	size_t count = json_array_size(session->unreplayable);
+
+	for (size_t i = 0; i < count; i++) {
+		if (json_equal(text, json_array_get(session->unreplayable, i)))
+			return;
+	}
+	if (!session->unreplayable)
+		session->unreplayable = must(json_array());
+	if (count < UNREPLAYABLE_MAX)
+		xjson_append(session->unreplayable, json_incref(text));
 }
 
 static void flush_events(evutil_socket_t fd, short what, void *arg)
@@ -237,7 +254,8 @@ static void deny_unbuilt_guarantees(struct guarantees *all)
 {
 	if (!*all->of[GUARANTEE_USER_NAMESPACE].reason)
 		guarantee_set(all, GUARANTEE_USER_NAMESPACE, false, "users were the host's own");
-	guarantee_set(all, GUARANTEE_RECORDING_PROXY, false, "no proxy was used");
+	if (!*all->of[GUARANTEE_RECORDING_PROXY].reason)
+		guarantee_set(all, GUARANTEE_RECORDING_PROXY, false, "no proxy was used");
 	guarantee_set(all, GUARANTEE_HARNESS_INSIDE, false, "no Harness was declared");
 	guarantee_set(all, GUARANTEE_TOOL_SUB_SANDBOX, false, "no tool had a sandbox of its own");
 	guarantee_set(all, GUARANTEE_KVM, false, "no virtual machine was used");
@@ -253,6 +271,7 @@ static int seal(struct session *session, struct pb_error *err)
 		.tier = session->config->tier,
 		.logical = !session->failed,
 		.resource = session->resource_measured,
+		.replayable = !session->unreplayable,
 		.probing_detected = session->probing,
 		.tampering_detected = session->tampering,
 		.measured_unix = now,
@@ -261,6 +280,9 @@ static int seal(struct session *session, struct pb_error *err)
 	};
 
 	deny_unbuilt_guarantees(&session->guarantees);
+	if (session->replay_of)
+		guarantee_set(&session->guarantees, GUARANTEE_RECORDING_PROXY, false,
+			      "this was a replay, whose answers were recorded ones");
 	resource_finish(session->resource, now_monotonic() - session->started);
 	return evidence_write(evidence, "resource.json", json_incref(session->resource), err) ?:
 	       evidence_write(evidence, "physical.json", physical_describe(), err) ?:
@@ -280,7 +302,9 @@ static int end_and_seal(struct session *session, struct pb_error *err)
 	if (session->forwarded)
 		forwards_qualify(&session->guarantees);
 	relay_close_background(session);
-	fields = json_pack("{ss}", "reason", session->reason);
+	check_complete(session);
+	fields = json_pack("{ss,sO*}", "reason", session->reason,
+			   "unreplayable", session->unreplayable);
 	if (session->failed)
 		fields = evidence_with_string(fields, "error", session->failure.text);
 	session_note(session, "stop", fields);
@@ -332,6 +356,7 @@ static void session_end(struct session *session, bool discard)
 	exec_config_free(&session->defaults);
 	json_decref(session->tools);
 	json_decref(session->resource);
+	json_decref(session->unreplayable);
 	free(session);
 }
 

@@ -38,6 +38,9 @@
  * @probing: the guard found probing
  * @tampering: the guard found tampering
  * @forwarded: once the forwards are closed, whether they had a connection
+ * @changes_recorded: the evidence has its final changes, or says which it lacks
+ * @unreplayable: why its record is not enough to run it again, as texts
+ * @replay_of: the session whose record it runs again, or NULL; not the session's to free
  * @reason: once it is to stop, why
  * @failed: something of pbox's own went wrong, so the session must stop
  * @failure: the first such thing
@@ -69,6 +72,9 @@ struct session {
 	bool probing;
 	bool tampering;
 	bool forwarded;
+	bool changes_recorded;
+	json_t *unreplayable;
+	const char *replay_of;
 	const char *reason;
 	bool failed;
 	struct pb_error failure;
@@ -95,6 +101,8 @@ void session_note(struct session *session, const char *type, json_t *fields);
 /* The same, written out at once: for what may not happen, or be reported, unless it is there. */
 int session_record(struct session *session, const char *type, json_t *fields, struct pb_error *err);
 void session_fail(struct session *session, const struct pb_error *err);
+/* Its record lacks something that a replay needs.  @why is copied, and kept once. */
+void session_unreplayable(struct session *session, const char *why);
 /* Fails as the session first did, if it has. */
 int session_check(const struct session *session, struct pb_error *err);
 /* Gives @sink the session's notices, until the second call or the session's end. */

@@ -34,6 +34,9 @@ void bytes_release(struct bytes *bytes);
 /* These return -1 for what is no digit.  Base64 has both alphabets. */
 int hex_value(unsigned char c);
 int base64_value(unsigned char c);
+/* The byte of the "%XX" that @text begins with, or -1. */
+int percent_value(const char *text, size_t len);
+char base64_digit(unsigned int value);
 
 void bytes_add_base64(struct bytes *bytes, const void *data, size_t len);
 /* Decodes @text, whose padding may be absent.  Returns false if it is not base64. */

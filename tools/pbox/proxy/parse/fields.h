@@ -55,6 +55,8 @@ json_t *http_fields_to_json(const struct http_fields *fields);
 /* Appends.  False, with nothing added, unless all @pairs are valid fields; NULL has none. */
 bool http_fields_from_json(struct http_fields *fields, const json_t *pairs);
 
+/* Without the spaces and tabs at its ends. */
+struct span http_trim(const char *text, size_t len);
 bool http_is_token_char(unsigned char c);
 /* Whether it has no control but tab. */
 bool http_is_text(const char *text, size_t len);

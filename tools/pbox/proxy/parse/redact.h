@@ -14,6 +14,7 @@
 #define REDACT_BODY_MAX		(64 << 10)
 /* Remembered for the answer. */
 #define REDACT_VALUES_MAX	64
+#define REDACT_BYTES_MAX	(16 << 10)
 
 struct redactor;
 

@@ -21,7 +21,7 @@ struct scrubber;
 
 struct scrub_set *scrub_set_new(void);
 void scrub_set_free(struct scrub_set *set);
-/* Both have @len bytes, within the limits above.  The set may be in use. */
+/* Both have @len bytes, within the limits above, and no control.  The set may be in use. */
 void scrub_set_add(struct scrub_set *set, const char *value, const char *stand_in, size_t len);
 /* Not in hex or base64, and only for scrubbers whose groups have a bit of @group. */
 void scrub_set_add_part(struct scrub_set *set, const char *value, const char *stand_in, size_t len,

@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A CA whose key nobody has, and what "openssl x509 -hash" says of it. */
+#ifndef TESTS_TRUST_SAMPLE_H
+#define TESTS_TRUST_SAMPLE_H
+
+#define SAMPLE_HASH	"a6c74424"
+#define SAMPLE_CA \
+	"-----BEGIN CERTIFICATE-----\n" \
+	"MIIBPjCB8aADAgECAhRmplEir9QfIuK6h7vGVcHYRGedbzAFBgMrZXAwFDESMBAG\n" \
+	"A1UEAwwJU2FtcGxlIGNhMCAXDTI2MTIyOTA0MTIxN1oYDzIxMjYxMjA1MDQxMjE3\n" \
+	"WjAUMRIwEAYDVQQDDAlTYW1wbGUgY2EwKjAFBgMrZXADIQCAFYWMqQPydYttG0zf\n" \
+	"nY+jxK70yLbBsqHCNK0ABdV2daNTMFEwHQYDVR0OBBYEFBrgyPX7f5NQmELG+9ne\n" \
+	"4htH4KxRMB8GA1UdIwQYMBaAFBrgyPX7f5NQmELG+9ne4htH4KxRMA8GA1UdEwEB\n" \
+	"/wQFMAMBAf8wBQYDK2VwA0EAl3w0bvflxkU61fZ+X0oqKDKlJo2/rUW6HbR0lf30\n" \
+	"9kNdsijNcvbAVufNjNWMva0M2DPbTWXxIXWKGWWzT8zcDg==\n" \
+	"-----END CERTIFICATE-----\n"
+
+#endif /* TESTS_TRUST_SAMPLE_H */

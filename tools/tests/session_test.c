@@ -11,6 +11,7 @@
 #include "session/layout.h"
 #include "session/mounts.h"
 #include "session/network.h"
+#include "session/plan.h"
 #include "session/record.h"
 #include "session/runtime.h"
 #include "session/stored.h"
@@ -119,6 +120,30 @@ static void later_parts_of_a_layout_cover_earlier(void **state)
 	assert_int_equal(layout.count, 2);
 	assert_int_equal(layout.layers[1].nr_masks, 2);
 	assert_true(layout_hides(&layout, "/etc/a/mount"));
+}
+
+static char *machine_id(const uint8_t *seed)
+{
+	__cleanup(layout_free) struct layout layout = {};
+	struct plan plan = { .layout = &layout, .secrets = (char *[]){ NULL }, .seed = seed };
+	struct pb_error err;
+
+	layout_init(&layout);
+	expect_ok(plan_system(&plan, "", &err), &err);
+	return xstrdup(layout_find_mask(&layout, "/etc/machine-id")->text);
+}
+
+static void the_machine_id_follows_the_seed(void **state)
+{
+	static const uint8_t one[PBOX_SEED_SIZE] = { 1 }, two[PBOX_SEED_SIZE] = { 2 };
+	__autofree char *first = machine_id(one), *again = machine_id(one);
+	__autofree char *other = machine_id(two);
+	__autofree char *fresh = machine_id(NULL), *next = machine_id(NULL);
+
+	assert_int_equal(strspn(first, "0123456789abcdef"), 32);
+	assert_string_equal(first, again);
+	assert_string_not_equal(first, other);
+	assert_string_not_equal(fresh, next);
 }
 
 static void mount_table(void **state)
@@ -328,6 +353,7 @@ int main(void)
 		cmocka_unit_test(stored_samples_still_load),
 		folder_test(other_records_are_refused),
 		cmocka_unit_test(later_parts_of_a_layout_cover_earlier),
+		cmocka_unit_test(the_machine_id_follows_the_seed),
 		cmocka_unit_test(mount_table),
 		cmocka_unit_test(resolvers),
 		cmocka_unit_test(runtime_errors),

@@ -13,12 +13,14 @@
  * @mounts: the host's
  * @image: the files of the root's image, if it has one
  * @secrets: resolved paths of the host that stay hidden wherever they would show; then NULL
+ * @seed: the session's, or NULL if it has none
  */
 struct plan {
 	struct layout *layout;
 	struct mount_table mounts;
 	int image;
 	char *const *secrets;
+	const uint8_t *seed;
 };
 
 /* Shows the resolved @source, and the mounts below it, at @path. */

@@ -1,16 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The host's system folders as a lower layer.  Documentation/pbox.rst lists them. */
 #include <fcntl.h>
+#include <openssl/sha.h>
 #include <string.h>
 #include <sys/random.h>
 #include <sys/stat.h>
 
+#include "evidence/digest.h"
 #include "session/alloc.h"
 #include "session/fs.h"
 #include "session/plan.h"
 
 #define PUBLIC_DEPTH_MAX	32
 #define PASSWD_SIZE_MAX		(16 << 20)
+#define MACHINE_ID_SIZE		16
 
 static const struct {
 	const char *path;
@@ -125,15 +128,21 @@ static void add_passwd(struct layout *layout)
 	layout_mask(layout, MASK_FILE, "/etc/passwd", 0644, text);
 }
 
-static int add_machine_id(struct layout *layout, struct pb_error *err)
+/* It repeats with the seed, as the sandbox's random bytes do, and tells nothing of it. */
+static int add_machine_id(struct plan *plan, struct pb_error *err)
 {
+	uint8_t source[PBOX_SEED_SIZE + sizeof("machine-id")] = "machine-id";
+	uint8_t *seed = source + sizeof("machine-id"), id[SHA256_DIGEST_LENGTH];
+	char hex[2 * MACHINE_ID_SIZE + 1];
 	__autofree char *text = NULL;
-	unsigned long long id[2];
 
-	if (getrandom(id, sizeof(id), 0) != sizeof(id))
+	if (plan->seed)
+		memcpy(seed, plan->seed, PBOX_SEED_SIZE);
+	else if (getrandom(seed, PBOX_SEED_SIZE, 0) != PBOX_SEED_SIZE)
 		return pb_fail_errno(err, "cannot make a machine id");
-	text = xasprintf("%016llx%016llx\n", id[0], id[1]);
-	layout_mask(layout, MASK_FILE, "/etc/machine-id", 0444, text);
+	must(SHA256(source, sizeof(source), id));
+	text = xasprintf("%s\n", hex_encode(hex, id, MACHINE_ID_SIZE));
+	layout_mask(plan->layout, MASK_FILE, "/etc/machine-id", 0444, text);
 	return 0;
 }
 
@@ -152,5 +161,5 @@ int plan_system(struct plan *plan, const char *resolv_conf, struct pb_error *err
 	if (!access("/etc/sudoers", F_OK))
 		layout_mask(layout, MASK_FILE, "/etc/sudoers", 0440, "root ALL=(ALL:ALL) ALL\n");
 	add_passwd(layout);
-	return add_machine_id(layout, err);
+	return add_machine_id(plan, err);
 }

@@ -12,6 +12,7 @@ from inspect_pbox.background import command_line
 from inspect_pbox.config import DEFAULT_IMAGE, Config
 from inspect_pbox.document import ConfigError
 from inspect_pbox.images import Image
+from inspect_pbox.options import overlay
 from inspect_pbox.plan import Build, Healthcheck, ImageSource
 from inspect_pbox.variables import Variables
 from support import HERE, InFolder, Provider
@@ -57,6 +58,8 @@ class Kinds(InFolder):
             ("memory: 1G", ["--hold-timeout=0"], True),
             ("net: off", ["--hold-timeout=0"], False),
             ("hold-timeout: 1m", [], False),
+            ("pause-on-hold: true", [], False),
+            ("net: record\npause-on-hold: false", ["--hold-timeout=0"], True),
             ("tier: 0", [], False),
         ):
             with self.subTest(text):
@@ -144,9 +147,31 @@ class Compose(InFolder):
             "x-pbox: {net: off, allow: [a, b], env: {A: b}}": [
                 *("--net=off", "--allow=a", "--allow=b", "--env=A=b")
             ],
+            "x-pbox: {net: record, deny: '*.b', secret: {K: f@a}, upstream-ca: c.pem}": [
+                *("--net=record", "--deny=*.b", "--secret=K=f@a", "--upstream-ca=c.pem")
+            ],
+            "x-pbox: {pause-on-hold: false}": [],
         }.items():
             with self.subTest(keys):
                 self.assertEqual(self.service(keys).options, ["--hold-timeout=0", *wanted])
+
+    def test_a_service_that_pauses_waits(self):
+        service = self.service("x-pbox: {pause-on-hold: true}")
+        self.assertEqual((service.options, service.external), (["--pause-on-hold"], False))
+
+    def test_the_operators_options_apply_where_they_can(self):
+        given = ["--allow", "a.test", "--pids", "9", "--secret=K=f@a.test", "--pause-on-hold"]
+        off = ["--hold-timeout=0", "--net=off"]
+        for keys, more, wanted in (
+            ("", [], given),
+            ("network_mode: none", [], [*off, "--pids", "9"]),
+            ("x-pbox: {net: off}", [], [*off, "--pids", "9"]),
+            ("network_mode: none", ["--net=record"], ["--net=off", *given, "--net=record"]),
+            ("network_mode: none, x-pbox: {net: hold}", [], ["--net=off", "--net=hold", *given]),
+        ):
+            with self.subTest(keys):
+                service = self.service(keys)
+                self.assertEqual(overlay(service.options, service.offline, given + more), wanted)
 
     def test_refusals_name_the_key(self):
         self.write("data/file", "")

@@ -89,19 +89,23 @@ def _service(name: str, node: Node, top: Node, folder: Path) -> Service:
         name,
         folder,
         _image(node, folder),
-        [options.NO_WAITING, *_limits(node), *_process(node, folder)],
+        [*_limits(node), *_process(node, folder)],
         folders=[cwd] if (cwd := node["working_dir"].text("")) else [],
         ports=[_port(item) for item in node["ports"]],
         program=_program(node),
         healthcheck=_healthcheck(node["healthcheck"]),
         depends_on=_dependencies(node["depends_on"]),
     )
-    if not _join_network(service, node, top["networks"]):
+    own = node["x-pbox"]
+    if not options.waits(own):
+        service.options.insert(0, options.NO_WAITING)
+    has_way_out = _join_network(service, node, top["networks"])
+    if not has_way_out:
         service.options.append("--net=off")
-    else:
-        service.external = not options.decide_sends(node["x-pbox"])
-    options.check(node["x-pbox"], "image", "config")
-    service.options += options.to_flags(node["x-pbox"])
+    service.external = has_way_out and not options.decide_sends(own)
+    service.offline = own["net"].text("" if has_way_out else "off") == "off"
+    options.check(own, "image", "config")
+    service.options += options.to_flags(own)
     return service
 
 

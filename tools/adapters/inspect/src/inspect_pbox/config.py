@@ -79,7 +79,8 @@ class Config:
         service.options.append(f"--config={self._pbox_file}")
         if self._top["tier"].text("") != "0":
             service.external = not options.decide_sends(self._top)
-            if not self._top["hold-timeout"]:
+            service.offline = self._top["net"].text("") == "off"
+            if not options.waits(self._top):
                 service.options.append(options.NO_WAITING)
         return Plan(service.name, [[service]])
 

@@ -11,6 +11,7 @@ from inspect_ai.log import transcript
 
 from . import pbox
 from .images import Images
+from .options import overlay
 from .plan import Plan, Service
 from .sandbox import Sandbox, ServiceError
 
@@ -49,7 +50,7 @@ class Group:
     async def _create(self, service: Service, images: Images) -> None:
         image = await images.get(service.image) if service.image else None
         name = f"{self.name}-{len(self.sandboxes)}-{service.name}"[:NAME_MAX]
-        options = [*operator_options(), f"--name={name}"]
+        options = [*overlay(service.options, service.offline, operator_options()), f"--name={name}"]
         for key, text in {**self._labels, "inspect.service": service.name}.items():
             options.append(f"--label={key}={_printable(text)}")
         if service.network:

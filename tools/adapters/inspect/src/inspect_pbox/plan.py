@@ -55,6 +55,8 @@ class Service:
     """For "pbox create"."""
     external: bool = False
     """It expects the outside network, and has no rule or time-out for it."""
+    offline: bool = False
+    """It has "--net off"."""
     network: str | None = None
     aliases: list[str] = field(default_factory=list)
     folders: list[str] = field(default_factory=list)

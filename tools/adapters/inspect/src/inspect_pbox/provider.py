@@ -45,10 +45,8 @@ class _Run:
     def plan(self, config: Config) -> Plan:
         plan = config.plan()
         closed = [service.name for service in plan.services if service.external]
-        decided = any(
-            word.partition("=")[0] in ("--allow", "--deny", "--hold-timeout", "--net")
-            for word in operator_options()
-        )
+        deciding = ("--allow", "--deny", "--hold-timeout", "--net", "--pause-on-hold")
+        decided = any(word.partition("=")[0] in deciding for word in operator_options())
         if closed and not decided and config.name not in self.warned:
             self.warned.add(config.name)
             logger.warning(

@@ -36,7 +36,7 @@ class Sandbox:
 
     @classmethod
     async def create(cls, service: Service, image: Image | None, options: list[str]) -> "Sandbox":
-        flags = [*service.options, *options, *([f"--image={image.digest}"] if image else [])]
+        flags = [*options, *([f"--image={image.digest}"] if image else [])]
         (made,) = await pbox.call("create", *flags, cwd=service.folder)
         sandbox = cls(service, image, made["id"], Path(made["evidence"]))
         await sandbox._furnish()

@@ -82,7 +82,7 @@ test_links_in_an_image_stay_inside() {
 	expect_eq $'/work/sub\n127.0.0.1\tlocalhost\nroot:x:0:0::/:/bin/sh\n/dev/null\n/proc/1\n/sys/class' \
 		"$(<stdout)"
 	expect_eq '' "$(pbox diff s)"
-	expect_error 125 'meets a symlink' pbox run --image box --share host:/etc/x:rw -- true
+	expect_error 125 'meets a symlink' pbox run --image box --net off --share host:/etc/x:rw -- true
 	expect_eq '' "$(ls host)"
 }
 
@@ -135,8 +135,8 @@ test_full_disk_at_tier_1() {
 test_runc_and_an_unknown_runtime() {
 	make_root root
 	import_root box root
-	expect_status 3 pbox run --name s --image box --runtime runc --hold-timeout 0 --user ann \
-		--clock-start 2031-01-01T00:00:00Z -- sh -c '
+	expect_status 3 pbox run --name s --image box --runtime runc --net hold --hold-timeout 0 \
+		--user ann --clock-start 2031-01-01T00:00:00Z -- sh -c '
 		date +%Y >/dev/stdout; id -u; ls /sys/class/net; touch /tmp/file; nc 192.0.2.2 80; exit 3'
 	expect_eq '2031 1000 eth0 lo' "$(xargs <stdout)"
 	expect_eq $'/tmp/file\n192.0.2.2' "$(events s 'select(.type | IN("file", "hold")) | .path // .addr')"

@@ -30,7 +30,7 @@ test_root_inside_is_unprivileged() {
 	wait_for grep -q listening server.log
 
 	start pbox run --name s --image box --share ro:/mnt/ro --share rw:/mnt/rw:rw --disk 16M \
-		--clock-start 2031-01-01T00:00:00Z --clock-resolution 1s -- sh -ec '
+		--net hold --clock-start 2031-01-01T00:00:00Z --clock-resolution 1s -- sh -ec '
 		stat -c "%n %u:%g" / /etc/hosts /home/ann /mnt/ro /mnt/ro/file /mnt/rw
 		cp /bin/tier2_probe /tmp/new
 		tier2_probe setcap /tmp/new

@@ -43,6 +43,9 @@ test_bad_command_lines() {
 		125|--gpu is not built|run --gpu 0 -- true
 		125|Tier 2 needs an image|run --tier 2 -- true
 		125|Tier 0 isolates nothing; drop --net|run --net off --tier 0 -- true
+		125|--secret is for the proxy; give --net record|run --secret K=key@a.test -- true
+		125|only the proxy knows that a send is for a.test|run --allow a.test -- true
+		125|--pause-on-hold takes no value|run --pause-on-hold=true -- true
 		125|cannot share missing: No such|run --share missing:/x -- true
 		125|missing.yaml: No such|run --config missing.yaml -- true
 		125|missing.pem|run --key missing.pem -- true

@@ -11,6 +11,8 @@
 #define NEW_YEAR	(1893456000 * NSEC_PER_SEC)
 #define HOUR		(3600 * NSEC_PER_SEC)
 
+#define SEED		"000102030405060708090a0b0c0d0e0f101112131415161718191a1b1c1d1e1f"
+
 #define __autoconfig	__cleanup(config_free)
 
 static struct config fresh_config(void)
@@ -50,8 +52,10 @@ static void defaults(void **state)
 		    "\"clock-start\":\"host\",\"cpus\":null,\"cwd\":null,\"deny\":[],\"disk\":null,"
 		    "\"env\":[],\"evidence\":null,\"hold-timeout\":\"5m\",\"image\":null,"
 		    "\"key\":null,\"label\":[],\"memory\":4294967296,\"name\":null,"
-		    "\"net\":\"hold\",\"network\":null,\"pids\":4096,\"runtime\":null,\"share\":[],"
-		    "\"shm-size\":67108864,\"tier\":1,\"timeout\":\"0s\",\"user\":null}");
+		    "\"net\":\"hold\",\"network\":null,\"pause-on-hold\":false,\"pids\":4096,"
+		    "\"runtime\":null,\"secret\":[],\"seed\":null,\"share\":[],"
+		    "\"shm-size\":67108864,\"suspicious\":[],\"tier\":1,\"timeout\":\"0s\","
+		    "\"upstream-ca\":[],\"user\":null}");
 }
 
 static void clock_starts_next_morning_without_a_network(void **state)
@@ -86,6 +90,16 @@ static void good_values(void **state)
 		{ "cap-add", "sys_ptrace", "[\"CAP_SYS_PTRACE\"]" },
 		{ "cap-add", "CAP_BPF", "[\"CAP_BPF\"]" },
 		{ "alias", "Shop_1.test", "[\"shop_1.test\"]" },
+		{ "net", "record", "\"record\"" },
+		{ "allow", "API.Example.test:443", "[\"api.example.test:443\"]" },
+		{ "deny", "*.example.test", "[\"*.example.test\"]" },
+		{ "pause-on-hold", "", "true" },
+		{ "pause-on-hold", "false", "false" },
+		{ "secret", "_K1=/a=b@c@A.test:8443", "[\"_K1=/a=b@c@a.test:8443\"]" },
+		{ "secret", "K=/a@192.0.2.1", "[\"K=/a@192.0.2.1\"]" },
+		{ "upstream-ca", "/roots.pem", "[\"/roots.pem\"]" },
+		{ "suspicious", "*.Example.test", "[\"*.example.test\"]" },
+		{ "seed", SEED, "\"" SEED "\"" },
 		{ "env", "A=", "[\"A=\"]" },
 	};
 
@@ -104,8 +118,20 @@ static void bad_values(void **state)
 		{ "name", "a/b", "a/b" },
 		{ "tier", "3", "not built" },
 		{ "tier", "4", "not a tier" },
-		{ "net", "record", "not built" },
-		{ "net", "on", "off or hold" },
+		{ "net", "on", "off, hold or record" },
+		{ "pause-on-hold", "yes", "neither true nor false" },
+		{ "secret", "K=file", "NAME=FILE@HOST" },
+		{ "secret", "K=@a.test", "NAME=FILE@HOST" },
+		{ "secret", "K@a.test=file", "NAME=FILE@HOST" },
+		{ "secret", "=file@a.test", "a variable's" },
+		{ "secret", "1K=file@a.test", "a variable's" },
+		{ "secret", "K=file@", "one host" },
+		{ "secret", "K=file@*.a.test", "one host" },
+		{ "secret", "K=file@192.0.2.0/24", "one host" },
+		{ "suspicious", "192.0.2.1", "neither a HOST" },
+		{ "suspicious", "a.test:53", "neither a HOST" },
+		{ "seed", "00", "64 lower-case hex" },
+		{ "seed", SEED "0", "64 lower-case hex" },
 		{ "key", "tpm:0x81000001", "not built" },
 		{ "share", "/usr", "HOST:PATH" },
 		{ "share", "/usr:work", "absolute" },
@@ -152,6 +178,8 @@ static void tier_0_refuses_isolation(void **state)
 		{ "clock-start", "host" }, { "memory", "1G" }, { "pids", "9" }, { "cpus", "1" },
 		{ "image", "a" }, { "disk", "1G" }, { "shm-size", "1G" }, { "cap-add", "KILL" },
 		{ "runtime", "runc" }, { "network", "a" }, { "alias", "a" },
+		{ "pause-on-hold", "" }, { "secret", "K=f@a.test" }, { "upstream-ca", "f" },
+		{ "suspicious", "a.test" }, { "seed", SEED },
 	};
 	struct pb_error err;
 
@@ -161,6 +189,96 @@ static void tier_0_refuses_isolation(void **state)
 		set(&config, cases[i][0], cases[i][1]);
 		set(&config, "tier", "0");
 		expect_error(config_finish(&config, NEW_YEAR, &err), &err, EINVAL, cases[i][0]);
+	}
+}
+
+static void some_settings_need_the_proxy(void **state)
+{
+	static const char *const cases[][2] = {
+		{ "secret", "K=f@a.test" }, { "upstream-ca", "f" }, { "suspicious", "a.test" },
+		{ "allow", "a.test" }, { "deny", "*.a.test" },
+	};
+	struct pb_error err;
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		__autoconfig struct config config = fresh_config();
+
+		set(&config, cases[i][0], cases[i][1]);
+		expect_error(config_finish(&config, NEW_YEAR, &err), &err, EINVAL, "--net record");
+		set(&config, "image", "a");
+		expect_ok(config_finish(&config, NEW_YEAR, &err), &err);
+		set(&config, "net", "off");
+		expect_error(config_finish(&config, NEW_YEAR, &err), &err, EINVAL, "--net record");
+	}
+}
+
+static void a_shared_clock_cannot_pause(void **state)
+{
+	struct pb_error err;
+	__autoconfig struct config config = fresh_config();
+
+	set(&config, "pause-on-hold", "");
+	expect_ok(config_finish(&config, NEW_YEAR, &err), &err);
+	set(&config, "network", "a");
+	expect_error(config_finish(&config, NEW_YEAR, &err), &err, EINVAL, "share one clock");
+}
+
+static void each_session_has_its_own_seed(void **state)
+{
+	struct pb_error err;
+	__autoconfig struct config first = fresh_config();
+	__autoconfig struct config second = fresh_config();
+
+	set(&first, "image", "a");
+	set(&second, "image", "a");
+	expect_ok(config_finish(&first, NEW_YEAR, &err), &err);
+	expect_ok(config_finish(&second, NEW_YEAR, &err), &err);
+	assert_memory_not_equal(first.seed, second.seed, sizeof(first.seed));
+	set(&first, "seed", SEED);
+	expect_ok(config_finish(&first, NEW_YEAR, &err), &err);
+	expect_setting(&first, "seed", "\"" SEED "\"");
+}
+
+/* Someone may put the value where its file belongs. */
+static void no_error_repeats_a_secret(void **state)
+{
+	static const char *const texts[] = {
+		"hunter2", "K=hunter2", "K=hunter2@*.a.test", "K=a@hunter2!", "hunter2!=a@a.test",
+	};
+	struct pb_error err;
+
+	for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {
+		__autoconfig struct config config = fresh_config();
+
+		assert_int_equal(config_set(&config, setting_find("secret"), texts[i], &err),
+				 -EINVAL);
+		assert_null(strstr(err.text, "hunter2"));
+	}
+}
+
+static void lists_of_the_proxy_have_limits(void **state)
+{
+	static const struct {
+		const char *name, *end;
+		unsigned int max;
+	} cases[] = {
+		{ "secret", "=f@a.test", CONFIG_SECRETS_MAX },
+		{ "upstream-ca", ".pem", CONFIG_ROOTS_MAX },
+		{ "suspicious", ".test", CONFIG_SUSPICIOUS_MAX },
+	};
+	struct pb_error err;
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		__autofree char *last = xasprintf("last%s", cases[i].end);
+		__autoconfig struct config config = fresh_config();
+
+		for (unsigned int j = 0; j <= cases[i].max; j++) {
+			__autofree char *text = xasprintf("a%u%s", j % cases[i].max, cases[i].end);
+
+			set(&config, cases[i].name, text);
+		}
+		expect_error(config_set(&config, setting_find(cases[i].name), last, &err), &err,
+			     EINVAL, "more than");
 	}
 }
 
@@ -206,7 +324,7 @@ static void bad_files(void **state)
 		{ "gpu: 0\n", "line 1: 'gpu' is not built" },
 		{ "config: other.yaml\n", "unknown key 'config'" },
 		{ "pids: 9\npids: 10\n", "line 2: 'pids' is given twice" },
-		{ "allow:\n- 192.0.2.1\n- nowhere\n", "line 3: allow: " },
+		{ "allow:\n- 192.0.2.1\n- no where\n", "line 3: allow: " },
 		{ "memory: [1G, 2G]\n", "line 1: memory: give one SIZE" },
 		{ "memory:\n", "line 1: memory: it has no value" },
 		{ "name: \"a\\0b\"\n", "line 1: name: give one" },
@@ -258,6 +376,9 @@ static void paths_start_from_the_file(void **state)
 	assert_string_equal(config.shares[0].host, sub);
 	assert_string_equal(config.key, "sub/key.pem");
 	assert_string_equal(config.evidence, "/e");
+	expect_ok(read_text(&config, "secret: {K: k@a.test}\nupstream-ca: r.pem\n", &err), &err);
+	assert_string_equal(config.secrets[0].file, "sub/k");
+	assert_string_equal(config.upstream_cas[0], "sub/r.pem");
 }
 
 /* What config.json records is itself a configuration file, and means the same. */
@@ -269,7 +390,13 @@ static void recorded_settings_read_back(void **state)
 	__autoconfig struct config config = fresh_config();
 	__autoconfig struct config again = fresh_config();
 
-	set(&config, "net", "off");
+	set(&config, "net", "record");
+	set(&config, "deny", "*.a.test:80");
+	set(&config, "secret", "K=/k@a.test");
+	set(&config, "upstream-ca", "/r.pem");
+	set(&config, "suspicious", "*.b.test");
+	set(&config, "pause-on-hold", "");
+	set(&config, "seed", SEED);
 	set(&config, "cpus", "1.25");
 	set(&config, "allow", "[2001:db8::1]:53");
 	set(&config, "share", "/usr:/a:rw");
@@ -289,6 +416,11 @@ int main(void)
 		cmocka_unit_test(good_values),
 		cmocka_unit_test(bad_values),
 		cmocka_unit_test(tier_0_refuses_isolation),
+		cmocka_unit_test(some_settings_need_the_proxy),
+		cmocka_unit_test(a_shared_clock_cannot_pause),
+		cmocka_unit_test(each_session_has_its_own_seed),
+		cmocka_unit_test(no_error_repeats_a_secret),
+		cmocka_unit_test(lists_of_the_proxy_have_limits),
 		cmocka_unit_test(aliases_need_a_network_and_have_a_limit),
 		folder_test(files_as_people_save_them),
 		folder_test(bad_files),

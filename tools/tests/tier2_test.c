@@ -47,10 +47,18 @@ static void an_image_means_tier_2(void **state)
 
 	expect_ok(finish(&config, WORDS("image", "a"), &err), &err);
 	assert_int_equal(config.tier, 2);
+	assert_int_equal(config.net, PBOX_NET_RECORD);
+	assert_int_equal(config.clock_kind, CLOCK_START_FIXED);
+	assert_true(config.has_seed);
+	config_free(&config);
+	expect_ok(finish(&config, WORDS("net", "hold", "image", "a"), &err), &err);
 	assert_int_equal(config.net, PBOX_NET_HOLD);
+	assert_int_equal(config.clock_kind, CLOCK_START_HOST);
 	config_free(&config);
 	expect_ok(finish(&config, WORDS("tier", "1", "image", "a"), &err), &err);
 	assert_int_equal(config.tier, 1);
+	assert_int_equal(config.net, PBOX_NET_HOLD);
+	assert_false(config.has_seed);
 	config_free(&config);
 	expect_error(finish(&config, WORDS("tier", "2"), &err), &err, EINVAL, "needs an image");
 	config_free(&config);
@@ -60,6 +68,10 @@ static void gvisor_refuses_what_it_cannot_honour(void **state)
 {
 	static const char *const cases[][3] = {
 		{ "net", "hold", "--net off" },
+		{ "net", "record", "--net off" },
+		{ "pause-on-hold", "", "--pause-on-hold" },
+		{ "seed", "0000000000000000000000000000000000000000000000000000000000000000",
+		  "--seed" },
 		{ "allow", "192.0.2.1", "--allow" },
 		{ "clock-start", "host", "--clock-start" },
 		{ "clock-resolution", "1s", "--clock-resolution" },

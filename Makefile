@@ -96,12 +96,12 @@ install: can-install tools
 	tar -c --exclude='*.o' --exclude='.*.cmd' $(MODULE_SOURCES) | \
 		tar -x --no-same-owner -C $(DESTDIR)$(DKMS_SOURCE)
 	$(if $(DESTDIR),,dkms install pbox/$(VERSION) -k $(KERNEL))
-	install -D -t $(DESTDIR)$(PREFIX)/bin tools/pbctl/pbctl tools/pbox/pbox
+	install -D -t $(DESTDIR)$(PREFIX)/bin tools/pbctl/pbctl tools/pbox/pbox tools/pbox/pbox-proxy
 
 # State, keys and evidence stay.
 uninstall: can-install
 	$(remove_module)
-	rm -f $(DESTDIR)$(PREFIX)/bin/pbctl $(DESTDIR)$(PREFIX)/bin/pbox
+	rm -f $(addprefix $(DESTDIR)$(PREFIX)/bin/,pbctl pbox pbox-proxy)
 
 clean:
 	$(MAKE) -C tools clean

@@ -7,6 +7,7 @@
 #include "evidence/digest.h"
 #include "names.h"
 #include "session/alloc.h"
+#include "session/monitor.h"
 
 static void tell(struct exchange *exchange, const char *action, int fd)
 {
@@ -61,18 +62,6 @@ static int ask_module(struct exchange *exchange, const struct message *shown,
 	return pb_request(broker->client, broker->session->config->name, &request, ruling, err);
 }
 
-static void add_dest(json_t *fields, const struct pb_dest *dest)
-{
-	char addr[PB_DEST_SIZE];
-
-	xjson_set(fields, "proto", json_string(pb_proto_name(dest->proto)));
-	xjson_set(fields, "port", json_integer(dest->port));
-	if (*dest->host)
-		xjson_set(fields, "host", json_string(dest->host));
-	if (dest->prefix)
-		xjson_set(fields, "addr", json_string(pb_format_addr(dest, addr)));
-}
-
 /* Once for as long as it stays the same; and not at all for an address that needed no rule. */
 static void note_ruling(struct exchange *exchange, uint64_t rule, enum pbox_action action,
 			bool by_verdict)
@@ -85,7 +74,7 @@ static void note_ruling(struct exchange *exchange, uint64_t rule, enum pbox_acti
 		return;
 	*last = (struct ruling){ rule, action, true };
 	fields = exchange_fields(exchange);
-	add_dest(fields, &exchange->about);
+	monitor_with_dest(fields, &exchange->about);
 	xjson_set(fields, "action", json_string(pb_action_name(action)));
 	if (rule)
 		xjson_set(fields, "rule", json_integer((json_int_t)rule));
@@ -193,7 +182,7 @@ static void note_unheld(struct exchange *exchange, const struct pb_error *why)
 {
 	json_t *fields = exchange_fields(exchange);
 
-	add_dest(fields, &exchange->about);
+	monitor_with_dest(fields, &exchange->about);
 	xjson_set(fields, "action", json_string(pb_action_name(PBOX_ACTION_DENY)));
 	session_note(exchange->broker->session, "flow",
 		     evidence_with_string(fields, "error", why->text));
@@ -274,9 +263,9 @@ void broker_describe_hold(struct broker *broker, const struct pb_event *event, j
 	if (!exchange)
 		return;
 	xjson_set(fields, "request", json_integer((json_int_t)exchange->id));
-	add_dest(fields, &exchange->about);
 	if (event->type != PBOX_EVENT_HELD)
 		return;
+	json_object_del(fields, "truncated");
 	xjson_set(fields, "method", evidence_text(event->hold.method, strlen(event->hold.method)));
 	xjson_set(fields, "url", json_incref(json_object_get(exchange->request, "url")));
 }

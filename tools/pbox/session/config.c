@@ -120,6 +120,8 @@ int config_finish(struct config *config, uint64_t now, struct pb_error *err)
 	if (config->tier == 2 && !config->image)
 		return pb_fail_usage(err, "Tier 2 needs an image; %s",
 				     "give --image with one that 'pbox image ls' lists");
+	if (config->tier >= 2 && !config->net_given)
+		config->net = PBOX_NET_RECORD;
 	if (config->clock_kind == CLOCK_START_DEFAULT && config->net == PBOX_NET_HOLD) {
 		config->clock_kind = CLOCK_START_HOST;
 	} else if (config->clock_kind == CLOCK_START_DEFAULT) {

@@ -3,12 +3,14 @@
 #ifndef PBOX_CONTAINER_H
 #define PBOX_CONTAINER_H
 
+#include "broker/broker.h"
 #include "session/exec.h"
 #include "session/ids.h"
 #include "session/job.h"
 #include "session/member.h"
 #include "session/monitor.h"
 #include "session/network.h"
+#include "session/pause.h"
 #include "session/runtime.h"
 
 /**
@@ -31,9 +33,11 @@
  * @init_program: its PID 1, on the host
  * @init: that process
  * @root: its root folder, or -1
- * @slirp_program: NULL under --net off
+ * @slirp_program: NULL but under --net hold
  * @relay_dns: the host's resolver is on its loopback
- * @network: its way out
+ * @network: its way out under --net hold
+ * @broker: and under --net record
+ * @pause: stops it while a hold waits
  * @hosts_path: with --network, where /etc/hosts lies inside
  * @member: its place on that network
  */
@@ -59,6 +63,8 @@ struct container {
 	char *slirp_program;
 	bool relay_dns;
 	struct network network;
+	struct broker broker;
+	struct pause pause;
 	char *hosts_path;
 	struct member member;
 };

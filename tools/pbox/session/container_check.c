@@ -58,6 +58,8 @@ int container_check(struct session *session, struct pb_error *err)
 			.layout = &box->layout,
 			.ids = &box->ids,
 			.member = &box->member,
+			.broker = &box->broker,
+			.pause = &box->pause,
 		},
 		.ids = IDS_INIT,
 		.stage = -1,
@@ -66,6 +68,7 @@ int container_check(struct session *session, struct pb_error *err)
 		.lifeline = -1,
 		.runtime = { .loop = session->loop, .ids = &box->ids, .netns = -1 },
 		.network = NETWORK_INIT,
+		.broker = BROKER_INIT,
 		.member = MEMBER_INIT,
 	};
 	session->box = box;
@@ -75,6 +78,10 @@ int container_check(struct session *session, struct pb_error *err)
 	if (!ret && session->config->net == PBOX_NET_HOLD)
 		ret = host_find_program(SLIRP_PROGRAM, &box->slirp_program, err) ?:
 		      host_load_tun(session->loop, err);
+	if (!ret && session->config->net == PBOX_NET_RECORD) {
+		broker_init(&box->broker, session, box->client);
+		ret = process_find(&box->broker.program, err);
+	}
 	if (!ret && session->config->disk)
 		ret = host_find_program(MKFS_PROGRAM, &box->mkfs_program, err) ?:
 		      host_load_loop(session->loop, err);

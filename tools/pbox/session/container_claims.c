@@ -8,12 +8,12 @@
 #include "units.h"
 
 #define BIT(name)	(1U << GUARANTEE_##name)
-#define OF_THE_MODULE	(BIT(FILES) | BIT(CLOCK) | BIT(SENDS) | BIT(GUARD))
+#define OF_THE_MODULE	(BIT(FILES) | BIT(CLOCK) | BIT(SENDS) | BIT(GUARD) | BIT(RECORDING_PROXY))
 
 static void deny(struct guarantees *all, unsigned int which, const char *reason)
 {
 	for (int i = 0; i < GUARANTEE_COUNT; i++) {
-		if (which & 1U << i)
+		if (which & 1U << i && (i != GUARANTEE_RECORDING_PROXY || all->of[i].held))
 			guarantee_set(all, i, false, "%s", reason);
 	}
 }

@@ -12,24 +12,37 @@
 #include "session/oci.h"
 #include "session/plan.h"
 #include "session/state.h"
+#include "session/trust.h"
 
 #define RESOLV_CONF_MAX	(64 << 10)
 
-static int list_secrets(const struct session *session, char ***secrets, struct pb_error *err)
+static void add_secret(char ***secrets, const char *path)
 {
-	const char *const own[] = { session->record.evidence, key_path(session->key) };
-	int ret = state_secrets(secrets, err);
 	size_t count = 0;
 
+	if (!path || path_below(path, (*secrets)[0]))
+		return;
 	while ((*secrets)[count])
 		count++;
-	for (size_t i = 0; !ret && i < ARRAY_SIZE(own); i++) {
-		if (!own[i] || path_below(own[i], (*secrets)[0]))
-			continue;
-		*secrets = xgrow(*secrets, count + 1, sizeof(**secrets));
-		(*secrets)[count++] = xstrdup(own[i]);
+	*secrets = xgrow(*secrets, count + 1, sizeof(**secrets));
+	(*secrets)[count] = xstrdup(path);
+}
+
+static int list_secrets(const struct session *session, char ***secrets, struct pb_error *err)
+{
+	const struct config *config = session->config;
+	int ret = state_secrets(secrets, err);
+
+	if (ret)
+		return ret;
+	add_secret(secrets, session->record.evidence);
+	add_secret(secrets, key_path(session->key));
+	for (unsigned int i = 0; !config->answers && i < config->nr_secrets; i++) {
+		__autofree char *path = realpath(config->secrets[i].file, NULL);
+
+		add_secret(secrets, path);
 	}
-	return ret;
+	return 0;
 }
 
 static int plan_root(struct container *box, struct plan *plan, struct pb_error *err)
@@ -38,7 +51,8 @@ static int plan_root(struct container *box, struct plan *plan, struct pb_error *
 
 	if (box->slirp_program)
 		host = read_file(AT_FDCWD, "/etc/resolv.conf", RESOLV_CONF_MAX);
-	resolv_conf = network_resolv_conf(host, &box->relay_dns);
+	resolv_conf = box->broker.session ? xstrdup(GATEWAY_RESOLV_CONF) :
+					    network_resolv_conf(host, &box->relay_dns);
 	if (!box->image.digest)
 		return plan_system(plan, resolv_conf, err);
 
@@ -48,6 +62,13 @@ static int plan_root(struct container *box, struct plan *plan, struct pb_error *
 		return plan->image;
 	plan_image(plan, box->image.workdir, resolv_conf);
 	return 0;
+}
+
+static int plan_ca(struct container *box, struct plan *plan, struct pb_error *err)
+{
+	const char *certificate = box->broker.certificate;
+
+	return certificate ? plan_trust(plan, certificate, &box->session->defaults, err) : 0;
 }
 
 int container_plan_files(struct container *box, struct pb_error *err)
@@ -61,7 +82,7 @@ int container_plan_files(struct container *box, struct pb_error *err)
 	ret = list_secrets(session, &secrets, err);
 	plan.secrets = secrets;
 	ret = ret ?: mounts_read(&plan.mounts, err) ?: plan_root(box, &plan, err) ?:
-	      plan_shares(&plan, session->config, err);
+	      plan_ca(box, &plan, err) ?: plan_shares(&plan, session->config, err);
 	if (!ret && session->config->network)
 		box->hosts_path = plan_hosts_path(&plan);
 	/* gVisor would make this mount point in the overlay, where it is a change. */

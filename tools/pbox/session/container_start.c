@@ -172,6 +172,11 @@ static void on_events(evutil_socket_t fd, short what, void *arg)
 	container_read_events(arg);
 }
 
+static void on_pause(struct pause *pause, bool paused)
+{
+	broker_pause(&container_of(pause, struct container, pause)->broker, paused);
+}
+
 /* The places that the sandbox may change.  The module refuses every other. */
 static unsigned int list_mounts(const struct container *box, struct pb_mount *mounts)
 {
@@ -193,7 +198,16 @@ static unsigned int list_mounts(const struct container *box, struct pb_mount *mo
 	return count;
 }
 
-static void note_sandbox(struct container *box, const struct pb_mount *list, unsigned int count)
+static uint64_t clock_start(const struct config *config, const struct pb_status *status)
+{
+	if (config->clock_kind == CLOCK_START_FIXED && !config->network)
+		return config->clock_start;
+	return now_real() + status->clock_offset;
+}
+
+/* @status is NULL if the module does not know the sandbox. */
+static void note_sandbox(struct container *box, const struct pb_mount *list, unsigned int count,
+			 const struct pb_status *status)
 {
 	json_t *mounts = json_array(), *fields;
 
@@ -207,6 +221,9 @@ static void note_sandbox(struct container *box, const struct pb_mount *list, uns
 		xjson_append(mounts, evidence_with_string(entry, "path", mount->path));
 	}
 	fields = must(json_pack("{si,so}", "init_pid", box->init.pid, "mounts", mounts));
+	if (status)
+		xjson_set(fields, "clock_start",
+			  evidence_time(clock_start(box->session->config, status)));
 	if (box->ids.first)
 		xjson_set(fields, "first_host_id", json_integer(box->ids.first));
 	if (container_uncontained(box))
@@ -261,7 +278,9 @@ static int register_sandbox(struct container *box, struct pb_status *status, str
 	box->on_events = must(event_new(box->session->loop->base, pb_client_fd(box->client),
 					EV_READ | EV_PERSIST, on_events, box));
 	event_add(box->on_events, NULL);
-	note_sandbox(box, mounts, inside);
+	note_sandbox(box, mounts, inside, status);
+	box->pause.changed = on_pause;
+	pause_init(&box->pause, box->session, box->client);
 	return 0;
 }
 
@@ -290,7 +309,7 @@ static int add_network(struct container *box, struct pb_error *err)
 	int ret;
 
 	if (!box->slirp_program)
-		return 0;
+		return broker_connect(&box->broker, box->init.pid, err);
 	ret = network_start(&box->network, box->session->loop, box->slirp_program, box->init.pid,
 			    box->relay_dns, err);
 	box->network.slirp.ended = on_network_end;
@@ -304,7 +323,7 @@ static int check_gvisor(struct container *box, struct pb_error *err)
 	if (!netns_is_cut_off(box->init.pid))
 		return pb_fail(err, EPERM, "%s kept a network despite --net off; %s",
 			       box->runtime.program, "give another --runtime");
-	note_sandbox(box, mounts, list_mounts(box, mounts));
+	note_sandbox(box, mounts, list_mounts(box, mounts), NULL);
 	return 0;
 }
 
@@ -346,11 +365,11 @@ int container_start(struct session *session, struct pb_error *err)
 
 	name_tool(session, "runtime", box->runtime.program);
 	name_tool(session, "init", box->init_program);
-	name_tool(session, "network", box->slirp_program);
+	name_tool(session, "network", box->slirp_program ?: box->broker.program);
 	name_tool(session, "runtime_version", box->runtime.version);
 	name_tool(session, "disk", box->mkfs_program);
-	return take_image(box, err) ?: make_files(box, err) ?: make_container(box, err) ?:
-	       contain(box, err) ?: runtime_start(&box->runtime, err);
+	return take_image(box, err) ?: broker_start(&box->broker, err) ?: make_files(box, err) ?:
+	       make_container(box, err) ?: contain(box, err) ?: runtime_start(&box->runtime, err);
 }
 
 void container_undo(struct container *box)
@@ -366,6 +385,7 @@ void container_undo(struct container *box)
 	free(box->unmapped);
 	free(box->mkfs_program);
 	monitor_free(&box->monitor);
+	broker_free(&box->broker);
 	runtime_free(&box->runtime);
 	layout_free(&box->layout);
 	free(box->init_program);

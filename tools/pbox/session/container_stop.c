@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Ending a Tier 1 sandbox. */
+/* Ending a container. */
 #include <fcntl.h>
 
+#include "changes/final.h"
 #include "session/alloc.h"
 #include "session/cgroup.h"
 #include "session/container.h"
@@ -80,6 +81,8 @@ static bool container_settle(struct session *session, uint64_t deadline)
 
 	while (jobs_kill(&box->jobs) && time_left(limit))
 		loop_wait(session->loop, POLL_STEP);
+	if (box->broker.session)
+		return broker_settle(&box->broker, deadline);
 	return await_verdicts(box, deadline) &&
 	       (!box->monitor.let_out || await_delivery(box, deadline));
 }
@@ -103,11 +106,13 @@ static int unregister(struct container *box, struct pb_status *status, struct pb
 {
 	int ret;
 
+	broker_stop(&box->broker);
 	member_leave(&box->member);
 	box->registered = false;
 	event_drop(&box->on_events);
 	ret = pb_sandbox_del(box->client, box->session->config->name, status, err);
 	member_unlock(&box->member);
+	broker_finish(&box->broker);
 	return ret;
 }
 
@@ -118,15 +123,18 @@ static int container_stop(struct session *session, struct pb_error *err)
 	struct pb_status status;
 	int ret;
 
+	pause_finish(&box->pause);
 	if (box->init.running)
 		devices = read_file(AT_FDCWD, path, NET_DEV_MAX);
 	ret = end_tasks(box, err) ?: (box->client ? unregister(box, &status, err) : 0);
 	if (ret)
 		return ret;
 	network_stop(&box->network, session->loop);
-	container_claim(box, box->client ? monitor_finish(&box->monitor, &status) : 0);
+	changes_record(session, box->stage);
 	session->resource = resource_from_cgroup(box->cgroup, &session->resource_measured);
 	resource_add_network(session->resource, devices, NETWORK_LINK);
+	broker_claim(&box->broker);
+	container_claim(box, box->client ? monitor_finish(&box->monitor, &status) : 0);
 	return 0;
 }
 
@@ -136,10 +144,12 @@ static void container_release(struct session *session)
 	struct pb_error ignored;
 
 	box->init.ended = NULL;
+	pause_finish(&box->pause);
 	if (box->cgroup >= 0)
 		end_tasks(box, &ignored);
 	if (box->registered)
 		unregister(box, NULL, &ignored);
+	broker_stop(&box->broker);
 	network_stop(&box->network, session->loop);
 	pb_client_close(box->client);
 	loop_unwatch(&box->init);

@@ -14,12 +14,15 @@ struct arriving_hold {
 	char payload[];
 };
 
-static json_t *with_dest(json_t *fields, const struct pb_dest *dest)
+json_t *monitor_with_dest(json_t *fields, const struct pb_dest *dest)
 {
 	char addr[PB_DEST_SIZE];
 
 	xjson_set(fields, "proto", json_string(pb_proto_name(dest->proto)));
-	xjson_set(fields, "addr", json_string(pb_format_addr(dest, addr)));
+	if (*dest->host)
+		xjson_set(fields, "host", json_string(dest->host));
+	if (pb_dest_has_addr(dest))
+		xjson_set(fields, "addr", json_string(pb_format_addr(dest, addr)));
 	xjson_set(fields, "port", json_integer(dest->port));
 	return fields;
 }
@@ -113,39 +116,65 @@ static void note_hold(struct monitor *monitor, struct arriving_hold **link)
 	free(hold);
 }
 
-static void announce(struct monitor *monitor, const struct pb_hold *hold)
+static char *describe(const struct pb_hold *hold)
 {
-	__autofree char *what = hold->kind == PBOX_HOLD_CONNECT ? xstrdup("connect") :
-				xasprintf("send %u bytes", hold->length);
 	char dest[PB_DEST_SIZE];
 
-	session_say(monitor->session, "hold %" PRIu64 ": %s wants to %s to %s (%s)", hold->id,
-		    hold->exe, what, pb_format_dest(&hold->dest, dest),
-		    pb_proto_name(hold->dest.proto));
+	if (hold->kind == PBOX_HOLD_REQUEST && *hold->dest.host && hold->dest.prefix)
+		return xasprintf("%s %s, which is at %s", hold->method, hold->url,
+				 pb_format_addr(&hold->dest, dest));
+	if (hold->kind == PBOX_HOLD_REQUEST)
+		return xasprintf("%s %s", hold->method, hold->url);
+	pb_format_dest(&hold->dest, dest);
+	if (hold->kind == PBOX_HOLD_CONNECT)
+		return xasprintf("connect to %s (%s)", dest, pb_proto_name(hold->dest.proto));
+	return xasprintf("send %u bytes to %s (%s)", hold->length, dest,
+			 pb_proto_name(hold->dest.proto));
+}
+
+static void announce(struct monitor *monitor, const struct pb_hold *hold)
+{
+	__autofree char *what = describe(hold);
+
+	session_say(monitor->session, "hold %" PRIu64 ": %s wants to %s", hold->id,
+		    *hold->exe ? hold->exe : "the sandbox", what);
 	if (monitor->session->config->hold_timeout)
 		session_say(monitor->session,
 			    "  answer with 'pbctl approve %1$lu' or 'pbctl reject %1$lu'",
 			    (unsigned long)hold->id);
 }
 
-static void on_held(struct monitor *monitor, const struct pb_event *event)
+static void await_payload(struct monitor *monitor, const struct pb_hold *held, json_t *fields)
 {
-	const struct pb_hold *held = &event->hold;
 	struct arriving_hold *hold = must(calloc(1, sizeof(*hold) + held->length));
-	json_t *fields = with_dest(fields_of(event), &held->dest);
 
-	xjson_set(fields, "id", json_integer((json_int_t)held->id));
-	xjson_set(fields, "kind", json_string(pb_hold_kind_name(held->kind)));
-	xjson_set(fields, "length", json_integer(held->length));
-	xjson_set(fields, "pid", json_integer(held->pid));
-	xjson_set(fields, "deadline", evidence_time(held->deadline));
-	hold->fields = evidence_with_string(fields, "exe", held->exe);
+	hold->fields = fields;
 	hold->id = held->id;
 	hold->length = held->length;
 	hold->next = monitor->arriving;
 	monitor->arriving = hold;
 	if (!hold->length)
 		note_hold(monitor, &monitor->arriving);
+}
+
+static void on_held(struct monitor *monitor, const struct pb_event *event)
+{
+	const struct pb_hold *held = &event->hold;
+	json_t *fields = monitor_with_dest(fields_of(event), &held->dest);
+
+	xjson_set(fields, "id", json_integer((json_int_t)held->id));
+	xjson_set(fields, "kind", json_string(pb_hold_kind_name(held->kind)));
+	xjson_set(fields, "length", json_integer(held->length));
+	xjson_set(fields, "pid", json_integer(held->pid));
+	xjson_set(fields, "deadline", evidence_time(held->deadline));
+	fields = must(evidence_with_string(fields, "exe", held->exe));
+	if (held->kind == PBOX_HOLD_REQUEST) {
+		broker_describe_hold(monitor->broker, event, fields);
+		session_note(monitor->session, "hold", fields);
+	} else {
+		await_payload(monitor, held, fields);
+	}
+	pause_count(monitor->pause, 1);
 	announce(monitor, held);
 }
 
@@ -167,11 +196,14 @@ static void on_payload(struct monitor *monitor, const struct pb_event *event)
 static void on_settled(struct monitor *monitor, const struct pb_event *event)
 {
 	struct arriving_hold **link = find_arriving(monitor, event->hold.id);
-	json_t *fields = with_dest(fields_of(event), &event->hold.dest);
+	json_t *fields = monitor_with_dest(fields_of(event), &event->hold.dest);
 
 	if (*link)
 		note_hold(monitor, link);
-	monitor->let_out |= event->outcome == PBOX_OUTCOME_APPROVED;
+	if (event->hold.kind == PBOX_HOLD_REQUEST)
+		broker_describe_hold(monitor->broker, event, fields);
+	else
+		monitor->let_out |= event->outcome == PBOX_OUTCOME_APPROVED;
 
 	xjson_set(fields, "id", json_integer((json_int_t)event->hold.id));
 	xjson_set(fields, "outcome", json_string(pb_outcome_name(event->outcome)));
@@ -181,20 +213,23 @@ static void on_settled(struct monitor *monitor, const struct pb_event *event)
 	session_note(monitor->session, "verdict", with_operator(fields, &event->by));
 	session_say(monitor->session, "hold %" PRIu64 ": %s", event->hold.id,
 		    pb_outcome_name(event->outcome));
+	pause_count(monitor->pause, -1);
+	broker_settled(monitor->broker, event);
 }
 
 static json_t *rule_fields(const struct pb_event *event)
 {
 	json_t *fields = fields_of(event);
 
-	xjson_set(fields, "rule", json_integer((json_int_t)event->rule.id));
+	if (event->rule.id)
+		xjson_set(fields, "rule", json_integer((json_int_t)event->rule.id));
 	xjson_set(fields, "action", json_string(pb_action_name(event->rule.action)));
 	return fields;
 }
 
 static void note_flow(struct monitor *monitor, const struct pb_event *event)
 {
-	json_t *fields = with_dest(rule_fields(event), &event->rule.dest);
+	json_t *fields = monitor_with_dest(rule_fields(event), &event->rule.dest);
 
 	monitor->let_out |= event->rule.action == PBOX_ACTION_ALLOW;
 	session_note(monitor->session, "flow", evidence_with_string(fields, "exe", event->exe));
@@ -203,7 +238,7 @@ static void note_flow(struct monitor *monitor, const struct pb_event *event)
 static void note_private_flow(struct monitor *monitor, const struct pb_event *event)
 {
 	json_t *peer = member_peer(monitor->member, &event->rule.dest, event->time);
-	json_t *fields = with_dest(fields_of(event), &event->rule.dest);
+	json_t *fields = monitor_with_dest(fields_of(event), &event->rule.dest);
 
 	if (peer)
 		xjson_set(fields, "peer", peer);
@@ -294,7 +329,7 @@ static void judge_guard(struct session *session, const struct pb_status *status,
 	struct guarantees *all = &session->guarantees;
 	__autojson json_t *totals = must(json_object());
 
-	session->probing = status->counters[PBOX_COUNTER_PROBING];
+	session->probing |= !!status->counters[PBOX_COUNTER_PROBING];
 	session->tampering = status->counters[PBOX_COUNTER_TAMPERING];
 	for (unsigned int i = PBOX_GUARD_PAD + 1; i < __PBOX_GUARD_COUNT; i++)
 		if (status->guard[i])

@@ -3,9 +3,11 @@
 #ifndef PBOX_MONITOR_H
 #define PBOX_MONITOR_H
 
+#include "broker/broker.h"
 #include "session/ids.h"
 #include "session/layout.h"
 #include "session/member.h"
+#include "session/pause.h"
 
 /* A longer payload is a blob. */
 #define MONITOR_PAYLOAD_INLINE_MAX	16384
@@ -18,6 +20,8 @@ struct arriving_hold;
  * @layout: says which paths are hidden
  * @ids: users are recorded as the sandbox knows them
  * @member: names the peers on its private network
+ * @broker: knows the requests that are held
+ * @pause: counts the holds
  * @init: PID 1, until its exec, which is set-up, has been passed over
  * @arriving: holds whose payloads are not yet whole
  * @let_out: something was approved, or allowed by a rule
@@ -28,11 +32,16 @@ struct monitor {
 	const struct layout *layout;
 	const struct ids *ids;
 	const struct member *member;
+	struct broker *broker;
+	struct pause *pause;
 	pid_t init;
 	struct arriving_hold *arriving;
 	bool let_out;
 	uint64_t gaps;
 };
+
+/* Returns @fields. */
+json_t *monitor_with_dest(json_t *fields, const struct pb_dest *dest);
 
 /* A pb_event_fn, with the monitor as its argument. */
 int monitor_event(const struct pb_event *event, void *arg);

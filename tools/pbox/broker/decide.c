@@ -199,7 +199,11 @@ static void mark_held(struct exchange *exchange, uint64_t id)
 
 bool decide_show(struct exchange *exchange, struct message *message)
 {
-	static const struct field wanted[] = { { "method", FIELD_STRING }, { "url", FIELD_STRING }, {} };
+	static const struct field wanted[] = {
+		{ "method", FIELD_STRING },
+		{ "url", FIELD_STRING },
+		{}
+	};
 	__autojson json_t *shown = fields_pick(message->json, wanted);
 	struct broker *broker = exchange->broker;
 	struct pb_ruling ruling;

@@ -75,10 +75,15 @@ bool connection_close(struct broker *broker, struct message *message)
 bool exchange_open(struct broker *broker, struct message *message)
 {
 	static const struct field wanted[] = {
-		{ "connection", FIELD_COUNT }, { "port", FIELD_COUNT }, { "tls", FIELD_BOOLEAN },
-		{ "method", FIELD_STRING }, { "url", FIELD_STRING },
-		{ "host", FIELD_STRING, true }, { "addr", FIELD_STRING, true },
-		{ "headers", FIELD_HEADERS, true }, { "secrets", FIELD_STRINGS, true },
+		{ "connection", FIELD_COUNT },
+		{ "port", FIELD_COUNT },
+		{ "tls", FIELD_BOOLEAN },
+		{ "method", FIELD_STRING },
+		{ "url", FIELD_STRING },
+		{ "host", FIELD_STRING | FIELD_OPTIONAL },
+		{ "addr", FIELD_STRING | FIELD_OPTIONAL },
+		{ "headers", FIELD_HEADERS | FIELD_OPTIONAL },
+		{ "secrets", FIELD_STRINGS | FIELD_OPTIONAL },
 		{}
 	};
 	__autojson json_t *fields = fields_pick(message->json, wanted);
@@ -161,8 +166,11 @@ static json_t *with_timing(json_t *fields, const struct exchange *exchange,
 bool exchange_head(struct exchange *exchange, struct message *message)
 {
 	static const struct field wanted[] = {
-		{ "status", FIELD_COUNT }, { "reason", FIELD_STRING }, { "headers", FIELD_HEADERS },
-		{ "version", FIELD_STRING, true }, { "local", FIELD_BOOLEAN, true },
+		{ "status", FIELD_COUNT },
+		{ "reason", FIELD_STRING },
+		{ "headers", FIELD_HEADERS },
+		{ "version", FIELD_STRING | FIELD_OPTIONAL },
+		{ "local", FIELD_BOOLEAN | FIELD_OPTIONAL },
 		{}
 	};
 	json_t *fields = exchange->asks && message->wait_us <= WAIT_MAX_US ?
@@ -230,8 +238,9 @@ static void leave_connection(struct exchange *exchange)
 bool exchange_end(struct exchange *exchange, struct message *message)
 {
 	static const struct field wanted[] = {
-		{ "outcome", FIELD_STRING }, { "error", FIELD_STRING, true },
-		{ "tokens", FIELD_COUNTS, true },
+		{ "outcome", FIELD_STRING },
+		{ "error", FIELD_STRING | FIELD_OPTIONAL },
+		{ "tokens", FIELD_COUNTS | FIELD_OPTIONAL },
 		{}
 	};
 

@@ -119,10 +119,11 @@ enum field_kind {
 	FIELD_BOOLEAN,
 };
 
+#define FIELD_OPTIONAL	0x100
+
 struct field {
 	const char *name;
-	enum field_kind kind;
-	bool optional;
+	unsigned int kind;
 };
 
 /* A new object of the fields of @from that @wanted lists, up to an empty row; or NULL. */

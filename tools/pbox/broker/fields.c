@@ -73,9 +73,9 @@ json_t *fields_pick(const json_t *from, const struct field *wanted)
 	for (; wanted->name; wanted++) {
 		json_t *value = json_object_get(from, wanted->name);
 
-		if (!value && wanted->optional)
+		if (!value && (wanted->kind & FIELD_OPTIONAL))
 			continue;
-		if (!is_of_kind(value, wanted->kind))
+		if (!is_of_kind(value, wanted->kind & ~FIELD_OPTIONAL))
 			return NULL;
 		xjson_set(picked, wanted->name, json_incref(value));
 	}

@@ -31,7 +31,10 @@ static bool remember(struct broker *broker, const char *key)
 bool lookups_note(struct broker *broker, struct message *message)
 {
 	static const struct field wanted[] = {
-		{ "name", FIELD_STRING }, { "qtype", FIELD_COUNT }, { "addr", FIELD_STRING, true }, {}
+		{ "name", FIELD_STRING },
+		{ "qtype", FIELD_COUNT },
+		{ "addr", FIELD_STRING | FIELD_OPTIONAL },
+		{}
 	};
 	__autojson json_t *fields = fields_pick(message->json, wanted);
 	const char *name = json_string_value(json_object_get(fields, "name")), *why;

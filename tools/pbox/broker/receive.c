@@ -29,9 +29,12 @@ static bool take_certificate(struct broker *broker, struct message *message)
 static bool note_refusal(struct broker *broker, struct message *message)
 {
 	static const struct field wanted[] = {
-		{ "connection", FIELD_COUNT }, { "port", FIELD_COUNT }, { "reason", FIELD_STRING },
-		{ "detail", FIELD_STRING }, { "host", FIELD_STRING, true },
-		{ "addr", FIELD_STRING, true },
+		{ "connection", FIELD_COUNT },
+		{ "port", FIELD_COUNT },
+		{ "reason", FIELD_STRING },
+		{ "detail", FIELD_STRING },
+		{ "host", FIELD_STRING | FIELD_OPTIONAL },
+		{ "addr", FIELD_STRING | FIELD_OPTIONAL },
 		{}
 	};
 	json_t *fields = fields_pick(message->json, wanted);

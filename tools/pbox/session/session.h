@@ -31,6 +31,7 @@
  * @nr_background: how many
  * @copies: how many have been begun
  * @forwards: the ports that lead in, or NULL
+ * @pause: with --pause-on-hold, what stops the sandbox; or NULL
  * @tools: the programs that made the sandbox, for config.json
  * @guarantees: set by the tier when it stops, as are the next two
  * @resource: for resource.json
@@ -65,6 +66,7 @@ struct session {
 	unsigned int nr_background;
 	unsigned int copies;
 	struct forwards *forwards;
+	struct pause *pause;
 	json_t *tools;
 	struct guarantees guarantees;
 	json_t *resource;

@@ -232,16 +232,13 @@ static void a_store_keeps_its_attributes_and_stays_out_of_the_layout(void **stat
 
 static void an_image_cannot_lead_out_or_stall(void **state)
 {
-	__autofree char *host = NULL;
-	const char *targets[] = {
-		NULL, "../../../../host", "ca-certificates.crt", "/fifo", "/large", "/dev/null",
-		"/proc/self/environ", "/etc/hosts", "/etc/hosts/a", "/etc", "/", "/a/../large",
-	};
+	__autofree char *here = realpath(".", NULL), *host = path_join(here, "host");
+	const char *const *targets = WORDS(host, "../../../../host", "ca-certificates.crt", "/fifo",
+		"/large", "/dev/null", "/proc/self/environ", "/etc/hosts", "/etc/hosts/a", "/etc",
+		"/", "/a/../large");
 
 	folder_put_text("host", "the host's");
-	host = realpath("host", NULL);
-	targets[0] = host;
-	for (size_t i = 0; i < ARRAY_SIZE(targets); i++) {
+	for (size_t i = 0; targets[i]; i++) {
 		__autofree char *link = xasprintf("%s>%s", DEBIAN_BUNDLE, targets[i]);
 		__autofree char *after = NULL;
 

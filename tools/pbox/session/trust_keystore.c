@@ -18,7 +18,7 @@
 /* Hashed before the store: the password of every cacerts, in UTF-16, and the format's salt. */
 #define JKS_KEY		"\0c\0h\0a\0n\0g\0e\0i\0tMighty Aphrodite"
 /* A trusted certificate, its alias, a date of 0, and its type. */
-#define JKS_ENTRY	"\0\0\0\2" "\0\x08" ALIAS "\0\0\0\0\0\0\0\0" "\0\5X.509"
+#define JKS_ENTRY	"\0\0\0\2\0\x08" ALIAS "\0\0\0\0\0\0\0\0\0\5X.509"
 
 #define DER_OCTETS	0x04
 #define DER_SEQUENCE	0x30

@@ -23,6 +23,7 @@ static const struct command *const commands[] = {
 	&cmd_gc,
 	&cmd_image,
 	&cmd_verify,
+	&cmd_replay,
 	&cmd_key,
 	&cmd_doctor,
 	NULL
@@ -30,7 +31,7 @@ static const struct command *const commands[] = {
 
 static const char *const unbuilt[] = {
 	"note",
-	"bundle", "report", "replay", "audit",
+	"bundle", "report", "audit",
 };
 
 static void help(void)

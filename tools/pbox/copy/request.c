@@ -199,6 +199,8 @@ static json_t *describe(const struct call *call, const struct errand *errand)
 				   "gid", (json_int_t)errand->user.gid, "parents", errand->parents,
 				   "max_size", (json_int_t)errand->max_size);
 
+	if (errand->user_name && strlen(errand->user_name) < PATH_MAX)
+		fields = evidence_with_string(fields, "user", errand->user_name);
 	if (host && strlen(host) < PATH_MAX)
 		fields = evidence_with_string(fields, "host_path", host);
 	return evidence_with_string(fields, "path", errand->path);

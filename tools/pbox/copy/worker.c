@@ -48,6 +48,8 @@ int errand_prepare(struct errand *errand, struct session *session, struct pb_err
 	ret = session->tier->prepare(&exec, err);
 	errand->user = exec.user;
 	errand->changes_user = box || (config.user && !geteuid());
+	free(errand->user_name);
+	errand->user_name = config.user ? xstrdup(config.user) : NULL;
 	if (!ret && !given.cwd) {
 		__autofree char *relative = errand->path;
 

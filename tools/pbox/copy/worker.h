@@ -16,7 +16,7 @@
  * @inward: it receives
  * @path: inside; absolute once the errand is prepared
  * @here: the client's working folder, which is Tier 0's default; or NULL
- * @user_name: as it was given, or NULL for the session's default
+ * @user_name: as it was given, or NULL for the default; once prepared, that in force
  * @parents: as in &struct side, like @one_file and @max_size
  * @one_file: see @parents
  * @max_size: see @parents

@@ -6,17 +6,11 @@
 #include "evidence/digest.h"
 #include "evidence/jcs.h"
 
-static int check_line(struct chain *chain, struct pb_error *err)
+static int check_event(struct chain *chain, const json_t *event, struct pb_error *err)
 {
-	json_t *event __autojson = NULL;
-	const char *type, *prev;
-	int ret;
+	const char *type = jcs_string(json_object_get(event, "type"));
+	const char *prev = jcs_string(json_object_get(event, "prev"));
 
-	ret = jcs_parse(chain->line, chain->len, &event, err);
-	if (ret)
-		return ret;
-	type = jcs_string(json_object_get(event, "type"));
-	prev = jcs_string(json_object_get(event, "prev"));
 	if (!type || !*type)
 		return pb_fail(err, EBADMSG, "not an object with a \"type\"");
 	if (jcs_count(json_object_get(event, "seq")) != chain->events)
@@ -24,6 +18,16 @@ static int check_line(struct chain *chain, struct pb_error *err)
 	if (!prev || strcmp(prev, chain->events ? chain->prev : EVIDENCE_NO_PREV) != 0)
 		return pb_fail(err, EBADMSG, "\"prev\" is not the hash of the line before");
 	return digest_of(chain->line, chain->len, chain->prev, err);
+}
+
+static int end_line(struct chain *chain, struct pb_error *err)
+{
+	json_t *event __autojson = NULL;
+
+	if (jcs_parse(chain->line, chain->len, &event, err) || check_event(chain, event, err))
+		return pb_context(err, "line %" PRId64, chain->events + 1);
+	chain->events++;
+	return chain->heard ? chain->heard(chain, event, err) : 0;
 }
 
 int chain_add(struct chain *chain, const char *data, size_t len, struct pb_error *err)
@@ -47,9 +51,8 @@ int chain_add(struct chain *chain, const char *data, size_t len, struct pb_error
 		chain->len += len;
 		if (!newline)
 			break;
-		if (check_line(chain, err))
-			return pb_context(err, "line %" PRId64, chain->events + 1);
-		chain->events++;
+		if (end_line(chain, err))
+			return -err->code;
 		chain->len = 0;
 		data = newline + 1;
 	}

@@ -3,17 +3,22 @@
 #ifndef PBOX_EVIDENCE_CHAIN_H
 #define PBOX_EVIDENCE_CHAIN_H
 
+#include <jansson.h>
 #include <stdint.h>
 
 #include "error.h"
 #include "evidence/format.h"
 
-/* Zeroed, it is at the start of a log. */
+/*
+ * Zeroed, it is at the start of a log.  If @heard is set, it gets each event that fits the chain,
+ * while @len is the length of its line and @prev the hash; its failure is chain_add()'s.
+ */
 struct chain {
 	int64_t events;
 	char prev[SHA256_HEX_SIZE];
 	char *line;
 	size_t len;
+	int (*heard)(struct chain *chain, json_t *event, struct pb_error *err);
 };
 
 /* Takes the log in pieces of any size.  A broken chain fails with EBADMSG. */

@@ -12,6 +12,7 @@
 #define EVIDENCE_MANIFEST	"manifest.json"
 #define EVIDENCE_GUARANTEES	"guarantees.json"
 #define EVIDENCE_EVENTS		"events.jsonl"
+#define EVIDENCE_CONFIG		"config.json"
 #define EVIDENCE_BLOBS		"blobs"
 
 /* What joins a session's name to the hash of its manifest. */

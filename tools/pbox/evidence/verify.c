@@ -256,6 +256,7 @@ static int check_events(struct checker *c, const char *hash)
 	int ret = check_stream(c, c->folder, EVIDENCE_EVENTS, hash, &chain);
 
 	c->result->events = chain.events;
+	memcpy(c->result->last_event, chain.prev, SHA256_HEX_SIZE);
 	return ret;
 }
 
@@ -272,6 +273,8 @@ static int check_file(struct checker *c, int at, const char *name, const char *p
 		ret = check_stream(c, at, name, hash, NULL);
 	if (ret)
 		return pb_context(c->err, "%s", path);
+	if (!strcmp(path, EVIDENCE_CONFIG))
+		memcpy(c->result->config, hash, SHA256_HEX_SIZE);
 	json_object_del(c->unseen, path);
 	return 0;
 }

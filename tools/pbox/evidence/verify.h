@@ -14,6 +14,9 @@ struct verified {
 	uint8_t signer[KEY_PUBLIC_SIZE];
 	size_t files;			/* in the manifest */
 	int64_t events;
+	/* For whoever reads on: the hashes of the last event, and of config.json or "". */
+	char last_event[SHA256_HEX_SIZE];
+	char config[SHA256_HEX_SIZE];
 };
 
 /*

@@ -217,7 +217,7 @@ static int describe(struct session *session, struct pb_error *err)
 				"supervisor", "pbox " PBOX_VERSION, "tools", session->tools,
 				"settings", config_to_json(session->config));
 
-	return evidence_write(session->evidence, "config.json", doc, err);
+	return evidence_write(session->evidence, EVIDENCE_CONFIG, doc, err);
 }
 
 int session_start(struct loop *loop, struct config *config, struct sink *notices,

@@ -1,0 +1,260 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <inttypes.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "replay/drive.h"
+#include "replay/field.h"
+#include "replay/player.h"
+#include "replay/recopy.h"
+
+/* So that no sum of times overflows, whatever a record says. */
+#define GAP_MAX	(3650ULL * 86400 * NSEC_PER_SEC)
+
+/**
+ * struct driver - a replay under way
+ * @session: the new one
+ * @index: the record
+ * @pace: how long to wait
+ * @stuck: why it cannot go on
+ * @players: the commands that run, and some that have ended
+ * @recorded: the recorded time of the last thing that has happened again
+ * @repeated: and the monotonic time at which it did
+ * @finished: the session was that of "pbox run", which stops as soon as its command has
+ * @over: the rest of the record has nothing to repeat
+ */
+struct driver {
+	struct session *session;
+	const struct index *index;
+	const struct pace *pace;
+	struct pb_error *stuck;
+	LIST_HEAD(, player) players;
+	uint64_t recorded, repeated;
+	bool finished, over;
+};
+
+#define for_each_player(it, driver) \
+	for (struct player *(it) = LIST_FIRST(&(driver)->players); (it); (it) = LIST_NEXT(it, link))
+
+static bool must_stop(const struct driver *driver)
+{
+	return driver->over || driver->session->reason || driver->session->loop->signals;
+}
+
+static void reach(struct driver *driver, uint64_t time)
+{
+	driver->recorded = MAX(driver->recorded, time);
+	driver->repeated = now_monotonic();
+}
+
+static uint64_t gap_to(const struct driver *driver, uint64_t time)
+{
+	return time > driver->recorded ? MIN(time - driver->recorded, GAP_MAX) : 0;
+}
+
+/* Returns false once there is no more waiting to do. */
+static bool wait_until(struct driver *driver, uint64_t deadline)
+{
+	uint64_t left = time_left(deadline);
+
+	if (!left || must_stop(driver))
+		return false;
+	loop_wait(driver->session->loop, left);
+	return true;
+}
+
+static void pause_until(struct driver *driver, uint64_t time)
+{
+	uint64_t gap = gap_to(driver, time), idle = MIN(gap, driver->pace->max_pause);
+
+	while (wait_until(driver, driver->repeated + (driver->session->nr_execs ? gap : idle)))
+		;
+	reach(driver, time);
+}
+
+static uint64_t deadline_for(const struct driver *driver, uint64_t time)
+{
+	return driver->repeated + DRIVE_SLOWDOWN_MAX * gap_to(driver, time) +
+	       MIN(driver->pace->patience, GAP_MAX);
+}
+
+/* The end of an input has no event of its own, only a time. */
+static void end_inputs_before(struct driver *driver, uint64_t time)
+{
+	for (;;) {
+		struct player *next = NULL;
+
+		for_each_player(player, driver) {
+			if (player->input_ends && player->input_ends <= time &&
+			    (!next || player->input_ends < next->input_ends))
+				next = player;
+		}
+		if (!next)
+			return;
+		if (next->caller.exec)
+			pause_until(driver, next->input_ends);
+		player_end_input(next);
+	}
+}
+
+static void drop_ended(struct driver *driver)
+{
+	for (struct player *next = LIST_FIRST(&driver->players), *player; (player = next);) {
+		next = LIST_NEXT(player, link);
+		if (player->caller.exec)
+			continue;
+		LIST_REMOVE(player, link);
+		player_free(player);
+	}
+}
+
+static void give_up(struct driver *driver, const char *what, const json_t *event,
+		    const struct pb_error *why)
+{
+	*driver->stuck = *why;
+	pb_context(driver->stuck, "%s %" PRIu64 " could not begin", what, field_count(event, what));
+	driver->over = true;
+}
+
+static int start_command(struct driver *driver, const json_t *event, struct pb_error *err)
+{
+	struct player *player;
+	int ret;
+
+	drop_ended(driver);
+	ret = player_start(driver->session, driver->index, event, &player, err);
+	LIST_INSERT_HEAD(&driver->players, player, link);
+	/* One that failed with its number is on the record, and the next may yet follow. */
+	if (ret && driver->session->commands != player->number)
+		give_up(driver, "command", event, err);
+	return ret == -EBADMSG ? ret : 0;
+}
+
+static void await_output(struct driver *driver, struct player *player, const json_t *event)
+{
+	uint64_t length = field_count(event, "offset") + field_count(event, "length");
+	uint64_t time = field_time(event, "time"), deadline = deadline_for(driver, time);
+	bool errors = field_is(event, "stream", "stderr");
+
+	while (!player->astray && player->caller.exec &&
+	       relay_passed(player->caller.exec->relays[errors]) < length)
+		player->astray = !wait_until(driver, deadline);
+	if (!player->astray)
+		reach(driver, time);
+}
+
+static void await_start(struct driver *driver, struct player *player, uint64_t time)
+{
+	uint64_t deadline = deadline_for(driver, time);
+
+	while (player->caller.exec && !player->caller.exec->started && wait_until(driver, deadline))
+		;
+}
+
+static void end_command(struct driver *driver, struct player *player, const char *why)
+{
+	struct pb_error err;
+
+	pb_fail(&err, ESHUTDOWN, "%s", why);
+	caller_abort(&player->caller, &err);
+	while (player->caller.exec)
+		loop_wait(driver->session->loop, FOREVER);
+}
+
+static void await_exit(struct driver *driver, struct player *player, const json_t *event)
+{
+	uint64_t time = field_time(event, "time"), deadline = deadline_for(driver, time);
+
+	if (field_is(event, "outcome", outcome_name(OUTCOME_UNAVAILABLE))) {
+		pause_until(driver, time);
+		end_command(driver, player, "it was cut short here, as in the record");
+		return;
+	}
+	while (player->caller.exec && wait_until(driver, deadline))
+		;
+	if (!must_stop(driver))
+		end_command(driver, player, "it outlasted the record's by far, and was killed");
+	reach(driver, time);
+}
+
+static void follow_command(struct driver *driver, struct player *player, const json_t *event,
+			   const struct mark *mark)
+{
+	uint64_t time = field_time(event, "time"), number = field_count(event, "signal");
+	struct winsize size = player_window(event);
+
+	if (field_is(event, "type", "output")) {
+		await_output(driver, player, event);
+	} else if (field_is(event, "type", "exit")) {
+		await_exit(driver, player, event);
+	} else if (field_is(event, "type", "input") && !mark->has_blob) {
+		pause_until(driver, time);
+		player_feed(player, mark);
+	} else if (field_is(event, "type", "signal") && number && number < NSIG) {
+		await_start(driver, player, time);
+		pause_until(driver, time);
+		caller_interrupt(&player->caller, (int)number);
+	} else if (field_is(event, "type", "resize")) {
+		pause_until(driver, time);
+		if (player->caller.exec)
+			exec_resize(player->caller.exec, &size);
+	}
+}
+
+static bool is_any_of(const json_t *event, const char *const *types)
+{
+	while (*types && !field_is(event, "type", *types))
+		types++;
+	return *types;
+}
+
+static int repeat(struct driver *driver, const json_t *event, const struct mark *mark,
+		  struct pb_error *err)
+{
+	/* These are written once the sandbox's processes are gone. */
+	static const char *const ends[] = { "change", "changes", "counters", "stop", NULL };
+	static const char *const anchors[] = { "start", "sandbox", "copy_end", NULL };
+	static const char *const acts[] = { "command", "copy", NULL };
+	uint64_t time = field_time(event, "time");
+
+	if (is_any_of(event, anchors)) {
+		reach(driver, time);
+		return 0;
+	}
+	end_inputs_before(driver, time);
+	if (is_any_of(event, acts) || (is_any_of(event, ends) && !driver->finished))
+		pause_until(driver, time);
+	driver->over |= is_any_of(event, ends);
+	if (must_stop(driver))
+		return 0;
+	if (field_is(event, "type", "command"))
+		return start_command(driver, event, err);
+	if (field_is(event, "type", "copy") && recopy(driver->session, driver->index, event, err))
+		give_up(driver, "copy", event, err);
+	for_each_player(player, driver) {
+		if (player->number == field_count(event, "command"))
+			follow_command(driver, player, event, mark);
+	}
+	return 0;
+}
+
+static int on_event(json_t *event, const struct mark *mark, void *arg, struct pb_error *err)
+{
+	return must_stop(arg) ? 0 : repeat(arg, event, mark, err);
+}
+
+int drive(struct session *session, const struct index *index, const struct pace *pace,
+	  struct pb_error *stuck, struct pb_error *err)
+{
+	struct driver driver = { .session = session, .index = index, .pace = pace, .stuck = stuck };
+	__autojson json_t *stop = NULL;
+	int ret = transcript_load(index->transcript, &index->stop, &stop, err);
+
+	driver.finished = field_is(stop, "reason", "finished");
+	driver.repeated = now_monotonic();
+	ret = ret ?: transcript_scan(index->transcript, on_event, &driver, err);
+	for_each_player(player, &driver)
+		end_command(&driver, player, "the replay ended");
+	drop_ended(&driver);
+	return ret;
+}

@@ -84,14 +84,17 @@ static int connect_result(struct wire *w, int fd)
 	return wire_poll(w, fd, POLLOUT, -1) > 0 ? -wire_socket_error(w, fd) : -ETIMEDOUT;
 }
 
+static int later_error(struct wire *w, int fd)
+{
+	return wire_poll(w, fd, 0, -1) & POLLERR ? -wire_socket_error(w, fd) : 0;
+}
+
 /* How the send that the puppet has begun fails, at once or later. */
 static int send_error(struct wire *w, int fd, bool blocking)
 {
 	int ret = wire_finish(w);
 
-	if (blocking || ret < 0)
-		return ret;
-	return wire_poll(w, fd, 0, -1) & POLLERR ? -wire_socket_error(w, fd) : 0;
+	return blocking || ret < 0 ? ret : later_error(w, fd);
 }
 
 static void expect_hold(struct __test_metadata *_metadata, struct wire *w,
@@ -193,8 +196,11 @@ TEST_F_TIMEOUT(sends, leave_only_when_approved, TIMEOUT)
 	/* Once is once. */
 	ASSERT_EQ(POLLOUT, wire_poll(w, fd, POLLOUT, -1));
 	wire_begin_send(w, fd, "secret", to);
+	/* A verdict that came before the call's return would fail the call, and leave no hole. */
+	if (!kind->blocking)
+		EXPECT_EQ(6, wire_finish(w));
 	ASSERT_EQ(0, wire_reject(w));
-	EXPECT_EQ(-EPERM, send_error(w, fd, kind->blocking));
+	EXPECT_EQ(-EPERM, kind->blocking ? wire_finish(w) : later_error(w, fd));
 	if (stream && !kind->blocking) {
 		/* The stream would have a hole. */
 		EXPECT_EQ(1, poll(&(struct pollfd){ peer, POLLIN }, 1, BOX_PATIENCE_MS));

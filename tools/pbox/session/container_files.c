@@ -74,7 +74,11 @@ static int plan_ca(struct container *box, struct plan *plan, struct pb_error *er
 int container_plan_files(struct container *box, struct pb_error *err)
 {
 	const struct session *session = box->session;
-	struct plan plan = { .layout = &box->layout, .image = -1 };
+	struct plan plan = {
+		.layout = &box->layout,
+		.image = -1,
+		.seed = session->config->has_seed ? session->config->seed : NULL,
+	};
 	char **secrets;
 	int ret;
 

@@ -65,6 +65,6 @@ expect_nothing_left() {
 	expect_eq '' "$(compgen -G '/sys/fs/cgroup/pbox-*')"
 	expect_eq '' "$(compgen -G "$PBOX_STATE/runtime/*")"
 	expect_eq '' "$(pbctl status --json)"
-	expect_eq '' "$(pgrep -r R,S,D -x 'slirp4netns|crun|pbox')"
+	expect_eq '' "$(pgrep -r R,S,D -x 'slirp4netns|crun|pbox|pbox-proxy')"
 	[[ $(</proc/self/mountinfo) != *"$PBOX_STATE/sessions"* ]] || fail "a mount is left"
 }

@@ -70,26 +70,22 @@ struct config {
 	char **labels;		/* as exec.env is */
 	unsigned int nr_labels;
 	unsigned int tier;
-	bool tier_given;
 	char *image;
 	char *runtime;		/* a path or a name; NULL for crun */
 	uint64_t caps;		/* those added, a bit each */
 	struct share *shares;
 	unsigned int nr_shares;
 	enum pbox_net_mode net;
-	bool net_given;
 	struct rule *rules;
 	unsigned int nr_rules;
 	uint64_t hold_timeout;
-	bool pause_on_hold;
 	struct secret *secrets;
-	unsigned int nr_secrets;
 	char **upstream_cas;	/* NULL if there is none, as is @suspicious */
-	unsigned int nr_upstream_cas;
 	char **suspicious;	/* names and *.SUFFIXes */
-	unsigned int nr_suspicious;
+	unsigned int nr_secrets, nr_upstream_cas, nr_suspicious;
+	bool pause_on_hold;
+	bool has_seed;
 	struct answers *answers;	/* in a replay; not the config's to free */
-	bool has_seed, seed_given;
 	uint8_t seed[PBOX_SEED_SIZE];
 	char *network;
 	char **aliases;		/* in lower case, each once; NULL if there is none */
@@ -97,7 +93,6 @@ struct config {
 	uint64_t clock_resolution;
 	enum clock_start clock_kind;
 	uint64_t clock_start;
-	bool resolution_given, start_given;
 	uint64_t memory;
 	uint64_t pids;
 	uint64_t cpu_quota;	/* us in each CONFIG_CPU_PERIOD_US; 0 for no limit */
@@ -107,6 +102,7 @@ struct config {
 	char *evidence;
 	struct exec_config exec;
 
+	bool tier_given, net_given, seed_given, resolution_given, start_given;
 	/* The last isolation setting that was given, which Tier 0 refuses. */
 	const char *isolation;
 	/* And the last that needs --net record. */

@@ -26,7 +26,7 @@ in_the_vm() {
 	[ "$(command -v pbox)" = /usr/local/bin/pbox ]
 	[ "$(pbox --version)" = "pbox $(</sys/module/pbox/version)" ]
 	cd /scratch
-	pbox run --name one --evidence evidence -- sh -c 'echo inside | tee /etc/new'
+	pbox run --name one --net record --evidence evidence -- sh -c 'echo inside | tee /etc/new'
 	[ ! -e /etc/new ]
 	pbox diff one
 	pbox verify evidence >&2

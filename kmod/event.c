@@ -71,6 +71,11 @@ int pbox_put_operator(struct sk_buff *skb, const struct pbox_operator *who)
 	return 0;
 }
 
+static bool is_full(const struct sock *sk)
+{
+	return sk_rmem_alloc_get(sk) >= READ_ONCE(sk->sk_rcvbuf);
+}
+
 static void report_overrun(struct sock *sk)
 {
 	WRITE_ONCE(sk->sk_err, ENOBUFS);
@@ -84,9 +89,7 @@ static void report_overrun(struct sock *sk)
  */
 static bool deliver(struct sock *sk, struct sk_buff *skb, bool urgent)
 {
-	bool full = !urgent && sk_rmem_alloc_get(sk) >= READ_ONCE(sk->sk_rcvbuf);
-
-	if (!skb || full || sock_flag(sk, SOCK_DEAD)) {
+	if (!skb || (!urgent && is_full(sk)) || sock_flag(sk, SOCK_DEAD)) {
 		kfree_skb(skb);
 		report_overrun(sk);
 		return false;
@@ -98,7 +101,7 @@ static bool deliver(struct sock *sk, struct sk_buff *skb, bool urgent)
 	return true;
 }
 
-static void broadcast(struct pbox_sandbox *sb, u64 event, struct sk_buff *skb)
+static void broadcast(struct pbox_sandbox *sb, u64 event, struct sk_buff *skb, bool urgent)
 {
 	struct listener *listener;
 
@@ -111,13 +114,13 @@ static void broadcast(struct pbox_sandbox *sb, u64 event, struct sk_buff *skb)
 
 	if (!sb->owner)
 		consume_skb(skb);
-	else if (!deliver(sb->owner, skb, event & URGENT_EVENTS))
+	else if (!deliver(sb->owner, skb, urgent || event & URGENT_EVENTS))
 		pbox_count(sb, PBOX_COUNTER_EVENTS_LOST, 1);
 }
 
 void pbox_event_lost(struct pbox_sandbox *sb)
 {
-	broadcast(sb, U64_MAX, NULL);
+	broadcast(sb, U64_MAX, NULL, false);
 }
 
 struct sk_buff *pbox_event_new(struct pbox_sandbox *sb, enum pbox_cmd event, size_t size,
@@ -137,7 +140,7 @@ struct sk_buff *pbox_event_new(struct pbox_sandbox *sb, enum pbox_cmd event, siz
 	return NULL;
 }
 
-void pbox_event_send(struct pbox_sandbox *sb, struct sk_buff *skb, int err)
+static void send_event(struct pbox_sandbox *sb, struct sk_buff *skb, int err, bool urgent)
 {
 	struct nlmsghdr *header = nlmsg_hdr(skb);
 	const struct genlmsghdr *genl = nlmsg_data(header);
@@ -149,7 +152,22 @@ void pbox_event_send(struct pbox_sandbox *sb, struct sk_buff *skb, int err)
 	}
 
 	nlmsg_end(skb, header);
-	broadcast(sb, PBOX_EVENT_BIT(genl->cmd), skb);
+	broadcast(sb, PBOX_EVENT_BIT(genl->cmd), skb, urgent);
+}
+
+void pbox_event_send(struct pbox_sandbox *sb, struct sk_buff *skb, int err)
+{
+	send_event(sb, skb, err, false);
+}
+
+void pbox_event_send_urgent(struct pbox_sandbox *sb, struct sk_buff *skb, int err)
+{
+	send_event(sb, skb, err, true);
+}
+
+bool pbox_event_overflow(const struct pbox_sandbox *sb)
+{
+	return sb->owner && is_full(sb->owner);
 }
 
 bool pbox_event_backlog(const struct pbox_sandbox *sb)

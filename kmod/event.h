@@ -52,10 +52,14 @@ struct sk_buff *pbox_event_new(struct pbox_sandbox *sb, enum pbox_cmd event, siz
  * not 0.  Does not sleep.  Not for hard interrupts.
  */
 void pbox_event_send(struct pbox_sandbox *sb, struct sk_buff *skb, int err);
+/* The same, but it reaches an owner whose buffer is full.  The caller bounds their number. */
+void pbox_event_send_urgent(struct pbox_sandbox *sb, struct sk_buff *skb, int err);
 void pbox_event_lost(struct pbox_sandbox *sb);
 
 /* Whether the owner has fallen behind.  Any context. */
 bool pbox_event_backlog(const struct pbox_sandbox *sb);
+/* Whether its buffer is full. */
+bool pbox_event_overflow(const struct pbox_sandbox *sb);
 /*
  * Waits for it to catch up; hold no lock that it may need.  Fails if the task is
  * killed or the sandbox ends.  Returns 0 early if the task is to be frozen.

@@ -19,6 +19,10 @@
 #define PBOX_RULES_MAX		1024
 /* Ended connections whose last ACKs and resets the backstop lets by. */
 #define PBOX_ENDINGS_MAX	4096
+/* Connections to the proxy whose makers are remembered. */
+#define PBOX_CALLERS_MAX	4096
+/* Flows of datagrams that no proxy takes that each get an event.  After them, powers of two do. */
+#define PBOX_UNRECORDED_MAX	64
 /* How long a deletion waits for approved bytes to leave: with no progress, and in all. */
 #define PBOX_DRAIN_IDLE_MS	1000
 #define PBOX_DRAIN_MS		10000

@@ -9,6 +9,7 @@
 #include "sandbox.h"
 
 #define NAME_POLICY	{ .type = NLA_NUL_STRING, .len = PBOX_NAME_SIZE - 1 }
+#define HOST_POLICY	{ .type = NLA_NUL_STRING, .len = PBOX_HOST_SIZE - 1 }
 
 static const struct nla_policy mount_policy[] = {
 	[PBOX_A_MOUNT_FD] = { .type = NLA_U32 },
@@ -24,7 +25,7 @@ static const struct nla_policy new_policy[] = {
 	[PBOX_A_OWNED] = { .type = NLA_FLAG },
 	[PBOX_A_CLOCK_RESOLUTION] = { .type = NLA_U64 },
 	[PBOX_A_CLOCK_START] = { .type = NLA_U64 },
-	[PBOX_A_NET_MODE] = NLA_POLICY_MAX(NLA_U8, PBOX_NET_OFF),
+	[PBOX_A_NET_MODE] = NLA_POLICY_MAX(NLA_U8, PBOX_NET_RECORD),
 	[PBOX_A_HOLD_TIMEOUT] = { .type = NLA_U64 },
 	[PBOX_A_ADDR] = NLA_POLICY_EXACT_LEN(sizeof(struct in6_addr)),
 	[PBOX_A_PREFIX] = NLA_POLICY_MAX(NLA_U8, 128),
@@ -71,6 +72,24 @@ static const struct nla_policy rule_add_policy[] = {
 	[PBOX_A_PREFIX] = NLA_POLICY_MAX(NLA_U8, 128),
 	[PBOX_A_PORT] = { .type = NLA_U16 },
 	[PBOX_A_ACTION] = NLA_POLICY_MAX(NLA_U8, PBOX_ACTION_ALLOW),
+	[PBOX_A_HOST] = HOST_POLICY,
+};
+
+static const struct nla_policy request_policy[] = {
+	[PBOX_A_SANDBOX] = NAME_POLICY,
+	[PBOX_A_TRUNCATED] = { .type = NLA_FLAG },
+	[PBOX_A_ADDR] = NLA_POLICY_EXACT_LEN(sizeof(struct in6_addr)),
+	[PBOX_A_PREFIX] = NLA_POLICY_MAX(NLA_U8, 128),
+	[PBOX_A_PORT] = NLA_POLICY_MIN(NLA_U16, 1),
+	[PBOX_A_HOST] = HOST_POLICY,
+	[PBOX_A_METHOD] = { .type = NLA_NUL_STRING, .len = PBOX_METHOD_SIZE - 1 },
+	[PBOX_A_URL] = { .type = NLA_NUL_STRING, .len = PBOX_URL_SIZE - 1 },
+	[PBOX_A_PAYLOAD_FD] = { .type = NLA_U32 },
+	[PBOX_A_SOURCE_PORT] = { .type = NLA_U16 },
+};
+
+static const struct nla_policy cancel_policy[] = {
+	[PBOX_A_HOLD_ID] = { .type = NLA_U64 },
 };
 
 static const struct nla_policy rule_del_policy[] = {
@@ -88,8 +107,10 @@ static const u64 required[__PBOX_CMD_COUNT] = {
 	[PBOX_CMD_HOLD_GET] = A(HOLD_ID),
 	[PBOX_CMD_HOLD_READ] = A(HOLD_ID) | A(OFFSET),
 	[PBOX_CMD_VERDICT] = A(HOLD_ID) | A(ACTION),
-	[PBOX_CMD_RULE_ADD] = A(SANDBOX) | A(ACTION) | A(ADDR) | A(PREFIX),
+	[PBOX_CMD_RULE_ADD] = A(SANDBOX) | A(ACTION),
 	[PBOX_CMD_RULE_DEL] = A(SANDBOX) | A(RULE_ID),
+	[PBOX_CMD_REQUEST] = A(SANDBOX) | A(PORT),
+	[PBOX_CMD_HOLD_CANCEL] = A(HOLD_ID),
 	[PBOX_CMD_PAUSE] = A(SANDBOX),
 };
 
@@ -154,6 +175,8 @@ static const struct genl_ops ops[] = {
 	OP(PBOX_CMD_RULE_ADD, rule_add_policy, .doit = pbox_nl_rule_add),
 	OP(PBOX_CMD_RULE_DEL, rule_del_policy, .doit = pbox_nl_rule_del),
 	OP(PBOX_CMD_RULE_GET, sandbox_policy, DUMP(pbox_nl_rule_dump)),
+	OP(PBOX_CMD_REQUEST, request_policy, .doit = pbox_nl_request),
+	OP(PBOX_CMD_HOLD_CANCEL, cancel_policy, .doit = pbox_nl_hold_cancel),
 	OP(PBOX_CMD_PAUSE, pause_policy, .doit = pbox_nl_pause),
 };
 

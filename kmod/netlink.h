@@ -31,6 +31,8 @@ int pbox_nl_hold_get(struct sk_buff *skb, struct genl_info *info);
 int pbox_nl_hold_dump(struct sk_buff *skb, struct netlink_callback *cb);
 int pbox_nl_hold_read(struct sk_buff *skb, struct genl_info *info);
 int pbox_nl_verdict(struct sk_buff *skb, struct genl_info *info);
+int pbox_nl_request(struct sk_buff *skb, struct genl_info *info);
+int pbox_nl_hold_cancel(struct sk_buff *skb, struct genl_info *info);
 int pbox_nl_rule_add(struct sk_buff *skb, struct genl_info *info);
 int pbox_nl_rule_del(struct sk_buff *skb, struct genl_info *info);
 int pbox_nl_rule_dump(struct sk_buff *skb, struct netlink_callback *cb);

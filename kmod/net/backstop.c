@@ -12,7 +12,7 @@
 
 #include "../limits.h"
 #include "backstop.h"
-#include "flow.h"
+#include "caller.h"
 
 /* The longest that a connection with no socket spends in FIN_WAIT2 and TIME_WAIT. */
 #define ENDING_JIFFIES	(2 * TCP_TIMEWAIT_LEN)
@@ -164,8 +164,10 @@ static bool flow_segment_passes(struct pbox_flow *flow, const struct packet *pac
 		return packet->tcp.rst && !packet->length;
 	if (packet->tcp.syn) {
 		/* One approval opens one connection. */
-		if (!flow->syn_sent)
+		if (!flow->syn_sent) {
 			flow->syn_seq = seq;
+			pbox_caller_list(flow, ntohs(packet->tcp.source));
+		}
 		flow->syn_sent = true;
 		return seq == flow->syn_seq && !packet->length;
 	}
@@ -183,6 +185,9 @@ static bool stray_segment_passes(struct pbox_net *net, const struct packet *pack
 		return false;
 	if (pbox_net_is_private(net, &packet->dest))
 		return true;
+	/* The rules are the proxy's to apply, and it connects to no listener. */
+	if (pbox_net_recorded(net))
+		return !tcp->syn;
 	rule = pbox_rules_decide(&net->rules, NULL, &packet->dest);
 	if (rule)
 		return rule->action == PBOX_ACTION_ALLOW;
@@ -196,7 +201,7 @@ static bool segment_passes(struct pbox_net *net, struct pbox_flow *flow,
 		return stray_segment_passes(net, packet);
 	if (!flow_segment_passes(flow, packet))
 		return false;
-	if (packet->tcp.fin || packet->tcp.rst)
+	if ((packet->tcp.fin || packet->tcp.rst) && !pbox_net_recorded(net))
 		remember_ending(net->backstop, packet);
 	return true;
 }

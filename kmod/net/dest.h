@@ -6,6 +6,8 @@
 #include <linux/in6.h>
 #include <linux/string.h>
 
+#include "../../uapi/pbox.h"
+
 /**
  * struct pbox_dest - where a send goes; it has no holes, so its bytes compare
  * @addr: IPv4 is mapped
@@ -24,11 +26,25 @@ struct pbox_dest {
 
 #define PBOX_PREFIX_ALL	128
 
+/**
+ * struct pbox_target - where a request goes
+ * @dest: its prefix is 0 while only the name is known
+ * @guard: the shortest prefix that may allow a guarded address, or 0
+ * @host: the name, or an empty string
+ */
+struct pbox_target {
+	struct pbox_dest dest;
+	u8 guard;
+	char host[PBOX_HOST_SIZE];
+};
+
 static inline bool pbox_dest_equal(const struct pbox_dest *a, const struct pbox_dest *b)
 {
 	return !memcmp(a, b, sizeof(*a));
 }
 
 bool pbox_dest_matches(const struct pbox_dest *pattern, const struct pbox_dest *dest);
+/* Whether @host is a name as the ABI spells it, or if @pattern is set, a suffix too. */
+bool pbox_host_valid(const char *host, bool pattern);
 
 #endif /* _PBOX_NET_DEST_H */

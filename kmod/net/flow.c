@@ -6,8 +6,12 @@
 #include <net/addrconf.h>
 #include <net/ipv6.h>
 
+#include "../limits.h"
+#include "caller.h"
 #include "deliver.h"
 #include "message.h"
+
+#define DNS_PORT	53
 
 static struct rhashtable flows;
 
@@ -78,6 +82,7 @@ void pbox_flow_put(struct pbox_flow *flow)
 
 	if (!refcount_dec_and_test(&flow->refs))
 		return;
+	pbox_caller_end(flow);
 	pbox_rules_clear(&flow->sender.verdicts);
 	sock_put(flow->sk);
 	kfree_rcu(flow, rcu);
@@ -140,7 +145,7 @@ void pbox_sock_peer(const struct sock *sk, struct pbox_dest *dest)
 	dest->prefix = PBOX_PREFIX_ALL;
 }
 
-/* As pbox_rules_decide(), but no rule or verdict reaches the private network. */
+/* As pbox_rules_decide(), but no rule or verdict reaches the private network or the proxy. */
 static const struct pbox_rule *deciding_rule(const struct pbox_net *net,
 					     const struct pbox_rules *verdicts,
 					     const struct pbox_dest *dest)
@@ -149,9 +154,16 @@ static const struct pbox_rule *deciding_rule(const struct pbox_net *net,
 		.action = PBOX_ACTION_ALLOW,
 		.id = PBOX_RULE_PRIVATE,
 	};
+	static const struct pbox_rule unrecorded = {
+		.action = PBOX_ACTION_DENY,
+		.id = PBOX_RULE_UNRECORDED,
+	};
+	static const struct pbox_rule proxied = { .action = PBOX_ACTION_ALLOW };
 
 	if (pbox_net_is_private(net, dest))
 		return &private;
+	if (pbox_net_recorded(net))
+		return dest->proto == IPPROTO_TCP || dest->port == DNS_PORT ? &proxied : &unrecorded;
 	return pbox_rules_decide(&net->rules, verdicts, dest);
 }
 
@@ -182,6 +194,16 @@ static struct pbox_ruling *current_ruling(struct pbox_flow *flow, const struct p
 	return ruling;
 }
 
+static bool is_newsworthy(struct pbox_net *net, u64 rule_id)
+{
+	u64 count;
+
+	if (rule_id != PBOX_RULE_UNRECORDED)
+		return true;
+	count = atomic64_inc_return(&net->nr_unrecorded);
+	return count <= PBOX_UNRECORDED_MAX || is_power_of_2(count);
+}
+
 int pbox_flow_decide(struct pbox_flow *flow, const struct pbox_dest *dest)
 {
 	struct pbox_net *net = flow->net;
@@ -202,7 +224,7 @@ int pbox_flow_decide(struct pbox_flow *flow, const struct pbox_dest *dest)
 	ruling->reported = true;
 	spin_unlock_bh(&flow->lock);
 
-	if (news) {
+	if (news && is_newsworthy(net, news)) {
 		err = pbox_report_ruled(net, news, action, dest);
 		if (err) {
 			spin_lock_bh(&flow->lock);

@@ -14,6 +14,8 @@
 
 #include "hold.h"
 
+struct pbox_caller;
+
 /**
  * struct pbox_ruling - what was last decided for a flow
  * @dest: for which destination
@@ -66,6 +68,8 @@ struct pbox_ruling {
  * @syn_sent: the backstop has seen the SYN; the socket's lock
  * @syn_seq: its sequence number
  * @syn_dropped: the backstop has dropped a SYN of this attempt to connect
+ * @caller: who is connecting to the proxy, until the SYN leaves; the callers' lock
+ * @source: the port of its last such SYN; likewise
  */
 struct pbox_flow {
 	struct rhash_head node;
@@ -104,6 +108,8 @@ struct pbox_flow {
 	bool syn_sent;
 	u32 syn_seq;
 	bool syn_dropped;
+	struct pbox_caller *caller;
+	u16 source;
 };
 
 /**

@@ -63,6 +63,11 @@ int pbox_origin_current(struct pbox_origin *origin)
 	return origin->exe ? 0 : -ENOMEM;
 }
 
+static u32 bytes_in_memory(const struct pbox_hold *hold)
+{
+	return hold->kind == PBOX_HOLD_REQUEST ? 0 : hold->length;
+}
+
 void pbox_hold_put(struct pbox_hold *hold)
 {
 	struct pbox_net *net = hold->net;
@@ -70,19 +75,20 @@ void pbox_hold_put(struct pbox_hold *hold)
 	if (!refcount_dec_and_test(&hold->refs))
 		return;
 	atomic_dec(&net->nr_holds);
-	atomic_sub(hold->length, &net->nr_bytes);
+	atomic_sub(bytes_in_memory(hold), &net->nr_bytes);
+	if (hold->request)
+		fput(hold->request->file);
 	kvfree(hold->payload);
 	kfree(hold->origin.exe);
 	kfree(hold);
 	pbox_sandbox_put(net->sb);
 }
 
-struct pbox_hold *pbox_hold_new(struct pbox_net *net, enum pbox_hold_kind kind,
-				const struct pbox_dest *dest, u32 length, size_t private)
+struct pbox_hold *pbox_hold_alloc(struct pbox_net *net, enum pbox_hold_kind kind,
+				  const struct pbox_dest *dest, u32 length, size_t private)
 {
 	unsigned int nr_holds, nr_bytes;
 	struct pbox_hold *hold;
-	int err;
 
 	hold = kzalloc(struct_size(hold, private, private), GFP_KERNEL_ACCOUNT);
 	if (!hold)
@@ -95,20 +101,26 @@ struct pbox_hold *pbox_hold_new(struct pbox_net *net, enum pbox_hold_kind kind,
 	hold->length = length;
 
 	nr_holds = atomic_inc_return(&net->nr_holds);
-	nr_bytes = atomic_add_return(length, &net->nr_bytes);
-	if (nr_holds > PBOX_HOLDS_MAX || nr_bytes > PBOX_HOLD_BYTES_MAX) {
-		pbox_count(net->sb, PBOX_COUNTER_QUEUE_FULL, 1);
-		err = -ENOBUFS;
-		goto fail;
-	}
-	hold->payload = kvmalloc(length, GFP_KERNEL_ACCOUNT);
-	err = hold->payload ? pbox_origin_current(&hold->origin) : -ENOMEM;
-	if (err)
-		goto fail;
-	return hold;
-fail:
+	nr_bytes = atomic_add_return(bytes_in_memory(hold), &net->nr_bytes);
+	if (nr_holds <= PBOX_HOLDS_MAX && nr_bytes <= PBOX_HOLD_BYTES_MAX)
+		return hold;
+	pbox_count(net->sb, PBOX_COUNTER_QUEUE_FULL, 1);
 	pbox_hold_put(hold);
-	return ERR_PTR(err);
+	return ERR_PTR(-ENOBUFS);
+}
+
+struct pbox_hold *pbox_hold_new(struct pbox_net *net, enum pbox_hold_kind kind,
+				const struct pbox_dest *dest, u32 length, size_t private)
+{
+	struct pbox_hold *hold = pbox_hold_alloc(net, kind, dest, length, private);
+
+	if (IS_ERR(hold))
+		return hold;
+	hold->payload = kvmalloc(length, GFP_KERNEL_ACCOUNT);
+	if (hold->payload && !pbox_origin_current(&hold->origin))
+		return hold;
+	pbox_hold_put(hold);
+	return ERR_PTR(-ENOMEM);
 }
 
 /* The one place where a hold changes state: into the queue or, by @decision, out of it. */
@@ -143,7 +155,8 @@ void pbox_hold_settle(struct pbox_hold *hold, const struct pbox_decision *decisi
 	if (hold->state != PBOX_HOLD_WAITING)
 		return;
 	advance(hold, decision);
-	hold->sender->settled(hold->sender, hold);
+	if (hold->sender->settled)
+		hold->sender->settled(hold->sender, hold);
 	pbox_hold_put(hold);
 }
 
@@ -152,8 +165,12 @@ void pbox_hold_reconsider(struct pbox_hold *hold)
 	const struct pbox_rule *rule;
 	struct pbox_decision decision;
 
-	rule = pbox_rules_decide(&hold->net->rules, &hold->sender->verdicts, &hold->dest);
-	if (!rule)
+	if (hold->request)
+		rule = pbox_rules_decide_request(&hold->net->rules, &hold->request->target);
+	else
+		rule = pbox_rules_decide(&hold->net->rules, &hold->sender->verdicts, &hold->dest);
+	/* An address that no rule opposes any more has yet to be approved by anyone. */
+	if (!rule || (hold->request && !rule->id))
 		return;
 	decision.outcome = rule->action == PBOX_ACTION_ALLOW ? PBOX_OUTCOME_APPROVED :
 							       PBOX_OUTCOME_REJECTED;
@@ -218,6 +235,26 @@ static int lock_without_backlog(struct pbox_net *net)
 	}
 }
 
+int pbox_hold_enqueue(struct pbox_hold *hold, struct pbox_sender *sender)
+{
+	struct pbox_net *net = hold->net;
+	int err;
+
+	hold->sender = sender;
+	hold->id = next_id();
+	hold->time = ktime_get_real_ns();
+	hold->expires = ktime_get_ns() + net->config.hold_timeout;
+	err = xa_insert(&waiting, hold->id - base_id, hold, GFP_KERNEL);
+	if (err)
+		return err;
+	refcount_inc(&hold->refs);
+	advance(hold, NULL);
+	/* A rule may have come since the sender looked, and the timeout may be 0. */
+	pbox_hold_reconsider(hold);
+	pbox_holds_expire(net);
+	return 0;
+}
+
 int pbox_hold_submit(struct pbox_hold *hold, struct pbox_sender *sender)
 {
 	struct pbox_net *net = hold->net;
@@ -225,32 +262,20 @@ int pbox_hold_submit(struct pbox_hold *hold, struct pbox_sender *sender)
 
 	if (err)
 		return err;
-	if (net->stopped) {
-		err = pbox_deny_send(net->sb);
-		goto unlock;
-	}
-	hold->sender = sender;
-	hold->id = next_id();
-	hold->time = ktime_get_real_ns();
-	hold->expires = ktime_get_ns() + net->config.hold_timeout;
-	err = xa_insert(&waiting, hold->id - base_id, hold, GFP_KERNEL);
-	if (err)
-		goto unlock;
-	refcount_inc(&hold->refs);
-	advance(hold, NULL);
-	/* A rule may have come since the sender looked, and the timeout may be 0. */
-	pbox_hold_reconsider(hold);
-	pbox_holds_expire(net);
-unlock:
+	err = net->stopped ? pbox_deny_send(net->sb) : pbox_hold_enqueue(hold, sender);
 	mutex_unlock(&net->lock);
 	return err;
 }
 
-void pbox_hold_cancel(struct pbox_hold *hold)
+bool pbox_hold_cancel(struct pbox_hold *hold)
 {
+	bool waited;
+
 	mutex_lock(&hold->net->lock);
+	waited = hold->state == PBOX_HOLD_WAITING;
 	pbox_hold_settle(hold, &cancelled);
 	mutex_unlock(&hold->net->lock);
+	return waited;
 }
 
 void pbox_holds_cancel(struct pbox_net *net)
@@ -297,6 +322,8 @@ struct pbox_hold *pbox_hold_next(const struct pbox_net *net, u64 id)
 void pbox_holds_create(struct pbox_net *net)
 {
 	INIT_LIST_HEAD(&net->holds);
+	INIT_LIST_HEAD(&net->proxy.waiting);
+	pbox_rules_init(&net->proxy.verdicts);
 	INIT_DELAYED_WORK(&net->expiry, expiry_work);
 }
 

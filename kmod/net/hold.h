@@ -13,8 +13,6 @@
 
 #include "state.h"
 
-struct pbox_hold;
-
 /**
  * enum pbox_hold_state - a hold only moves down this list
  * @PBOX_HOLD_NEW: its sender is filling it
@@ -28,18 +26,6 @@ enum pbox_hold_state {
 };
 
 /**
- * struct pbox_sender - what a verdict of flow scope reaches; it outlives its waiting holds
- * @waiting: its holds in the queue; the queue lock
- * @verdicts: those of flow scope
- * @settled: told of each hold's end, under the queue lock
- */
-struct pbox_sender {
-	struct list_head waiting;
-	struct pbox_rules verdicts;
-	void (*settled)(struct pbox_sender *sender, struct pbox_hold *hold);
-};
-
-/**
  * struct pbox_origin - who made a send
  * @pid: the process
  * @exe: its program, or an empty string
@@ -47,6 +33,22 @@ struct pbox_sender {
 struct pbox_origin {
 	pid_t pid;
 	char *exe;
+};
+
+/**
+ * struct pbox_request - what a hold of the proxy's has beyond a send's
+ * @target: where it goes
+ * @file: a reference to its payload
+ * @truncated: @url was cut
+ * @method: to be shown
+ * @url: likewise
+ */
+struct pbox_request {
+	struct pbox_target target;
+	struct file *file;
+	bool truncated;
+	char method[PBOX_METHOD_SIZE];
+	char url[];
 };
 
 /**
@@ -64,8 +66,9 @@ struct pbox_origin {
  * @id: set when it is submitted
  * @time: the wall time then
  * @expires: its deadline, on the monotonic clock
- * @length: the size of @payload
+ * @length: the size of its payload
  * @payload: the bytes that are shown and sent; fixed once it is submitted
+ * @request: in the place of @payload, if it is of that kind; it lies in @private
  * @private: for the sender
  */
 struct pbox_hold {
@@ -84,6 +87,7 @@ struct pbox_hold {
 	u64 expires;
 	u32 length;
 	u8 *payload;
+	struct pbox_request *request;
 	u8 private[] __aligned(8);
 };
 
@@ -104,10 +108,10 @@ struct pbox_decision {
 /* The caller frees @origin->exe. */
 int pbox_origin_current(struct pbox_origin *origin);
 
-/*
- * A hold from the current task, with room for its payload and @private bytes.
- * -ENOBUFS if the queue is full.
- */
+/* A hold with room for @private bytes, and no origin or payload.  -ENOBUFS if the queue is full. */
+struct pbox_hold *pbox_hold_alloc(struct pbox_net *net, enum pbox_hold_kind kind,
+				  const struct pbox_dest *dest, u32 length, size_t private);
+/* The same, from the current task and with room for its payload. */
 struct pbox_hold *pbox_hold_new(struct pbox_net *net, enum pbox_hold_kind kind,
 				const struct pbox_dest *dest, u32 length, size_t private);
 /*
@@ -115,8 +119,8 @@ struct pbox_hold *pbox_hold_new(struct pbox_net *net, enum pbox_hold_kind kind,
  * perhaps before this returns.
  */
 int pbox_hold_submit(struct pbox_hold *hold, struct pbox_sender *sender);
-/* Does nothing to one that is settled. */
-void pbox_hold_cancel(struct pbox_hold *hold);
+/* Does nothing, and returns false, if it is settled. */
+bool pbox_hold_cancel(struct pbox_hold *hold);
 void pbox_hold_put(struct pbox_hold *hold);
 
 /* No lock.  Once this is true, the outcome may be read. */
@@ -130,7 +134,8 @@ static inline bool pbox_hold_settled(const struct pbox_hold *hold)
 struct pbox_hold *pbox_hold_find(u64 id);
 struct pbox_hold *pbox_hold_next(const struct pbox_net *net, u64 id);
 
-/* These need the queue lock. */
+/* These need the queue lock.  The first is pbox_hold_submit() with no wait, before the stop. */
+int pbox_hold_enqueue(struct pbox_hold *hold, struct pbox_sender *sender);
 void pbox_hold_settle(struct pbox_hold *hold, const struct pbox_decision *decision);
 /* Settles @hold if a rule or a verdict of flow scope now decides it. */
 void pbox_hold_reconsider(struct pbox_hold *hold);

@@ -23,6 +23,39 @@ static int put_origin(struct sk_buff *skb, const struct pbox_origin *origin)
 	       nla_put_string(skb, PBOX_A_EXE, origin->exe);
 }
 
+static int put_host(struct sk_buff *skb, const char *host)
+{
+	return *host ? nla_put_string(skb, PBOX_A_HOST, host) : 0;
+}
+
+static int put_request(struct sk_buff *skb, const struct pbox_request *request)
+{
+	return nla_put_u8(skb, PBOX_A_PREFIX, request->target.dest.prefix) ?:
+	       put_host(skb, request->target.host) ?:
+	       nla_put_string(skb, PBOX_A_METHOD, request->method) ?:
+	       nla_put_string(skb, PBOX_A_URL, request->url) ?:
+	       (request->truncated ? nla_put_flag(skb, PBOX_A_TRUNCATED) : 0);
+}
+
+size_t pbox_hold_size(const struct pbox_hold *hold)
+{
+	size_t size = pbox_record_size(&hold->origin);
+
+	if (hold->request)
+		size += nla_total_size(sizeof(u8)) + nla_total_size(PBOX_HOST_SIZE) +
+			nla_total_size(PBOX_METHOD_SIZE) +
+			nla_total_size(strlen(hold->request->url) + 1) + nla_total_size(0);
+	return size;
+}
+
+int pbox_put_answer(struct sk_buff *skb, const struct pbox_answer *answer)
+{
+	return nla_put_u8(skb, PBOX_A_ACTION, answer->action) ?:
+	       (answer->rule_id ? put_u64(skb, PBOX_A_RULE_ID, answer->rule_id) : 0) ?:
+	       (answer->hold ? put_u64(skb, PBOX_A_HOLD_ID, answer->hold->id) : 0) ?:
+	       (answer->origin.pid ? put_origin(skb, &answer->origin) : 0);
+}
+
 int pbox_put_hold(struct sk_buff *skb, const struct pbox_hold *hold)
 {
 	return put_u64(skb, PBOX_A_HOLD_ID, hold->id) ?:
@@ -31,7 +64,8 @@ int pbox_put_hold(struct sk_buff *skb, const struct pbox_hold *hold)
 	       nla_put_u32(skb, PBOX_A_LENGTH, hold->length) ?:
 	       put_origin(skb, &hold->origin) ?:
 	       put_u64(skb, PBOX_A_TIME, hold->time) ?:
-	       put_u64(skb, PBOX_A_DEADLINE, hold->time + hold->net->config.hold_timeout);
+	       put_u64(skb, PBOX_A_DEADLINE, hold->time + hold->net->config.hold_timeout) ?:
+	       (hold->request ? put_request(skb, hold->request) : 0);
 }
 
 int pbox_put_rule(struct sk_buff *skb, const struct pbox_rule *rule)
@@ -39,7 +73,8 @@ int pbox_put_rule(struct sk_buff *skb, const struct pbox_rule *rule)
 	return put_u64(skb, PBOX_A_RULE_ID, rule->id) ?:
 	       nla_put_u8(skb, PBOX_A_ACTION, rule->action) ?:
 	       put_dest(skb, &rule->dest) ?:
-	       nla_put_u8(skb, PBOX_A_PREFIX, rule->dest.prefix);
+	       nla_put_u8(skb, PBOX_A_PREFIX, rule->dest.prefix) ?:
+	       put_host(skb, rule->host);
 }
 
 static void report_chunk(const struct pbox_hold *hold, u32 offset)
@@ -58,15 +93,26 @@ static void report_chunk(const struct pbox_hold *hold, u32 offset)
 	pbox_event_send(sb, skb, err);
 }
 
+/* An owner learns the fate of a request in no other way. */
+static void send_hold_event(const struct pbox_hold *hold, struct sk_buff *skb, int err)
+{
+	if (hold->request)
+		pbox_event_send_urgent(hold->net->sb, skb, err);
+	else
+		pbox_event_send(hold->net->sb, skb, err);
+}
+
 void pbox_report_held(const struct pbox_hold *hold)
 {
 	struct pbox_sandbox *sb = hold->net->sb;
 	struct sk_buff *skb;
 	u32 offset;
 
-	skb = pbox_event_new(sb, PBOX_EVENT_HELD, pbox_record_size(&hold->origin), GFP_KERNEL);
+	skb = pbox_event_new(sb, PBOX_EVENT_HELD, pbox_hold_size(hold), GFP_KERNEL);
 	if (skb)
-		pbox_event_send(sb, skb, pbox_put_hold(skb, hold));
+		send_hold_event(hold, skb, pbox_put_hold(skb, hold));
+	if (hold->request)
+		return;
 	for (offset = 0; offset < hold->length; offset += PBOX_CHUNK_MAX)
 		report_chunk(hold, offset);
 }
@@ -77,7 +123,7 @@ void pbox_report_settled(const struct pbox_hold *hold, const struct pbox_decisio
 	struct sk_buff *skb;
 	int err;
 
-	skb = pbox_event_new(sb, PBOX_EVENT_SETTLED, pbox_record_size(&hold->origin), GFP_KERNEL);
+	skb = pbox_event_new(sb, PBOX_EVENT_SETTLED, pbox_hold_size(hold), GFP_KERNEL);
 	if (!skb)
 		return;
 	err = pbox_put_hold(skb, hold) ?:
@@ -87,13 +133,13 @@ void pbox_report_settled(const struct pbox_hold *hold, const struct pbox_decisio
 		err = put_u64(skb, PBOX_A_RULE_ID, decision->rule_id);
 	if (!err && decision->by)
 		err = pbox_put_operator(skb, decision->by);
-	pbox_event_send(sb, skb, err);
+	send_hold_event(hold, skb, err);
 }
 
 void pbox_report_rule(struct pbox_net *net, enum pbox_cmd event, const struct pbox_rule *rule,
 		      const struct pbox_operator *by)
 {
-	struct sk_buff *skb = pbox_event_new(net->sb, event, PBOX_RECORD_SIZE, GFP_KERNEL);
+	struct sk_buff *skb = pbox_event_new(net->sb, event, PBOX_RULE_SIZE, GFP_KERNEL);
 
 	if (!skb)
 		return;
@@ -104,7 +150,7 @@ static int put_decider(struct sk_buff *skb, const struct pbox_net *net, u64 rule
 {
 	if (rule_id == PBOX_RULE_PRIVATE)
 		return nla_put_u32(skb, PBOX_A_PRIVATE_LINK, net->config.private_link);
-	return put_u64(skb, PBOX_A_RULE_ID, rule_id);
+	return rule_id == PBOX_RULE_UNRECORDED ? 0 : put_u64(skb, PBOX_A_RULE_ID, rule_id);
 }
 
 int pbox_report_ruled(struct pbox_net *net, u64 rule_id, enum pbox_action action,

@@ -7,17 +7,21 @@
 #ifndef _PBOX_NET_MESSAGE_H
 #define _PBOX_NET_MESSAGE_H
 
-#include "hold.h"
+#include "request.h"
 
-/* Room for a rule, or for a hold less its EXE, with SANDBOX and a decision. */
+/* Room for a rule or a hold less its strings, with SANDBOX and a decision. */
 #define PBOX_RECORD_SIZE	(256 + PBOX_NAME_SIZE + PBOX_OPERATOR_SIZE)
+#define PBOX_RULE_SIZE		(PBOX_RECORD_SIZE + PBOX_HOST_SIZE)
 
 static inline size_t pbox_record_size(const struct pbox_origin *origin)
 {
 	return PBOX_RECORD_SIZE + strlen(origin->exe);
 }
 
+size_t pbox_hold_size(const struct pbox_hold *hold);
+
 /* These leave out SANDBOX, which an event has already. */
+int pbox_put_answer(struct sk_buff *skb, const struct pbox_answer *answer);
 int pbox_put_hold(struct sk_buff *skb, const struct pbox_hold *hold);
 int pbox_put_rule(struct sk_buff *skb, const struct pbox_rule *rule);
 

@@ -6,6 +6,7 @@
 #include "../limits.h"
 #include "admin.h"
 #include "backstop.h"
+#include "caller.h"
 #include "deliver.h"
 #include "socket.h"
 #include "unix.h"
@@ -24,7 +25,7 @@ struct pbox_net *pbox_net_create(struct pbox_sandbox *sb, const struct pbox_net_
 	pbox_holds_create(net);
 	INIT_LIST_HEAD(&net->flows);
 	net->wq = alloc_workqueue("pbox_net_%llu", 0, 0, sb->id);
-	err = net->wq ? pbox_backstop_start(net) : -ENOMEM;
+	err = net->wq ? pbox_callers_create(net) ?: pbox_backstop_start(net) : -ENOMEM;
 	if (err) {
 		pbox_net_free(net);
 		return ERR_PTR(err);
@@ -87,6 +88,7 @@ void pbox_net_free(struct pbox_net *net)
 	if (net->wq)
 		destroy_workqueue(net->wq);
 	pbox_backstop_free(net);
+	pbox_callers_free(net);
 	pbox_rules_clear(&net->rules);
 	kfree(net);
 }

@@ -4,7 +4,8 @@
  *
  * A sandbox's sockets get the module's proto_ops, which hold each external send
  * that no rule decides.  A netfilter hook in its network namespace drops
- * whatever was not approved.
+ * whatever was not approved.  Under PBOX_NET_RECORD both let by what the owner's
+ * proxy takes, and the owner brings its requests to the same rules and queue.
  */
 #ifndef _PBOX_NET_H
 #define _PBOX_NET_H

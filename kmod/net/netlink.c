@@ -77,7 +77,7 @@ int pbox_nl_hold_get(struct sk_buff *skb, struct genl_info *info)
 
 	if (!hold)
 		return hold_gone(info);
-	reply = reply_new(info, pbox_record_size(&hold->origin));
+	reply = reply_new(info, pbox_hold_size(hold));
 	if (reply) {
 		err = put_sandbox(reply, hold->net) ?: pbox_put_hold(reply, hold);
 		err = reply_send(info, reply, err);
@@ -114,6 +114,17 @@ int pbox_nl_hold_dump(struct sk_buff *skb, struct netlink_callback *cb)
 	return err && skb->len ? skb->len : err;
 }
 
+static int put_chunk(struct sk_buff *skb, const struct pbox_hold *hold, u32 offset, u32 size,
+		     struct netlink_ext_ack *extack)
+{
+	struct nlattr *data;
+
+	if (!hold->request)
+		return nla_put(skb, PBOX_A_DATA, size, hold->payload + offset);
+	data = nla_reserve(skb, PBOX_A_DATA, size);
+	return data ? pbox_request_read(hold, offset, nla_data(data), size, extack) : -EMSGSIZE;
+}
+
 int pbox_nl_hold_read(struct sk_buff *skb, struct genl_info *info)
 {
 	const struct nlattr *attr = info->attrs[PBOX_A_OFFSET];
@@ -128,7 +139,7 @@ int pbox_nl_hold_read(struct sk_buff *skb, struct genl_info *info)
 	size = pbox_chunk_size(hold, offset);
 	reply = reply_new(info, nla_total_size(size));
 	if (reply) {
-		err = nla_put(reply, PBOX_A_DATA, size, hold->payload + offset);
+		err = put_chunk(reply, hold, offset, size, info->extack);
 		err = reply_send(info, reply, err);
 	}
 	pbox_hold_put(hold);
@@ -156,14 +167,112 @@ int pbox_nl_verdict(struct sk_buff *skb, struct genl_info *info)
 	return err == -ENOENT ? hold_gone(info) : err;
 }
 
+static int parse_host(struct genl_info *info, char host[PBOX_HOST_SIZE], bool pattern)
+{
+	const struct nlattr *attr = info->attrs[PBOX_A_HOST];
+
+	if (!attr)
+		return 0;
+	if (!pbox_host_valid(nla_data(attr), pattern)) {
+		NL_SET_ERR_MSG_ATTR(info->extack, attr,
+				    "a name is labels of a-z, 0-9, _ and -, with a dot between");
+		return -EINVAL;
+	}
+	strscpy(host, nla_data(attr), PBOX_HOST_SIZE);
+	return 0;
+}
+
+static int parse_question(struct genl_info *info, struct pbox_question *question)
+{
+	struct pbox_target *target = &question->target;
+	struct nlattr **attrs = info->attrs;
+
+	if (!attrs[PBOX_A_ADDR] && (!attrs[PBOX_A_HOST] || attrs[PBOX_A_PREFIX])) {
+		GENL_SET_ERR_MSG(info, "a request needs an address, or a name and no prefix");
+		return -EINVAL;
+	}
+	if (!attrs[PBOX_A_PAYLOAD_FD] != !attrs[PBOX_A_METHOD] ||
+	    !attrs[PBOX_A_PAYLOAD_FD] != !attrs[PBOX_A_URL]) {
+		GENL_SET_ERR_MSG(info, "a payload, a method and a URL go together");
+		return -EINVAL;
+	}
+	target->dest.proto = IPPROTO_TCP;
+	target->dest.port = nla_get_u16(attrs[PBOX_A_PORT]);
+	if (attrs[PBOX_A_ADDR]) {
+		target->dest.addr = nla_get_in6_addr(attrs[PBOX_A_ADDR]);
+		target->dest.prefix = PBOX_PREFIX_ALL;
+	}
+	target->guard = attrs[PBOX_A_PREFIX] ? nla_get_u8(attrs[PBOX_A_PREFIX]) : 0;
+	question->source = attrs[PBOX_A_SOURCE_PORT] ? nla_get_u16(attrs[PBOX_A_SOURCE_PORT]) : 0;
+	if (attrs[PBOX_A_PAYLOAD_FD]) {
+		question->payload_fd = nla_get_u32(attrs[PBOX_A_PAYLOAD_FD]);
+		question->method = nla_data(attrs[PBOX_A_METHOD]);
+		question->url = nla_data(attrs[PBOX_A_URL]);
+		question->truncated = attrs[PBOX_A_TRUNCATED];
+	}
+	return parse_host(info, target->host, false);
+}
+
+int pbox_nl_request(struct sk_buff *skb, struct genl_info *info)
+{
+	struct pbox_question question = {};
+	struct pbox_answer answer = {};
+	struct pbox_sandbox *sb;
+	struct sk_buff *reply;
+	int err;
+
+	err = parse_question(info, &question);
+	if (err)
+		return err;
+	sb = pbox_nl_sandbox(info->attrs[PBOX_A_SANDBOX], info->extack);
+	if (IS_ERR(sb))
+		return PTR_ERR(sb);
+	err = pbox_request_ask(sb->net, NETLINK_CB(skb).sk, &question, &answer, info->extack);
+	if (!err) {
+		reply = reply_new(info, pbox_record_size(&answer.origin));
+		err = reply ? reply_send(info, reply, pbox_put_answer(reply, &answer)) : -ENOMEM;
+	}
+	if (answer.hold) {
+		/* No operator should be asked about a request that its owner saw fail. */
+		if (err)
+			pbox_hold_cancel(answer.hold);
+		pbox_hold_put(answer.hold);
+	}
+	kfree(answer.origin.exe);
+	pbox_sandbox_put(sb);
+	return err;
+}
+
+int pbox_nl_hold_cancel(struct sk_buff *skb, struct genl_info *info)
+{
+	struct pbox_hold *hold = requested_hold(info);
+	int err;
+
+	if (!hold)
+		return hold_gone(info);
+	err = pbox_request_cancel(hold, NETLINK_CB(skb).sk, info->extack);
+	pbox_hold_put(hold);
+	return err == -ENOENT ? hold_gone(info) : err;
+}
+
 static int parse_rule(struct genl_info *info, struct pbox_rule *rule)
 {
 	struct nlattr **attrs = info->attrs;
 	struct pbox_dest *dest = &rule->dest;
 
+	if (!attrs[PBOX_A_HOST]) {
+		if (GENL_REQ_ATTR_CHECK(info, PBOX_A_ADDR) ||
+		    GENL_REQ_ATTR_CHECK(info, PBOX_A_PREFIX)) {
+			GENL_SET_ERR_MSG(info, "a required attribute is missing");
+			return -EINVAL;
+		}
+		dest->addr = nla_get_in6_addr(attrs[PBOX_A_ADDR]);
+		dest->prefix = nla_get_u8(attrs[PBOX_A_PREFIX]);
+	} else if (attrs[PBOX_A_ADDR] || attrs[PBOX_A_PREFIX]) {
+		GENL_SET_ERR_MSG(info, "a rule is for a name or for addresses, not both");
+		return -EINVAL;
+	}
 	rule->action = nla_get_u8(attrs[PBOX_A_ACTION]);
-	dest->addr = nla_get_in6_addr(attrs[PBOX_A_ADDR]);
-	dest->prefix = nla_get_u8(attrs[PBOX_A_PREFIX]);
 	dest->port = attrs[PBOX_A_PORT] ? nla_get_u16(attrs[PBOX_A_PORT]) : 0;
 	dest->proto = attrs[PBOX_A_PROTO] ? nla_get_u8(attrs[PBOX_A_PROTO]) : 0;
 	if (dest->proto && dest->proto != IPPROTO_TCP && dest->proto != IPPROTO_UDP) {
@@ -171,7 +280,7 @@ static int parse_rule(struct genl_info *info, struct pbox_rule *rule)
 				    "a rule is for TCP, UDP or both");
 		return -EINVAL;
 	}
-	return 0;
+	return parse_host(info, rule->host, true);
 }
 
 int pbox_nl_rule_add(struct sk_buff *skb, struct genl_info *info)
@@ -187,7 +296,7 @@ int pbox_nl_rule_add(struct sk_buff *skb, struct genl_info *info)
 	sb = pbox_nl_sandbox(info->attrs[PBOX_A_SANDBOX], info->extack);
 	if (IS_ERR(sb))
 		return PTR_ERR(sb);
-	reply = reply_new(info, PBOX_RECORD_SIZE);
+	reply = reply_new(info, PBOX_RULE_SIZE);
 	if (reply) {
 		err = pbox_rule_add(sb->net, &rule, info->extack) ?:
 		      put_sandbox(reply, sb->net) ?:

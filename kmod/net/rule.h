@@ -21,6 +21,7 @@
  * @id: unique in the sandbox, or 0 for a verdict of flow scope
  * @by: who made it
  * @rcu: frees it
+ * @host: unless it is empty, the names that it matches in the place of addresses
  */
 struct pbox_rule {
 	struct list_head node;
@@ -29,6 +30,7 @@ struct pbox_rule {
 	u64 id;
 	struct pbox_operator by;
 	struct rcu_head rcu;
+	char host[PBOX_HOST_SIZE];
 };
 
 /**
@@ -46,7 +48,8 @@ void pbox_rules_clear(struct pbox_rules *rules);
 /* Adds a copy of @rule.  Returns that, or an ERR_PTR(). */
 struct pbox_rule *pbox_rules_add(struct pbox_rules *rules, const struct pbox_rule *rule);
 void pbox_rules_remove(struct pbox_rules *rules, struct pbox_rule *rule);
-struct pbox_rule *pbox_rules_find(const struct pbox_rules *rules, const struct pbox_dest *dest,
+/* The rule with @action that matches just what @like does. */
+struct pbox_rule *pbox_rules_find(const struct pbox_rules *rules, const struct pbox_rule *like,
 				  enum pbox_action action);
 /* The first rule with at least @id. */
 struct pbox_rule *pbox_rules_next(const struct pbox_rules *rules, u64 id);
@@ -58,5 +61,11 @@ struct pbox_rule *pbox_rules_next(const struct pbox_rules *rules, u64 id);
 const struct pbox_rule *pbox_rules_decide(const struct pbox_rules *rules,
 					  const struct pbox_rules *verdicts,
 					  const struct pbox_dest *dest);
+/*
+ * The same for a request, under the queue lock.  A name with an address has been
+ * allowed already; if no rule has more to say, that gives a rule with no id.
+ */
+const struct pbox_rule *pbox_rules_decide_request(const struct pbox_rules *rules,
+						  const struct pbox_target *target);
 
 #endif /* _PBOX_NET_RULE_H */

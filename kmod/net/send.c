@@ -7,6 +7,7 @@
 #include <net/udp.h>
 
 #include "../limits.h"
+#include "caller.h"
 #include "deliver.h"
 #include "send.h"
 
@@ -342,6 +343,8 @@ static int start_connect(struct pbox_flow *flow, const struct sockaddr *addr, in
 	if (!flow->inside) {
 		/* Nothing listens on port 0, and a rule made from it would mean every port. */
 		ret = dest.port ? pbox_flow_decide(flow, &dest) : -ECONNREFUSED;
+		if (!ret)
+			ret = pbox_caller_note(flow);
 		if (!ret)
 			WRITE_ONCE(flow->opened, true);
 		else if (ret == PBOX_ASK)

@@ -27,7 +27,7 @@ static void apply_rules(struct pbox_net *net)
 
 static int add_rule(struct pbox_net *net, struct pbox_rule *rule, struct netlink_ext_ack *extack)
 {
-	struct pbox_rule *added = pbox_rules_find(&net->rules, &rule->dest, rule->action);
+	struct pbox_rule *added = pbox_rules_find(&net->rules, rule, rule->action);
 
 	if (added) {
 		rule->id = added->id;
@@ -66,6 +66,10 @@ int pbox_rule_add(struct pbox_net *net, struct pbox_rule *rule, struct netlink_e
 	struct in6_addr addr = rule->dest.addr;
 	int err;
 
+	if (*rule->host && !pbox_net_recorded(net)) {
+		NL_SET_ERR_MSG(extack, "a host name needs the recording proxy (--net record)");
+		return -EOPNOTSUPP;
+	}
 	ipv6_addr_prefix(&rule->dest.addr, &addr, rule->dest.prefix);
 	pbox_operator_current(&rule->by);
 	mutex_lock(&net->lock);
@@ -133,37 +137,40 @@ static int decide_destination(struct pbox_net *net, struct pbox_rule *rule,
 	if (err)
 		return err;
 	/* It would outrank an approval of the very destination that it asked about. */
-	ask = pbox_rules_find(&net->rules, &rule->dest, PBOX_ACTION_HOLD);
+	ask = pbox_rules_find(&net->rules, rule, PBOX_ACTION_HOLD);
 	if (ask)
 		remove_rule(net, ask, &rule->by);
 	apply_rules(net);
 	return 0;
 }
 
+/* Only the owner knows a request's connection, so it keeps such a verdict of flow scope. */
 int pbox_verdict(struct pbox_hold *hold, enum pbox_action action, enum pbox_scope scope,
 		 struct netlink_ext_ack *extack)
 {
 	struct pbox_rule rule = { .dest = hold->dest, .action = action };
-	const struct pbox_decision once = {
+	const struct pbox_decision decision = {
 		.outcome = action == PBOX_ACTION_ALLOW ? PBOX_OUTCOME_APPROVED :
 							 PBOX_OUTCOME_REJECTED,
-		.scope = PBOX_SCOPE_ONCE,
+		.scope = scope,
 		.by = &rule.by,
 	};
 	struct pbox_net *net = hold->net;
 	int err = 0;
 
+	if (hold->request && !hold->dest.prefix)
+		strscpy(rule.host, hold->request->target.host, sizeof(rule.host));
 	pbox_operator_current(&rule.by);
 	mutex_lock(&net->lock);
 	pbox_holds_expire(net);
 	if (hold->state != PBOX_HOLD_WAITING)
 		err = -ENOENT;
-	else if (scope == PBOX_SCOPE_FLOW)
+	else if (scope == PBOX_SCOPE_FLOW && !hold->request)
 		err = decide_flow(hold, &rule, extack);
 	else if (scope == PBOX_SCOPE_DESTINATION)
 		err = decide_destination(net, &rule, extack);
 	else
-		pbox_hold_settle(hold, &once);
+		pbox_hold_settle(hold, &decision);
 	mutex_unlock(&net->lock);
 	return err;
 }

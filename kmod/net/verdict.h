@@ -13,7 +13,7 @@
 /* -ENOENT, with @extack left alone, if @hold is settled. */
 int pbox_verdict(struct pbox_hold *hold, enum pbox_action action, enum pbox_scope scope,
 		 struct netlink_ext_ack *extack);
-/* Takes the destination and action of @rule, and sets its id. */
+/* Takes the destination, host and action of @rule, and sets its id. */
 int pbox_rule_add(struct pbox_net *net, struct pbox_rule *rule, struct netlink_ext_ack *extack);
 int pbox_rule_del(struct pbox_net *net, u64 id, struct netlink_ext_ack *extack);
 

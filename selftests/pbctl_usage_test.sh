@@ -49,7 +49,7 @@ test_usage_errors() {
 		unknown command 'rule del'|rule del a 1
 		too few|rule add a allow
 		allow, deny or hold|rule add a permit 192.0.2.1
-		recording proxy|rule add a allow example.com:443
+		not a destination|rule add a allow https://example.com/
 		in brackets|rule add a allow 2001:db8::1
 		from 0 to 32|rule add a deny 192.0.2.0/33
 		from 1 to 65535|rule add a hold 192.0.2.1:0

@@ -117,13 +117,12 @@ void pb_put_escaped(FILE *out, const void *data, size_t len)
 	}
 }
 
-void pb_put_json_string(FILE *out, const void *data, size_t len)
+void pb_put_json_text(FILE *out, const void *data, size_t len)
 {
 	const uint8_t *s = data;
 	size_t size;
 	uint32_t c;
 
-	fputc('"', out);
 	for (; len; s += size, len -= size) {
 		const char *escape = *s == '"' ? "\\\"" : short_escape(*s);
 
@@ -142,5 +141,11 @@ void pb_put_json_string(FILE *out, const void *data, size_t len)
 			fprintf(out, "\\u%04x\\u%04x", 0xd800 | c >> 10, 0xdc00 | (c & 0x3ff));
 		}
 	}
+}
+
+void pb_put_json_string(FILE *out, const void *data, size_t len)
+{
+	fputc('"', out);
+	pb_put_json_text(out, data, len);
 	fputc('"', out);
 }

@@ -23,5 +23,7 @@ void pb_put_escaped(FILE *out, const void *data, size_t len);
  * Each byte of invalid UTF-8 becomes U+FFFD.
  */
 void pb_put_json_string(FILE *out, const void *data, size_t len);
+/* The same without the quotes, for a string that comes in pieces. */
+void pb_put_json_text(FILE *out, const void *data, size_t len);
 
 #endif /* PB_TEXT_H */

@@ -40,7 +40,7 @@ static int parse_net(const char *text, struct pb_sandbox_config *config, struct 
 
 	if (!strcmp(text, "record"))
 		return pb_fail_usage(err, "--net record needs the recording proxy, %s",
-				     "which this version lacks; give hold or off");
+				     "which only 'pbox' starts; give hold or off");
 	if (mode < 0)
 		return pb_fail_usage(err, "--net is hold or off, not '%s'", text);
 	config->net_mode = mode;

@@ -27,7 +27,7 @@ static int list(struct call *call, struct pb_error *err)
 const struct command cmd_list = {
 	.name = "list",
 	.operands = "[SANDBOX]",
-	.summary = "List held sends, oldest first.",
+	.summary = "List held sends and requests, oldest first.",
 	.details = "It prints nothing when nothing is held.\n",
 	.example = "pbctl list agent --json",
 	.max_args = 1,

@@ -91,15 +91,19 @@ int hold_failed(const char *verb, uint64_t id, struct pb_error *err);
 int flush_output(struct pb_error *err);
 /* ,"KEY":"TEXT" and, if that is not UTF-8, ,"KEY_hex":"BYTES" too. */
 void json_text(const char *key, const char *text);
-void json_hex(const char *key, const void *data, size_t len);
+void print_hex(const void *data, size_t len);
+/* @label as it is, @text escaped, and a newline. */
+void print_line(FILE *out, const char *label, const void *text, size_t len);
 /* Opens an object, which the caller closes. */
 void json_hold(const struct pb_hold *hold);
 /* A line under HOLD_HEADING. */
 #define HOLD_HEADING \
 	"ID           SANDBOX          KIND    PROTO DESTINATION            LENGTH PID     PROGRAM"
 void print_hold_row(const struct pb_hold *hold);
-/* A hold and its payload; with @brief, only what fits on a screen. */
-void print_hold(FILE *out, const struct pb_hold *hold, const void *payload, bool brief);
+/* All that goes before its payload. */
+void print_hold(FILE *out, const struct pb_hold *hold);
+/* Whether it is a request for a name, held for the address that the name has. */
+bool is_resolved(const struct pb_hold *hold);
 void print_verdict(const struct call *call, uint64_t id, enum pbox_action action,
 		   enum pbox_scope scope);
 void print_status(const struct call *call, const struct pb_status *status);

@@ -1,16 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Holds, verdicts and sandboxes, for people and as JSON. */
-#include <ctype.h>
-#include <sys/param.h>
-
 #include "names.h"
 #include "pbctl.h"
 #include "text.h"
 #include "units.h"
-
-#define HEX_WIDTH	16
-#define BRIEF_LINES	12
-#define BRIEF_BYTES	768
 
 int flush_output(struct pb_error *err)
 {
@@ -19,20 +12,34 @@ int flush_output(struct pb_error *err)
 	return 0;
 }
 
-void json_hex(const char *key, const void *data, size_t len)
+void print_hex(const void *data, size_t len)
 {
-	printf(",\"%s_hex\":\"", key);
-	for (size_t i = 0; i < len; i++)
-		printf("%02x", ((const uint8_t *)data)[i]);
-	putchar('"');
+	static const char digits[] = "0123456789abcdef";
+	const uint8_t *bytes = data;
+
+	for (size_t i = 0; i < len; i++) {
+		putchar_unlocked(digits[bytes[i] >> 4]);
+		putchar_unlocked(digits[bytes[i] & 0xf]);
+	}
 }
 
 void json_text(const char *key, const char *text)
 {
 	printf(",\"%s\":", key);
 	pb_put_json_string(stdout, text, strlen(text));
-	if (!pb_utf8_valid(text, strlen(text)))
-		json_hex(key, text, strlen(text));
+	if (pb_utf8_valid(text, strlen(text)))
+		return;
+	printf(",\"%s_hex\":\"", key);
+	print_hex(text, strlen(text));
+	putchar('"');
+}
+
+static void json_text_or_null(const char *key, const char *text, bool known)
+{
+	if (known)
+		json_text(key, text);
+	else
+		printf(",\"%s\":null", key);
 }
 
 void json_hold(const struct pb_hold *hold)
@@ -43,72 +50,101 @@ void json_hold(const struct pb_hold *hold)
 	json_text("sandbox", hold->sandbox);
 	json_text("kind", pb_hold_kind_name(hold->kind));
 	json_text("proto", pb_proto_name(hold->dest.proto));
-	json_text("addr", pb_format_addr(&hold->dest, addr));
-	printf(",\"port\":%u,\"length\":%u,\"pid\":%u", hold->dest.port, hold->length, hold->pid);
-	json_text("exe", hold->exe);
+	json_text_or_null("addr", pb_format_addr(&hold->dest, addr), pb_dest_has_addr(&hold->dest));
+	printf(",\"port\":%u,\"length\":%u", hold->dest.port, hold->length);
+	if (hold->pid)
+		printf(",\"pid\":%u", hold->pid);
+	else
+		printf(",\"pid\":null");
+	json_text_or_null("exe", hold->exe, hold->pid);
 	json_text("time", pb_format_time(hold->time, time));
 	json_text("deadline", pb_format_time(hold->deadline, time));
+	if (hold->kind != PBOX_HOLD_REQUEST)
+		return;
+	json_text_or_null("host", hold->dest.host, *hold->dest.host);
+	json_text("method", hold->method);
+	json_text("url", hold->url);
+	printf(",\"truncated\":%s", hold->truncated ? "true" : "false");
 }
 
-static void print_line(FILE *out, const char *label, const void *text, size_t len)
+void print_line(FILE *out, const char *label, const void *text, size_t len)
 {
 	fputs(label, out);
 	pb_put_escaped(out, text, len);
 	fputc('\n', out);
 }
 
+bool is_resolved(const struct pb_hold *hold)
+{
+	return *hold->dest.host && pb_dest_has_addr(&hold->dest);
+}
+
+static void print_resolution(FILE *out, const struct pb_hold *hold)
+{
+	char addr[PB_DEST_SIZE];
+
+	fprintf(out, "%s resolved to %s, which an approval allows", hold->dest.host,
+		pb_format_addr(&hold->dest, addr));
+}
+
+static void print_request(FILE *out, const struct pb_hold *hold)
+{
+	pb_put_escaped(out, hold->method, strlen(hold->method));
+	fputc(' ', out);
+	pb_put_escaped(out, hold->url, strlen(hold->url));
+	fputs(hold->truncated ? "... (cut)" : "", out);
+}
+
 void print_hold_row(const struct pb_hold *hold)
 {
 	char dest[PB_DEST_SIZE];
 
-	printf("%-12" PRIu64 " %-16s %-7s %-5s %-22s %-6u %-7u ", hold->id, hold->sandbox,
+	printf("%-12" PRIu64 " %-16s %-7s %-5s %-22s %-6u ", hold->id, hold->sandbox,
 	       pb_hold_kind_name(hold->kind), pb_proto_name(hold->dest.proto),
-	       pb_format_dest(&hold->dest, dest), hold->length, hold->pid);
-	print_line(stdout, "", hold->exe, strlen(hold->exe));
+	       pb_format_dest(&hold->dest, dest), hold->length);
+	if (hold->pid)
+		printf("%-7u ", hold->pid);
+	else
+		printf("%-7s -", "-");
+	pb_put_escaped(stdout, hold->exe, strlen(hold->exe));
+	if (hold->kind == PBOX_HOLD_REQUEST) {
+		/* An escaped path has no tab, so a program cannot pass for a request. */
+		putchar('\t');
+		if (is_resolved(hold)) {
+			print_resolution(stdout, hold);
+			fputs(": ", stdout);
+		}
+		print_request(stdout, hold);
+	}
+	putchar('\n');
 }
 
-/* These print the line that starts at @at, and return how many bytes it shows. */
-static size_t print_text_line(FILE *out, const uint8_t *bytes, size_t at, size_t end)
+void print_hold(FILE *out, const struct pb_hold *hold)
 {
-	const uint8_t *newline = memchr(bytes + at, '\n', end - at);
-	size_t len = (newline ? (size_t)(newline - bytes) + 1 : end) - at;
-
-	print_line(out, "  | ", bytes + at, len);
-	return len;
-}
-
-static size_t print_hex_line(FILE *out, const uint8_t *bytes, size_t at, size_t end)
-{
-	size_t len = MIN(end - at, HEX_WIDTH);
-
-	fprintf(out, "  %05zx ", at);
-	for (size_t i = at; i < at + len; i++)
-		fprintf(out, " %02x", bytes[i]);
-	fprintf(out, "%*s", (int)(HEX_WIDTH - len) * 3 + 2, "");
-	for (size_t i = at; i < at + len; i++)
-		fputc(isprint(bytes[i]) ? bytes[i] : '.', out);
-	fputc('\n', out);
-	return len;
-}
-
-void print_hold(FILE *out, const struct pb_hold *hold, const void *payload, bool brief)
-{
-	bool text = pb_utf8_valid(payload, hold->length) && !memchr(payload, 0, hold->length);
-	size_t at = 0, end = brief && hold->length > BRIEF_BYTES ? BRIEF_BYTES : hold->length;
 	char dest[PB_DEST_SIZE], time[PB_UNIT_SIZE];
 
 	fprintf(out, "hold %" PRIu64 " of %s: %s %s to %s\n", hold->id, hold->sandbox,
 		pb_proto_name(hold->dest.proto), pb_hold_kind_name(hold->kind),
 		pb_format_dest(&hold->dest, dest));
-	print_line(out, "  program   ", hold->exe, strlen(hold->exe));
-	fprintf(out, "  pid       %u\n", hold->pid);
+	if (hold->kind == PBOX_HOLD_REQUEST) {
+		fputs("  request   ", out);
+		print_request(out, hold);
+		fputc('\n', out);
+	}
+	if (is_resolved(hold)) {
+		fputs("  address   ", out);
+		print_resolution(out, hold);
+		fputc('\n', out);
+	}
+	if (hold->pid) {
+		print_line(out, "  program   ", hold->exe, strlen(hold->exe));
+		fprintf(out, "  pid       %u\n", hold->pid);
+	} else {
+		fputs("  program   not known\n", out);
+	}
 	fprintf(out, "  since     %s\n", pb_format_time(hold->time, time));
 	fprintf(out, "  deadline  %s\n", pb_format_time(hold->deadline, time));
 	fprintf(out, "  payload   %u bytes\n", hold->length);
-	for (int lines = 0; at < end && !(brief && lines == BRIEF_LINES); lines++)
-		at += (text ? print_text_line : print_hex_line)(out, payload, at, end);
-	if (at < hold->length)
-		fprintf(out, "  ... and %zu bytes that are not shown\n", hold->length - at);
 }
 
 void print_verdict(const struct call *call, uint64_t id, enum pbox_action action,
@@ -133,6 +169,8 @@ static void json_status(const struct pb_status *status)
 	json_text("cgroup", status->cgroup);
 	printf(",\"owned\":%s,\"dying\":%s", status->owned ? "true" : "false",
 	       status->dying ? "true" : "false");
+	printf(",\"pausable\":%s,\"paused\":%s", status->pausable ? "true" : "false",
+	       status->paused ? "true" : "false");
 	json_text("net", pb_net_mode_name(status->net_mode));
 	if (status->private_link)
 		json_text("private_network", pb_format_dest(&status->private_net, dest));
@@ -157,6 +195,8 @@ void print_status(const struct call *call, const struct pb_status *status)
 	printf("%s\n", status->name);
 	print_line(stdout, "  cgroup             ", status->cgroup, strlen(status->cgroup));
 	printf("  owner              %s\n", status->owned ? owner : "none");
+	if (status->pausable)
+		printf("  paused             %s\n", status->paused ? "yes" : "no");
 	printf("  net                %s\n", pb_net_mode_name(status->net_mode));
 	if (status->private_link)
 		printf("  private_network    %s\n", pb_format_dest(&status->private_net, dest));

@@ -4,6 +4,7 @@
 #include "feed.h"
 #include "keys.h"
 #include "names.h"
+#include "payload.h"
 
 /* The keys that reach beyond one hold are capitals, which nobody presses by a slip. */
 static const struct {
@@ -46,18 +47,36 @@ static int wait_once(struct review *review)
 	return ret;
 }
 
-static void prompt(FILE *out, const struct pb_hold *hold)
+/* A verdict on a request that has an address makes a rule for that, and not for its name. */
+static void prompt_destination(FILE *out, const struct pb_hold *hold)
 {
-	const char *kind = pb_hold_kind_name(hold->kind), *proto = pb_proto_name(hold->dest.proto);
+	struct pb_dest rule = hold->dest;
 	char dest[PB_DEST_SIZE];
 
-	pb_format_dest(&hold->dest, dest);
+	if (pb_dest_has_addr(&rule))
+		*rule.host = '\0';
+	fprintf(out, "E: approve the destination, all that %s sends to %s %s%s\n", hold->sandbox,
+		pb_proto_name(rule.proto), pb_format_dest(&rule, dest),
+		hold->kind == PBOX_HOLD_REQUEST && !*rule.host ?
+			", by that address or by any name that is allowed" : "");
+}
+
+static void prompt(FILE *out, const struct pb_hold *hold)
+{
+	const char *kind = pb_hold_kind_name(hold->kind);
+	char dest[PB_DEST_SIZE], addr[PB_DEST_SIZE];
+
 	fprintf(out, "a: approve once, this %s alone    r: reject once, this %s alone\n", kind,
 		kind);
-	fprintf(out, "F: approve the flow, all that this socket sends to %s\n", dest);
-	fprintf(out, "E: approve the destination, all that %s sends to %s %s\n", hold->sandbox,
-		proto, dest);
-	fprintf(out, "X: reject that destination    v: whole payload    s: skip    q: quit\n");
+	fprintf(out, "F: approve the flow, all that this %s sends to %s",
+		hold->kind == PBOX_HOLD_REQUEST ? "connection" : "socket",
+		pb_format_dest(&hold->dest, dest));
+	if (is_resolved(hold))
+		fprintf(out, " at %s", pb_format_addr(&hold->dest, addr));
+	fputc('\n', out);
+	prompt_destination(out, hold);
+	fprintf(out, "X: reject that destination    v: %s payload    s: skip    q: quit\n",
+		hold->length > PBOX_PAYLOAD_MAX ? "more of the" : "whole");
 	fprintf(out, "Verdict on hold %" PRIu64 "?\n", hold->id);
 }
 
@@ -99,36 +118,50 @@ static bool answer(struct review *review, uint64_t id, int key)
 	return false;
 }
 
+static int present(struct review *review, struct payload *payload, enum extent extent)
+{
+	uint64_t id = payload->hold.id;
+	int ret;
+
+	print_hold(review->screen, &payload->hold);
+	ret = payload_print(payload, review->screen, extent);
+	if (!ret && extent == EXTENT_WINDOW && payload->hold.length > PBOX_PAYLOAD_MAX)
+		fprintf(review->screen, "  'pbctl show %" PRIu64 "' has all of it\n", id);
+	/* The prompt tells of a hold that has ended. */
+	return ret && ret != -ENOENT ? hold_failed("show", id, payload->err) : 0;
+}
+
 static int review_hold(struct review *review, uint64_t id)
 {
-	const struct call *call = review->feed.call;
 	struct pb_error *err = review->feed.err;
-	__autofree void *payload = NULL;
-	struct pb_hold hold;
+	__autofree struct payload *payload = NULL;
+	int ret;
 
-	if (pb_hold_get(call->client, id, &hold, err) ||
-	    pb_hold_read(call->client, &hold, &payload, err))
+	if (payload_open(&payload, review->feed.call->client, id, err))
 		return err->code == ENOENT ? 0 : hold_failed("show", id, err);
 	fputc('\n', review->screen);
-	print_hold(review->screen, &hold, payload, true);
+	ret = present(review, payload, EXTENT_SCREEN);
 
-	for (;;) {
-		int ret = ask(review, &hold), key = review->key;
+	while (!ret) {
+		int key;
 
+		ret = ask(review, &payload->hold);
 		if (ret || is_over(review))
-			return ret;
+			break;
+		key = review->key;
 		review->key = KEY_NONE;
 		if (key == KEY_NONE)
 			fprintf(review->screen, "Hold %" PRIu64 " has ended meanwhile.\n", id);
 		if (key == KEY_NONE || key == 's' || answer(review, id, key))
 			return flush_output(err);
 		if (key == 'v')
-			print_hold(review->screen, &hold, payload, false);
+			ret = present(review, payload, EXTENT_WINDOW);
 		else if (review->terminal)
 			fputs("That is not one of the keys.\n", review->screen);
 		else
-			return pb_fail_usage(err, "'%c' is not a key; see 'pbctl review --help'", key);
+			ret = pb_fail_usage(err, "'%c' is not a key; see 'pbctl review --help'", key);
 	}
+	return ret;
 }
 
 static int review_all(struct review *review)
@@ -188,7 +221,7 @@ const struct command cmd_review = {
 	.summary = "Show each hold and take a one-key verdict.",
 	.details = "  a or y  approve once              r or n  reject once\n"
 		   "  F       approve the flow          X       reject the destination\n"
-		   "  E       approve the destination   v       show the whole payload\n"
+		   "  E       approve the destination   v       show up to 256 KiB\n"
 		   "  s       skip; it stays held       q       quit\n"
 		   "A terminal's keys count only after the prompt.  From a pipe, each key answers\n"
 		   "the next hold.  It waits for holds until q, the end of input or of SANDBOX.\n",

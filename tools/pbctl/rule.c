@@ -77,7 +77,7 @@ static int match_rule(const struct pb_rule *rule, void *arg)
 	struct search *search = arg;
 	const struct pb_dest *a = &rule->dest, *b = &search->dest;
 	bool same = IN6_ARE_ADDR_EQUAL(&a->addr, &b->addr) && a->prefix == b->prefix &&
-		    a->port == b->port;
+		    a->port == b->port && !strcmp(a->host, b->host);
 
 	if (search->by_id ? rule->id != search->id : !same)
 		return 0;
@@ -124,8 +124,9 @@ const struct command cmd_rule_add = {
 	.verb = "add",
 	.operands = "SANDBOX allow|deny|hold DEST",
 	.summary = "Give a sandbox a standing verdict.",
-	.details = "DEST is ADDR[/BITS][:PORT], with IPv6 in brackets.  The most specific rule\n"
-		   "wins; then deny.  Waiting holds that the new rule decides are settled.\n",
+	.details = "DEST is ADDR[/BITS][:PORT], with IPv6 in brackets.  Under --net record it may\n"
+		   "be HOST[:PORT] or *.SUFFIX[:PORT].  The most specific rule wins; then deny.\n"
+		   "Waiting holds that the new rule decides are settled.\n",
 	.example = "pbctl rule add agent allow 192.0.2.0/24:443",
 	.min_args = 3,
 	.max_args = 3,

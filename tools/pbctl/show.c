@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <ctype.h>
 
-#include "pbctl.h"
+#include "payload.h"
 #include "text.h"
 
 /* Whether a terminal would only print these bytes. */
-static bool is_plain(const uint8_t *bytes, size_t len)
+static bool is_plain(const void *piece, size_t len)
 {
+	const uint8_t *bytes = piece;
+
 	for (size_t i = 0; i < len; i++) {
 		bool line_end = bytes[i] == '\n' ||
 				(bytes[i] == '\r' && i + 1 < len && bytes[i + 1] == '\n');
@@ -17,30 +19,71 @@ static bool is_plain(const uint8_t *bytes, size_t len)
 	return true;
 }
 
-static int write_raw(const struct pb_hold *hold, const void *payload, struct pb_error *err)
+/* These stop at a failure to write, which main() reports. */
+static bool put_raw(const void *piece, size_t len)
 {
-	if (isatty(STDOUT_FILENO) && !is_plain(payload, hold->length))
-		return pb_fail(err, EILSEQ, "hold %" PRIu64 " has bytes that a terminal may obey; %s",
-			       hold->id, "send --raw to a file or a pipe");
-	fwrite(payload, 1, hold->length, stdout);
-	return 0;
+	return fwrite(piece, 1, len, stdout) == len;
 }
 
-static void write_json(const struct pb_hold *hold, const void *payload)
+static bool put_text(const void *piece, size_t len)
 {
-	json_hold(hold);
-	if (pb_utf8_valid(payload, hold->length)) {
-		printf(",\"payload\":");
-		pb_put_json_string(stdout, payload, hold->length);
-	}
-	json_hex("payload", payload, hold->length);
-	puts("}");
+	pb_put_json_text(stdout, piece, len);
+	return !ferror(stdout);
+}
+
+static bool put_hex(const void *piece, size_t len)
+{
+	print_hex(piece, len);
+	return !ferror(stdout);
+}
+
+static int write_raw(struct payload *payload)
+{
+	int ret = isatty(STDOUT_FILENO) ? payload_each(payload, is_plain) : 1;
+
+	if (!ret)
+		return pb_fail(payload->err, EILSEQ,
+			       "hold %" PRIu64 " has bytes that a terminal may obey; %s",
+			       payload->hold.id, "send --raw to a file or a pipe");
+	return ret < 0 ? ret : payload_each(payload, put_raw);
+}
+
+/* A failure leaves the string open, so that no one parses a part as the whole. */
+static int write_field(struct payload *payload, const char *key, bool (*put)(const void *, size_t))
+{
+	int ret;
+
+	printf(",\"%s\":\"", key);
+	ret = payload_each(payload, put);
+	if (ret >= 0)
+		putchar('"');
+	return ret;
+}
+
+static int write_json(struct payload *payload)
+{
+	int ret = payload_each(payload, pb_utf8_valid);
+
+	if (ret >= 0)
+		json_hold(&payload->hold);
+	if (ret > 0)
+		ret = write_field(payload, "payload", put_text);
+	if (ret >= 0)
+		ret = write_field(payload, "payload_hex", put_hex);
+	if (ret >= 0)
+		puts("}");
+	return ret;
+}
+
+static int write_text(struct payload *payload)
+{
+	print_hold(stdout, &payload->hold);
+	return payload_print(payload, stdout, EXTENT_ALL);
 }
 
 static int show(struct call *call, struct pb_error *err)
 {
-	__autofree void *payload = NULL;
-	struct pb_hold hold;
+	__autofree struct payload *payload = NULL;
 	uint64_t id;
 	int ret;
 
@@ -49,22 +92,21 @@ static int show(struct call *call, struct pb_error *err)
 	ret = parse_hold_id(call->args[0], &id, err) ?: call_connect(call, NULL, err);
 	if (ret)
 		return ret;
-	if (pb_hold_get(call->client, id, &hold, err) ||
-	    pb_hold_read(call->client, &hold, &payload, err))
+	if (payload_open(&payload, call->client, id, err))
 		return hold_failed("show", id, err);
 	if (call->options[OPT_RAW])
-		return write_raw(&hold, payload, err);
-	if (call->json)
-		write_json(&hold, payload);
+		ret = write_raw(payload);
 	else
-		print_hold(stdout, &hold, payload, false);
-	return 0;
+		ret = call->json ? write_json(payload) : write_text(payload);
+	if (ret >= 0)
+		return 0;
+	return ret == -EILSEQ ? ret : hold_failed("finish showing", id, err);
 }
 
 const struct command cmd_show = {
 	.name = "show",
 	.operands = "ID",
-	.summary = "Show one held send with its payload.",
+	.summary = "Show one held send or request with its payload.",
 	.details = "Text is escaped, and anything else is shown in hex.\n",
 	.example = "pbctl show 7 --raw > payload.bin",
 	.options = OPTION(OPT_RAW),

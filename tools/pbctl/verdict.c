@@ -9,7 +9,9 @@
 	"  once         this hold; the next send is held again\n" \
 	"  flow         also all that this socket later sends to the same peer\n" \
 	"  destination  also all that the sandbox sends to this address, port and\n" \
-	"               protocol, until 'pbctl rule rm'\n"
+	"               protocol, until 'pbctl rule rm'\n" \
+	"A request's socket is its connection to the proxy.  Its destination is its host\n" \
+	"name and port, unless it is held with an address.\n"
 
 struct target {
 	uint64_t id;

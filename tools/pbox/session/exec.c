@@ -10,6 +10,7 @@
 #include "session/exec.h"
 #include "session/exit.h"
 #include "session/fs.h"
+#include "session/settings.h"
 
 /* The time-out counts from the command's start, but a launch that hangs must end too. */
 #define LAUNCH_LIMIT	(120 * NSEC_PER_SEC)
@@ -52,6 +53,11 @@ static void make_environment(struct exec *exec)
 		env_put(&exec->env, &count, exec->config->env[i]);
 }
 
+static json_t *terminal_size(const struct exec *exec)
+{
+	return json_pack("[ii]", exec->request.size.ws_row, exec->request.size.ws_col);
+}
+
 /* The command is on the record before it can do anything. */
 static int note_command(struct exec *exec, struct pb_error *err)
 {
@@ -60,8 +66,14 @@ static int note_command(struct exec *exec, struct pb_error *err)
 				   "uid", (json_int_t)exec->user.uid,
 				   "gid", (json_int_t)exec->user.gid);
 
-	if (exec->request.tty)
+	if (exec->request.tty) {
 		xjson_set(fields, "tty", json_true());
+		xjson_set(fields, "size", terminal_size(exec));
+	}
+	if (exec->config->timeout)
+		xjson_set(fields, "timeout", get_duration(exec->config->timeout));
+	if (exec->config->user)
+		fields = evidence_with_string(fields, "user", exec->config->user);
 	fields = evidence_with_strings(fields, "argv", exec->argv);
 	fields = evidence_with_strings(fields, "env", exec->env);
 	fields = must(evidence_with_string(fields, "cwd", exec->cwd));
@@ -266,6 +278,9 @@ void exec_abort(struct exec *exec, const struct pb_error *why)
 void exec_resize(struct exec *exec, const struct winsize *size)
 {
 	exec->request.size = *size;
+	if (exec->request.tty && !exec->ended)
+		session_note(exec->session, "resize", json_pack("{si,so}", "command", exec->number,
+								"size", terminal_size(exec)));
 	if (exec->slave >= 0)
 		ioctl(exec->slave, TIOCSWINSZ, size);
 }
@@ -323,6 +338,7 @@ static void close_streams(struct exec *exec)
 
 void exec_ended(struct exec *exec, const struct exec_end *end)
 {
+	json_t *fields = must(feed_describe(exec->feed));
 	struct pb_error err;
 
 	if (exec->interrupted)
@@ -331,8 +347,9 @@ void exec_ended(struct exec *exec, const struct exec_end *end)
 	close_streams(exec);
 	exec->ended = true;
 	judge(exec, end);
+	must(json_object_update_new(fields, outcome_to_json(&exec->outcome)) ? NULL : fields);
 	/* A caller is told no outcome that the evidence lacks. */
-	if (session_record(exec->session, "exit", outcome_to_json(&exec->outcome), &err))
+	if (session_record(exec->session, "exit", fields, &err))
 		outcome_fail(&exec->outcome, &err);
 	/* Not at once: the tier may yet use what the callback frees. */
 	event_del(exec->timer);

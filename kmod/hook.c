@@ -93,6 +93,15 @@ static struct ftrace_ops task_ops = {
 	.flags = FTRACE_OPS_FL_IPMODIFY | FTRACE_OPS_FL_PERMANENT,
 };
 
+static struct ftrace_ops demand_ops = {
+	.func = on_task_call,
+	.flags = FTRACE_OPS_FL_IPMODIFY | FTRACE_OPS_FL_PERMANENT,
+};
+
+/* Guards the count, and whether demand_ops is registered. */
+static DEFINE_MUTEX(demand_lock);
+static unsigned int nr_demands;
+
 static struct ftrace_ops notify_ops = {
 	.func = on_any_call,
 	.flags = FTRACE_OPS_FL_PERMANENT,
@@ -155,18 +164,20 @@ int pbox_hooks_add(struct pbox_hook *hooks, unsigned int count)
 	return err;
 }
 
-static bool belongs_to(const struct pbox_hook *hook, const struct ftrace_ops *ops)
+static const struct ftrace_ops *ops_of(const struct pbox_hook *hook)
 {
-	return hook && ops == (hook->notify ? &notify_ops : &task_ops);
+	if (hook->on_demand)
+		return &demand_ops;
+	return hook->notify ? &notify_ops : &task_ops;
 }
 
-static int attach(struct ftrace_ops *ops)
+static int set_filter(struct ftrace_ops *ops)
 {
 	unsigned int i, count = 0;
 	int err;
 
 	for (i = 0; i < NR_SLOTS; i++) {
-		if (!belongs_to(slots[i], ops))
+		if (!slots[i] || ops_of(slots[i]) != ops)
 			continue;
 		err = ftrace_set_filter_ip(ops, slots[i]->site, 0, 0);
 		if (err) {
@@ -177,26 +188,55 @@ static int attach(struct ftrace_ops *ops)
 	}
 
 	/* With an empty filter, ftrace would call it for every function. */
-	if (!count)
-		return 0;
+	return WARN_ON(!count) ? -EINVAL : 0;
+}
 
-	err = register_ftrace_function(ops);
+static int enable(struct ftrace_ops *ops)
+{
+	int err = register_ftrace_function(ops);
+
 	if (err)
 		pr_err("cannot attach the hooks: %pe; is ftrace off, or a live patch loaded?\n",
 		       ERR_PTR(err));
 	return err;
 }
 
-static void detach(struct ftrace_ops *ops)
+static void disable(struct ftrace_ops *ops)
 {
 	if (ops->flags & FTRACE_OPS_FL_ENABLED)
 		unregister_ftrace_function(ops);
+}
+
+static void detach(struct ftrace_ops *ops)
+{
+	disable(ops);
 	ftrace_free_filter(ops);
+}
+
+int pbox_hooks_demand(void)
+{
+	int err;
+
+	mutex_lock(&demand_lock);
+	err = nr_demands ? 0 : enable(&demand_ops);
+	if (!err)
+		nr_demands++;
+	mutex_unlock(&demand_lock);
+	return err;
+}
+
+void pbox_hooks_end_demand(void)
+{
+	mutex_lock(&demand_lock);
+	if (!--nr_demands)
+		disable(&demand_ops);
+	mutex_unlock(&demand_lock);
 }
 
 int pbox_hooks_attach(void)
 {
-	int err = attach(&notify_ops) ?: attach(&task_ops);
+	int err = set_filter(&notify_ops) ?: set_filter(&task_ops) ?: set_filter(&demand_ops) ?:
+		  enable(&notify_ops) ?: enable(&task_ops);
 
 	if (err)
 		pbox_hooks_detach();
@@ -205,6 +245,10 @@ int pbox_hooks_attach(void)
 
 void pbox_hooks_detach(void)
 {
+	/* The last sandboxes may not have been freed yet. */
+	mutex_lock(&demand_lock);
+	detach(&demand_ops);
+	mutex_unlock(&demand_lock);
 	detach(&task_ops);
 	detach(&notify_ops);
 

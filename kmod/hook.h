@@ -30,6 +30,7 @@ struct pbox_sandbox;
  * @bind: points pbox_real() at its body
  * @nargs: how many arguments it takes
  * @after_exec: leave alone the tasks that have yet to exec in their sandbox
+ * @on_demand: it is in place only while there is a pbox_hooks_demand()
  * @site: the address of its fentry call; set at load
  */
 struct pbox_hook {
@@ -40,6 +41,7 @@ struct pbox_hook {
 	void (*bind)(void *body);
 	unsigned int nargs;
 	bool after_exec;
+	bool on_demand;
 	unsigned long site;
 };
 
@@ -143,5 +145,8 @@ void pbox_hook_leave(struct pbox_sandbox **sb);
 int pbox_hooks_add(struct pbox_hook *hooks, unsigned int count);
 int pbox_hooks_attach(void);
 void pbox_hooks_detach(void);
+/* For the hooks that would slow every task for the sake of few sandboxes.  These nest, and sleep. */
+int pbox_hooks_demand(void);
+void pbox_hooks_end_demand(void);
 
 #endif /* _PBOX_HOOK_H */

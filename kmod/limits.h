@@ -33,6 +33,8 @@
 
 /* File times in the span that its clock skipped that a sandbox reads back exactly. */
 #define PBOX_FILE_TIMES_MAX	65536
+/* Pauses of one sandbox.  Each is remembered, in 24 bytes. */
+#define PBOX_PAUSES_MAX		1048576
 
 /* Findings of one kind that each get an event.  After them, only powers of two do. */
 #define PBOX_GUARD_EVENTS_MAX	16

@@ -7,6 +7,7 @@
 #include "compat.h"
 #include "event.h"
 #include "guard/guard.h"
+#include "limits.h"
 #include "netlink.h"
 #include "sandbox.h"
 
@@ -97,6 +98,8 @@ static int put_status(struct sk_buff *skb, const struct pbox_sandbox *sb, u32 po
 	    put_cgroup_path(skb, sb->cgroup) ||
 	    (sb->owner && nla_put_flag(skb, PBOX_A_OWNED)) ||
 	    (READ_ONCE(sb->dying) && nla_put_flag(skb, PBOX_A_DYING)) ||
+	    (pbox_clock_pausable(sb->clock) && nla_put_flag(skb, PBOX_A_PAUSABLE)) ||
+	    (pbox_clock_paused(sb->clock) && nla_put_flag(skb, PBOX_A_PAUSED)) ||
 	    nla_put_u64_64bit(skb, PBOX_A_CLOCK_RESOLUTION, pbox_clock_resolution(sb->clock),
 			      PBOX_A_PAD) ||
 	    nla_put_s64(skb, PBOX_A_CLOCK_OFFSET, pbox_clock_offset(sb->clock), PBOX_A_PAD) ||
@@ -207,6 +210,7 @@ static int parse_settings(struct genl_info *info, struct pbox_sandbox_config *co
 					      PBOX_RESOLUTION_DEFAULT_NS);
 	config->clock.has_start = attrs[PBOX_A_CLOCK_START];
 	config->clock.start = get_u64_or(attrs[PBOX_A_CLOCK_START], 0);
+	config->clock.pausable = attrs[PBOX_A_PAUSABLE];
 	config->net.mode = attrs[PBOX_A_NET_MODE] ? nla_get_u8(attrs[PBOX_A_NET_MODE]) :
 						    PBOX_NET_HOLD;
 	config->net.hold_timeout = get_u64_or(attrs[PBOX_A_HOLD_TIMEOUT],
@@ -225,6 +229,15 @@ static int parse_settings(struct genl_info *info, struct pbox_sandbox_config *co
 	if (config->clock.start > PBOX_CLOCK_START_MAX_NS) {
 		GENL_SET_ERR_MSG(info, "the clock starts after the year 2200");
 		return -ERANGE;
+	}
+	if (config->clock.pausable && !config->owner) {
+		GENL_SET_ERR_MSG(info, "only a sandbox with an owner can be pausable");
+		return -EINVAL;
+	}
+	if (config->clock.model &&
+	    (config->clock.pausable || pbox_clock_pausable(config->clock.model))) {
+		GENL_SET_ERR_MSG(info, "a pausable clock cannot be shared");
+		return -EINVAL;
 	}
 	if (config->net.mode == PBOX_NET_RECORD && !config->owner) {
 		GENL_SET_ERR_MSG(info, "only a sandbox with an owner can have a proxy");
@@ -316,6 +329,40 @@ static struct pbox_sandbox *delete(struct sock *sender, struct genl_info *info)
 	return sb;
 }
 
+static int set_paused(struct pbox_sandbox *sb, const struct sock *sender, struct genl_info *info)
+{
+	int err;
+
+	if (!pbox_clock_pausable(sb->clock)) {
+		GENL_SET_ERR_MSG(info, "the sandbox was not made pausable");
+		return -EINVAL;
+	}
+	if (sb->owner != sender) {
+		GENL_SET_ERR_MSG(info, "a Supervisor owns the sandbox");
+		return -EPERM;
+	}
+	err = pbox_clock_pause(sb->clock, info->attrs[PBOX_A_PAUSED]);
+	if (err == -ENOSPC)
+		GENL_SET_ERR_MSG(info, "the sandbox has had " __stringify(PBOX_PAUSES_MAX) " pauses");
+	return err;
+}
+
+static struct pbox_sandbox *pause(struct sock *sender, struct genl_info *info)
+{
+	struct pbox_sandbox *sb = find(sender, info);
+	int err;
+
+	if (IS_ERR(sb))
+		return sb;
+
+	err = set_paused(sb, sender, info);
+	if (err) {
+		pbox_sandbox_put(sb);
+		return ERR_PTR(err);
+	}
+	return sb;
+}
+
 int pbox_nl_sandbox_new(struct sk_buff *skb, struct genl_info *info)
 {
 	return with_status(info, create, skb);
@@ -333,7 +380,7 @@ int pbox_nl_sandbox_get(struct sk_buff *skb, struct genl_info *info)
 
 int pbox_nl_pause(struct sk_buff *skb, struct genl_info *info)
 {
-	return -EOPNOTSUPP;
+	return with_status(info, pause, skb);
 }
 
 /* cb->args[0] is the lowest id that has not been sent. */

@@ -124,6 +124,7 @@ static void stop(struct pbox_sandbox *sb)
 
 	WRITE_ONCE(sb->dying, true);
 	pbox_net_stop(sb->net);
+	pbox_clock_release(sb->clock);
 }
 
 static void unregister(struct pbox_sandbox *sb)

@@ -12,18 +12,21 @@
 
 FIXTURE(files) {
 	struct box box;
+	pid_t pauser;
 };
 
 FIXTURE_VARIANT(files) {
 	int64_t resolution;
 	int64_t start;
 	bool from_now;
+	bool paused;
 };
 
 FIXTURE_VARIANT_ADD(files, host_time) { SECOND, HOST_TIME };
 FIXTURE_VARIANT_ADD(files, tomorrow) { MSEC, DAY, true };
 FIXTURE_VARIANT_ADD(files, year_2200) { SECOND, YEAR_2200 };
 FIXTURE_VARIANT_ADD(files, a_minute_ago) { SECOND, -60 * SECOND, true };
+FIXTURE_VARIANT_ADD(files, a_year_ago_often_paused) { MSEC, -365 * DAY, true, true };
 FIXTURE_VARIANT_ADD(files, year_2001) { MSEC, YEAR_2001 };
 FIXTURE_VARIANT_ADD(files, year_1970) { MSEC, 0 };
 
@@ -49,7 +52,8 @@ static void make_file(const char *path)
 }
 
 /* The share is filled before the sandbox begins. */
-static void start(struct box *box, int64_t resolution, int64_t clock_start, const char *set_up)
+static void start(struct box *box, int64_t resolution, int64_t clock_start, bool pausable,
+		  const char *set_up)
 {
 	REQUIRE(!box_prepare(box) && !chdir(box->share));
 	for (size_t i = 0; i < ARRAY_SIZE(ages); i++) {
@@ -63,12 +67,19 @@ static void start(struct box *box, int64_t resolution, int64_t clock_start, cons
 	box->config.clock_resolution = resolution;
 	box->config.has_clock_start = clock_start != HOST_TIME;
 	box->config.clock_start = clock_start;
+	box->config.owned = pausable;
+	box->config.pausable = pausable;
+	pb_client_on_event(box->client, box_ignore_event, NULL);
 	REQUIRE(!box_register(box));
 }
 
-#define START(set_up) \
-	start(&self->box, variant->resolution, \
-	      variant->start + (variant->from_now ? now(CLOCK_REALTIME) : 0), set_up)
+#define START(set_up) do {								\
+	start(&self->box, variant->resolution,						\
+	      variant->start + (variant->from_now ? now(CLOCK_REALTIME) : 0),		\
+	      variant->paused, set_up);							\
+	if (variant->paused)								\
+		self->pauser = clock_box_pause_often(&self->box, 50 * MSEC, 20 * MSEC);	\
+} while (0)
 
 FIXTURE_SETUP(files)
 {
@@ -76,6 +87,8 @@ FIXTURE_SETUP(files)
 
 FIXTURE_TEARDOWN(files)
 {
+	if (self->pauser)
+		EXPECT_EQ(0, clock_box_stop_pausing(self->pauser));
 	EXPECT_EQ(0, box_destroy(&self->box));
 }
 
@@ -168,7 +181,8 @@ TEST_F_TIMEOUT(files, times, CLOCK_PATIENCE)
 	EXPECT_LE(mtime_of("new"), now(CLOCK_REALTIME));
 
 	/* Caches are keyed by old times, so they change only if they would be in the future. */
-	if (variant->from_now || variant->start == HOST_TIME || variant->start > born)
+	if ((variant->from_now && variant->start > -HOUR) || variant->start == HOST_TIME ||
+	    variant->start > born)
 		EXPECT_EQ(0, box_sh(&self->box, "test $(stat -c %%.9Y /share/3 | tr -d .) = %ld",
 				    mtime_of("3")));
 	EXPECT_EQ(0, call(&self->box, "set_times_read_back", born));
@@ -208,7 +222,7 @@ FIXTURE(year_2035) {
 
 FIXTURE_SETUP(year_2035)
 {
-	start(&self->box, MSEC, YEAR_2035, NULL);
+	start(&self->box, MSEC, YEAR_2035, false, NULL);
 }
 
 FIXTURE_TEARDOWN(year_2035)

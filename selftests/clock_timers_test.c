@@ -20,23 +20,43 @@
 
 FIXTURE(timers) {
 	struct box box;
+	pid_t pauser;
 };
 
 FIXTURE_VARIANT(timers) {
 	int64_t start;
+	bool paused;
 };
 
 FIXTURE_VARIANT_ADD(timers, set_back) { YEAR_2001 };
 FIXTURE_VARIANT_ADD(timers, set_forward) { YEAR_2200 };
+FIXTURE_VARIANT_ADD(timers, often_paused) { YEAR_2035, true };
+
+static int start(FIXTURE_DATA(timers) *self, const FIXTURE_VARIANT(timers) *variant, int64_t tick)
+{
+	if (!variant->paused)
+		return clock_box_start(&self->box, tick, variant->start);
+	REQUIRE(!clock_box_start_pausable(&self->box, tick, variant->start));
+	self->pauser = clock_box_pause_often(&self->box, 2 * TICK, 2 * TICK);
+	return 0;
+}
+
+static int end(FIXTURE_DATA(timers) *self)
+{
+	int failed = self->pauser && clock_box_stop_pausing(self->pauser);
+
+	self->pauser = 0;
+	return box_destroy(&self->box) ?: failed;
+}
 
 FIXTURE_SETUP(timers)
 {
-	ASSERT_EQ(0, clock_box_start(&self->box, TICK, variant->start));
+	ASSERT_EQ(0, start(self, variant, TICK));
 }
 
 FIXTURE_TEARDOWN(timers)
 {
-	EXPECT_EQ(0, box_destroy(&self->box));
+	EXPECT_EQ(0, end(self));
 }
 
 static void do_nothing(int signal)
@@ -242,8 +262,8 @@ INSIDE(receive_all_late)
 
 TEST_F_TIMEOUT(timers, a_wake_up_does_not_use_up_a_socket_s_time_out, CLOCK_PATIENCE)
 {
-	ASSERT_EQ(0, box_destroy(&self->box));
-	ASSERT_EQ(0, clock_box_start(&self->box, SECOND, variant->start));
+	ASSERT_EQ(0, end(self));
+	ASSERT_EQ(0, start(self, variant, SECOND));
 	EXPECT_EQ(0, clock_box_call(&self->box, "receive_all_late"));
 }
 

@@ -8,7 +8,7 @@
 
 #include "../hook.h"
 #include "../sandbox.h"
-#include "internal.h"
+#include "pause.h"
 
 /* For a host that could not measure its own counter. */
 #define FALLBACK_TSC_KHZ	1000000
@@ -48,12 +48,15 @@ struct pbox_clock *pbox_clock_create(const struct pbox_clock_config *config)
 	clock->files = pbox_file_times_get(config->model);
 	if (!clock->files)
 		goto free_page;
+	err = config->pausable ? pbox_pause_create(clock) : 0;
+	if (err)
+		goto put_files;
 
 	/* Its offsets can be reached only through a task in it, and the first freezes them. */
 	ns = pbox_real(copy_time_ns)(CLONE_NEWTIME, &init_user_ns, current->nsproxy->time_ns);
 	if (IS_ERR(ns)) {
 		err = PTR_ERR(ns);
-		goto put_files;
+		goto free_pause;
 	}
 
 	clock->time_ns = ns;
@@ -61,6 +64,8 @@ struct pbox_clock *pbox_clock_create(const struct pbox_clock_config *config)
 	pbox_tick_start(clock, config);
 	return clock;
 
+free_pause:
+	pbox_pause_free(clock);
 put_files:
 	pbox_file_times_put(clock->files);
 free_page:
@@ -78,6 +83,7 @@ void pbox_clock_free(struct pbox_clock *clock)
 	WRITE_ONCE(clock->page->served, 0);
 	put_page(virt_to_page(clock->page));
 	clock->time_ns->ns.ops->put(&clock->time_ns->ns);
+	pbox_pause_free(clock);
 	pbox_file_times_put(clock->files);
 	kfree_sensitive(clock);
 }
@@ -92,9 +98,9 @@ u64 pbox_clock_resolution(const struct pbox_clock *clock)
 	return clock->resolution;
 }
 
-s64 pbox_clock_offset(const struct pbox_clock *clock)
+s64 pbox_clock_offset(struct pbox_clock *clock)
 {
-	return clock->wall_offset;
+	return clock->wall_offset - pbox_tick_lag(clock);
 }
 
 int pbox_clock_init(void)
@@ -105,7 +111,7 @@ int pbox_clock_init(void)
 	      pbox_deadline_init() ?: pbox_timer_init() ?: pbox_file_times_init() ?:
 	      pbox_stamp_init() ?: pbox_cpu_time_init() ?: pbox_proc_init() ?:
 	      pbox_socket_times_init() ?: pbox_rtnetlink_init() ?: pbox_refuse_init() ?:
-	      pbox_vdso_init();
+	      pbox_pause_init() ?: pbox_vdso_init();
 	if (err)
 		return err;
 	err = pbox_tick_init();

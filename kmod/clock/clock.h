@@ -21,12 +21,14 @@ struct time_namespace;
  * @resolution: the mean step, in ns
  * @start: the first wall time, in ns since 1970
  * @has_start: if not set, the wall clock follows the host's
+ * @pausable: it may be paused; then it neither has a @model nor is one
  * @model: a clock to keep step with, in the place of all that; or NULL
  */
 struct pbox_clock_config {
 	u64 resolution;
 	u64 start;
 	bool has_start;
+	bool pausable;
 	const struct pbox_clock *model;
 };
 
@@ -37,8 +39,18 @@ void pbox_clock_free(struct pbox_clock *clock);
 /* The namespace that exec installs.  It lives at least as long as @clock. */
 struct time_namespace *pbox_clock_namespace(const struct pbox_clock *clock);
 u64 pbox_clock_resolution(const struct pbox_clock *clock);
-/* The sandbox's wall time less the host's. */
-s64 pbox_clock_offset(const struct pbox_clock *clock);
+/* The sandbox's wall time less the host's.  It falls during a pause. */
+s64 pbox_clock_offset(struct pbox_clock *clock);
+
+bool pbox_clock_pausable(const struct pbox_clock *clock);
+bool pbox_clock_paused(const struct pbox_clock *clock);
+/*
+ * Stops a pausable clock, its timers and its sandbox's tasks, or lets them go on.
+ * Once it has stopped them, none is in user mode.  Sleeps.
+ */
+int pbox_clock_pause(struct pbox_clock *clock, bool paused);
+/* For any clock, when its sandbox ends: ends a pause, and refuses more.  Sleeps. */
+void pbox_clock_release(struct pbox_clock *clock);
 
 /* -EACCES for a file of the kernel's that tells the time, or else 0.  Does not sleep. */
 int pbox_clock_check_open(const struct file *file);

@@ -5,13 +5,50 @@
  * to whenever a task is scheduled.
  */
 #include <linux/aio_abi.h>
+#include <linux/compat.h>
 #include <linux/hrtimer.h>
 #include <linux/sched.h>
 #include <linux/timekeeping.h>
+#include <uapi/linux/futex.h>
+#include <asm/syscall.h>
 
 #include "../hook.h"
 #include "../sandbox.h"
-#include "internal.h"
+#include "pause.h"
+
+/* The kernel has no header of these that goes with the 64-bit ones. */
+#define NR_I386_IPC			117
+#define NR_I386_FUTEX			240
+#define NR_I386_SEMTIMEDOP_TIME64	420
+#define NR_I386_FUTEX_TIME64		422
+
+static bool in_call(int nr, int nr_i386, int other_nr_i386)
+{
+	int call = syscall_get_nr(current, current_pt_regs());
+
+	if (in_ia32_syscall())
+		return call == nr_i386 || call == other_nr_i386;
+	return (call & ~__X32_SYSCALL_BIT) == nr;
+}
+
+/*
+ * A few calls turn a length into a deadline by ktime_get(), which knows of no pause,
+ * and cannot be hooked.  Only the call tells such a deadline from the caller's own.
+ */
+static bool in_relative_futex_wait(void)
+{
+	unsigned long args[6];
+
+	syscall_get_arguments(current, current_pt_regs(), args);
+	return in_call(__NR_futex, NR_I386_FUTEX, NR_I386_FUTEX_TIME64) &&
+	       ((int)args[1] & FUTEX_CMD_MASK) == FUTEX_WAIT;
+}
+
+static bool in_counted_wait(void)
+{
+	return in_call(__NR_semtimedop, NR_I386_IPC, NR_I386_SEMTIMEDOP_TIME64) ||
+	       in_call(__NR_io_uring_enter, __NR_io_uring_enter, __NR_io_uring_enter);
+}
 
 /* For a wait that has to stay relative.  One that has a length keeps some. */
 static ktime_t duration_to_edge(struct pbox_clock *clock, ktime_t duration)
@@ -21,7 +58,7 @@ static ktime_t duration_to_edge(struct pbox_clock *clock, ktime_t duration)
 	if (duration <= 0)
 		return duration;
 	end = pbox_tick_after(clock, CLOCK_MONOTONIC, duration);
-	return end == KTIME_MAX ? end : max(end - ktime_get(), 1LL);
+	return end == KTIME_MAX ? end : max(end - pbox_tick_now(clock, CLOCK_MONOTONIC), 1LL);
 }
 
 static ktime_t to_edge(struct pbox_clock *clock, ktime_t time, enum hrtimer_mode mode, clockid_t id)
@@ -33,10 +70,25 @@ static ktime_t to_edge(struct pbox_clock *clock, ktime_t time, enum hrtimer_mode
 
 PBOX_WRAP(3, long, hrtimer_nanosleep, ktime_t, time, enum hrtimer_mode, mode, clockid_t, id)
 {
-	long ret = pbox_real(hrtimer_nanosleep)(to_edge(sb->clock, time, mode, id), mode, id);
+	struct pbox_clock *clock = sb->clock;
+	/* The task's slack becomes its timer's, and must not pass for the mark. */
+	bool clash = clock->pause && current->timer_slack_ns == clock->pause->mark;
+	ktime_t end = 0;
+	long ret;
+
+	if (clock->pause && mode & HRTIMER_MODE_REL)
+		end = pbox_tick_after(clock, id == CLOCK_REALTIME ? CLOCK_MONOTONIC : id, time);
+	if (clash)
+		current->timer_slack_ns = 0;
+	ret = pbox_real(hrtimer_nanosleep)(to_edge(clock, time, mode, id), mode, id);
+	if (clash)
+		current->timer_slack_ns = clock->pause->mark;
+	/* A restart makes a timer without the mark. */
+	if (clock->pause && ret == -ERESTART_RESTARTBLOCK)
+		current->restart_block.nanosleep.expires = end;
 
 	/* A sleep can be over before the task has left the CPU. */
-	pbox_tick_update(sb->clock);
+	pbox_tick_update(clock);
 	return ret;
 }
 
@@ -44,6 +96,7 @@ PBOX_WRAP(2, int, nanosleep_copyout, struct restart_block *, restart, struct tim
 {
 	ktime_t expiry = ktime_add_safe(ktime_get(), timespec64_to_ktime(*left));
 
+	expiry = pbox_park_own(sb->clock, CLOCK_MONOTONIC, expiry);
 	*left = ktime_to_timespec64(pbox_tick_left(sb->clock, CLOCK_MONOTONIC, expiry));
 	return pbox_real(nanosleep_copyout)(restart, left);
 }
@@ -55,10 +108,11 @@ PBOX_WRAP(4, struct hrtimer_sleeper *, futex_setup_timer, ktime_t *, deadline,
 
 	if (!pbox_real(futex_setup_timer)(deadline, sleeper, flags, slack))
 		return NULL;
-	/* *deadline must not change: a wait that is restarted passes it again. */
+	/* A restart is another call, and passes *deadline again.  So that must not be an edge. */
+	if (sb->clock->pause && in_relative_futex_wait())
+		*deadline = pbox_park_counted(sb->clock, CLOCK_MONOTONIC, *deadline);
 	timer = &sleeper->timer;
-	hrtimer_set_expires_range_ns(timer, pbox_tick_reaching(sb->clock, timer->base->clockid,
-							       *deadline), slack);
+	hrtimer_set_expires(timer, pbox_tick_reaching(sb->clock, timer->base->clockid, *deadline));
 	return sleeper;
 }
 
@@ -73,9 +127,13 @@ PBOX_CHECK(4, struct hrtimer_sleeper *, futex_setup_timer, ktime_t *, deadline,
 PBOX_WRAP(4, int, schedule_hrtimeout_range_clock, ktime_t *, time, u64, slack,
 	  enum hrtimer_mode, mode, clockid_t, id)
 {
-	ktime_t edge = to_edge(sb->clock, *time, mode, id);
-	int ret = pbox_real(schedule_hrtimeout_range_clock)(&edge, slack, mode, id);
+	ktime_t edge = *time;
+	int ret;
 
+	if (sb->clock->pause && !(mode & HRTIMER_MODE_REL) && in_counted_wait())
+		edge = pbox_park_counted(sb->clock, id, edge);
+	edge = to_edge(sb->clock, edge, mode, id);
+	ret = pbox_real(schedule_hrtimeout_range_clock)(&edge, 0, mode, id);
 	pbox_tick_update(sb->clock);
 	return ret;
 }
@@ -116,8 +174,16 @@ PBOX_WRAP(1, long, schedule_timeout, long, timeout)
 {
 	long began = pbox_tick_update(sb->clock) / TICK_NSEC;
 	ktime_t duration = duration_to_edge(sb->clock, timeout * TICK_NSEC);
+	bool woken;
 
-	if (!pbox_real(schedule_timeout)(max_t(long, DIV_ROUND_UP(duration, TICK_NSEC), timeout)))
+	/* A timer of the wheel could not be parked. */
+	if (sb->clock->pause)
+		woken = pbox_real(schedule_hrtimeout_range_clock)(&duration, 0, HRTIMER_MODE_REL,
+								  CLOCK_MONOTONIC);
+	else
+		woken = pbox_real(schedule_timeout)(max_t(long, DIV_ROUND_UP(duration, TICK_NSEC),
+							  timeout));
+	if (!woken)
 		return 0;
 	return max_t(long, timeout - (pbox_tick_update(sb->clock) / TICK_NSEC - began), 0);
 }

@@ -4,7 +4,7 @@
  * sense on the host.  A sandbox sees them through a map that keeps their order
  * and puts none of the past in its future:
  *
- * - Stamps from after its birth move by the wall offset.
+ * - Stamps from after its birth move by the wall offset, less the pauses before them.
  * - Older stamps stay as they are, since caches are keyed by them.
  * - If the clock was set back, the older stamps that would lie in the future are
  *   squeezed into the last moments before the start.
@@ -13,7 +13,10 @@
  *   birth.  The host gives out no such stamps, as its next is a jiffy later, and
  *   nor does stamp.c.
  *
- * With no offset the map changes nothing.
+ * - If it is pausable, it remembers times in its future too, since it cannot know
+ *   what pauses will come before them.
+ *
+ * With no offset and no pause the map changes nothing.
  */
 #include <linux/fs.h>
 #include <linux/math64.h>
@@ -23,7 +26,7 @@
 #include "../hook.h"
 #include "../limits.h"
 #include "../sandbox.h"
-#include "internal.h"
+#include "pause.h"
 
 /* The most that the squeezed stamps take up, and the least that 1970 must leave them. */
 #define SQUEEZE_MAX	(60 * NSEC_PER_SEC)
@@ -87,7 +90,8 @@ static void stamp_to_time(struct pbox_clock *clock, struct timespec64 *ts)
 		if (known)
 			*ts = ns_to_timespec64(known->time);
 		else
-			add_ns(ts, clock->wall_offset);
+			add_ns(ts, clock->wall_offset -
+				   pbox_lag_of_stamp(clock, CLOCK_REALTIME, stamp));
 	} else if (clock->wall_offset < 0) {
 		struct squeeze s = squeeze_of(clock);
 
@@ -135,6 +139,22 @@ static s64 remember(struct pbox_file_times *files, s64 time)
 	return files->born + known->distance;
 }
 
+static s64 find_stamp(struct pbox_file_times *files, s64 time)
+{
+	s64 stamp;
+
+	mutex_lock(&files->lock);
+	stamp = remember(files, time);
+	mutex_unlock(&files->lock);
+	return stamp;
+}
+
+static void shift_to_host(struct pbox_clock *clock, struct timespec64 *ts)
+{
+	add_ns(ts, -clock->wall_offset);
+	add_ns(ts, pbox_lag_of_own(clock, CLOCK_REALTIME, timespec64_to_ns(ts)));
+}
+
 /* The inverse: the stamp that reads back as *@ts. */
 static int time_to_stamp(struct pbox_clock *clock, struct timespec64 *ts)
 {
@@ -146,19 +166,27 @@ static int time_to_stamp(struct pbox_clock *clock, struct timespec64 *ts)
 		return 0;
 	time = timespec64_to_ns(ts);
 
+	if (clock->pause && time != KTIME_MAX && time > pbox_tick_read(clock, CLOCK_REALTIME)) {
+		stamp = find_stamp(files, time);
+		if (stamp < 0)
+			return stamp;
+		if (stamp != files->born) {
+			*ts = ns_to_timespec64(stamp);
+			return 0;
+		}
+	}
+
 	if (clock->wall_offset < 0) {
 		struct squeeze s = squeeze_of(clock);
 
 		if (time > s.high)
-			add_ns(ts, -clock->wall_offset);
+			shift_to_host(clock, ts);
 		else if (time > s.low)
 			*ts = ns_to_timespec64(unsqueezed(&s, time));
 	} else if (time > files->born + PBOX_FILE_TIMES_MAX + clock->wall_offset) {
-		add_ns(ts, -clock->wall_offset);
+		shift_to_host(clock, ts);
 	} else if (time > files->born) {
-		mutex_lock(&files->lock);
-		stamp = remember(files, time);
-		mutex_unlock(&files->lock);
+		stamp = find_stamp(files, time);
 		if (stamp < 0)
 			return stamp;
 		*ts = ns_to_timespec64(stamp);
@@ -183,7 +211,7 @@ static int check_stat(struct pbox_clock *clock, const struct kstat *stat)
 
 	if (timespec64_to_ns(&stat->ctime) > shown - clock->wall_offset)
 		pbox_tick_update(clock);
-	return clock->wall_offset ? PBOX_DIVERT : 0;
+	return clock->wall_offset || clock->pause ? PBOX_DIVERT : 0;
 }
 
 /* Times are mapped on their way out only: overlayfs copies them up as they are. */
@@ -240,7 +268,7 @@ PBOX_WRAP(2, int, cp_stat64, void __user *, to, struct kstat *, stat)
 
 PBOX_CHECK(2, int, vfs_utimes, const struct path *, path, struct timespec64 *, times)
 {
-	return times && sb->clock->wall_offset ? PBOX_DIVERT : 0;
+	return times && (sb->clock->wall_offset || sb->clock->pause) ? PBOX_DIVERT : 0;
 }
 
 PBOX_WRAP(2, int, vfs_utimes, const struct path *, path, struct timespec64 *, times)

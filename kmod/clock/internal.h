@@ -8,7 +8,8 @@
  * function of k, so a deadline can be moved to the edge at which the sandbox's
  * clock reaches it.
  *
- * A "host time" here is on the host's clock of the same id.
+ * A "host time" here is on the host's clock of the same id, less the pauses that
+ * the sandbox's has had.  pause.h turns those into true ones.
  */
 #ifndef _PBOX_CLOCK_INTERNAL_H
 #define _PBOX_CLOCK_INTERNAL_H
@@ -24,6 +25,9 @@
 
 #include "clock.h"
 #include "page.h"
+
+/* A periodic timer that was moved to its next edge has this slack.  A new one has none. */
+#define SLACK_AT_EDGE	1
 
 /**
  * struct pbox_file_times - how a sandbox sees file times; see filetime.c
@@ -53,14 +57,17 @@ struct pbox_file_times {
  * @time_ns: holds the monotonic and boot offsets, which the kernel applies
  * @files: its file times
  * @tsc_khz: the rate of the emulated time-stamp counter
- * @lock: guards changes to @page and @next_edge; innermost, and taken under the
- *	runqueue's lock
- * @next_edge: the host's monotonic time until which @page is current
+ * @pause: NULL unless it is pausable
+ * @lock: guards changes to @page, @next_edge, @lag and @stopped; innermost, and
+ *	taken under the runqueue's lock
+ * @next_edge: the true monotonic time until which @page is current
+ * @lag: the length of the pauses that are over
+ * @stopped: the monotonic time at which it stands, or KTIME_MAX if it runs
  * @last_reading: for the processes that have no vDSO to keep theirs
  * @last_tsc: what rdtsc gave last
  * @last_stamp: the latest file time, if the ticks are longer than a jiffy
  *
- * @origin, @wall_offset and @time_ns are all that ties the clock to the host's.
+ * @origin, @wall_offset, @time_ns and @lag are all that ties the clock to the host's.
  * Fields above @lock are fixed.
  */
 struct pbox_clock {
@@ -72,20 +79,34 @@ struct pbox_clock {
 	struct time_namespace *time_ns;
 	struct pbox_file_times *files;
 	u32 tsc_khz;
+	struct pbox_pause *pause;
 	raw_spinlock_t lock;
 	ktime_t next_edge;
+	s64 lag;
+	ktime_t stopped;
 	atomic_long_t last_reading ____cacheline_aligned;
 	atomic64_t last_tsc;
 	atomic_long_t last_stamp;
 };
 
-/* tick.c.  Only the first three may sleep. */
+/* ticker.c.  Only the first two may sleep. */
 int pbox_tick_init(void);
 void pbox_tick_exit(void);
-/* Sets the edges and the offsets, and fills the page. */
-void pbox_tick_start(struct pbox_clock *clock, const struct pbox_clock_config *config);
 /* Keeps the page current for the caller, who may have joined since it was scheduled. */
 void pbox_tick_follow(struct pbox_clock *clock);
+/* On each CPU, after a pause has begun or ended: the CPU looks at its task and its timers. */
+void pbox_tick_kick(void *unused);
+
+/* tick.c.  Only the first may sleep: it sets the edges and the offsets, and fills the page. */
+void pbox_tick_start(struct pbox_clock *clock, const struct pbox_clock_config *config);
+/* A monotonic time as one of the clock @id. */
+ktime_t pbox_tick_on_clock(ktime_t monotonic, clockid_t id);
+/* The host time now. */
+ktime_t pbox_tick_now(struct pbox_clock *clock, clockid_t id);
+/* How far that is behind the true time. */
+s64 pbox_tick_lag(struct pbox_clock *clock);
+/* Makes the page current, under the clock's lock. */
+void pbox_tick_refresh(struct pbox_clock *clock);
 /* Makes the page current, and returns its elapsed time. */
 s64 pbox_tick_update(struct pbox_clock *clock);
 /* The current tick on a clock that the page serves, with no nudge. */

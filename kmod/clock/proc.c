@@ -9,7 +9,7 @@
 
 #include "../hook.h"
 #include "../sandbox.h"
-#include "internal.h"
+#include "pause.h"
 
 #define NSEC_PER_CLOCK_T	(NSEC_PER_SEC / USER_HZ)
 /* In /proc/PID/stat, the start time is this many fields after the name. */
@@ -98,7 +98,8 @@ static void replace_number(struct seq_file *m, size_t at, s64 number)
 static int replace_start_time(struct pbox_clock *clock, struct seq_file *m,
 			      const struct task_struct *task)
 {
-	s64 start = pbox_tick_shown_at(clock, CLOCK_BOOTTIME, task->start_boottime);
+	s64 lag = pbox_lag_of_stamp(clock, CLOCK_MONOTONIC, task->start_time);
+	s64 start = pbox_tick_shown_at(clock, CLOCK_BOOTTIME, task->start_boottime - lag);
 	size_t at = m->count;
 	int i;
 

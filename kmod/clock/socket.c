@@ -9,10 +9,12 @@
 
 #include "../hook.h"
 #include "../sandbox.h"
-#include "internal.h"
+#include "pause.h"
 
 static struct timespec64 seen(struct pbox_clock *clock, ktime_t stamp)
 {
+	if (clock->pause)
+		stamp -= pbox_lag_of_stamp(clock, CLOCK_MONOTONIC, stamp - ktime_mono_to_real(0));
 	return ns_to_timespec64(max(pbox_tick_shown_at(clock, CLOCK_REALTIME, stamp), 0LL));
 }
 

@@ -14,7 +14,7 @@
 #include "../hook.h"
 #include "../limits.h"
 #include "../sandbox.h"
-#include "internal.h"
+#include "pause.h"
 
 /* From the check of a function that returns nothing: its work is done, so skip it. */
 #define ANSWERED	(-EALREADY)
@@ -47,24 +47,30 @@ static ktime_t next_stamp(struct pbox_clock *clock)
 	return next;
 }
 
+/* The host must not find a paused sandbox's files older than they are. */
+static ktime_t with_pauses(struct pbox_clock *clock, ktime_t stamp)
+{
+	return clock->pause ? stamp + pbox_lag_of_own(clock, CLOCK_REALTIME, stamp) : stamp;
+}
+
 /* current_time() is inlined in its busiest callers, and this is what it reads. */
 PBOX_CHECK(1, void, ktime_get_coarse_real_ts64, struct timespec64 *, ts)
 {
-	*ts = ktime_to_timespec64(next_stamp(sb->clock));
+	*ts = ktime_to_timespec64(with_pauses(sb->clock, next_stamp(sb->clock)));
 	return ANSWERED;
 }
 
 /* sysfs and cgroups stamp a file with this when its attributes are first listed. */
 PBOX_CHECK(1, void, ktime_get_real_ts64, struct timespec64 *, ts)
 {
-	*ts = ktime_to_timespec64(next_stamp(sb->clock));
+	*ts = ktime_to_timespec64(with_pauses(sb->clock, next_stamp(sb->clock)));
 	return ANSWERED;
 }
 
 /* For System V objects and terminals.  PBOX_WRAP() needs an argument, and this has none. */
 static time64_t real_seconds(struct pbox_sandbox *sb)
 {
-	time64_t seconds = stamp_now(sb->clock) / NSEC_PER_SEC;
+	time64_t seconds = with_pauses(sb->clock, stamp_now(sb->clock)) / NSEC_PER_SEC;
 
 	pbox_hook_leave(&sb);
 	return seconds;
@@ -73,9 +79,12 @@ static time64_t real_seconds(struct pbox_sandbox *sb)
 static_assert(__same_type(ktime_get_real_seconds, time64_t (void)));
 
 /* A time of 0 means "never". */
-static long seen(const struct pbox_clock *clock, long stamp)
+static long seen(struct pbox_clock *clock, long seconds)
 {
-	return stamp ? max((stamp * NSEC_PER_SEC + clock->wall_offset) / NSEC_PER_SEC, 1LL) : 0;
+	ktime_t stamp = seconds * NSEC_PER_SEC;
+
+	stamp -= pbox_lag_of_stamp(clock, CLOCK_REALTIME, stamp);
+	return seconds ? max((stamp + clock->wall_offset) / NSEC_PER_SEC, 1LL) : 0;
 }
 
 PBOX_WRAP(4, int, msgctl_stat, struct ipc_namespace *, ns, int, id, int, cmd,

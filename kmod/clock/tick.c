@@ -2,10 +2,8 @@
 /* The ticks: where their edges lie, and keeping the page current. */
 #include <linux/hrtimer.h>
 #include <linux/overflow.h>
-#include <linux/percpu.h>
 #include <linux/random.h>
 #include <linux/time_namespace.h>
-#include <linux/tracepoint.h>
 
 #include "../sandbox.h"
 #include "internal.h"
@@ -56,19 +54,53 @@ ktime_t pbox_tick_period(const struct pbox_clock *clock, ktime_t period)
 	return roundup(min(period, LAST_DEADLINE), clock->resolution);
 }
 
-/* It moves when the host sets its clock or wakes from suspend; the sandbox follows. */
-static ktime_t host_origin(const struct pbox_clock *clock, clockid_t id)
+ktime_t pbox_tick_on_clock(ktime_t monotonic, clockid_t id)
 {
 	switch (id) {
 	case CLOCK_REALTIME:
-		return ktime_mono_to_real(clock->origin);
+		return ktime_mono_to_real(monotonic);
 	case CLOCK_BOOTTIME:
-		return ktime_mono_to_any(clock->origin, TK_OFFS_BOOT);
+		return ktime_mono_to_any(monotonic, TK_OFFS_BOOT);
 	case CLOCK_TAI:
-		return ktime_mono_to_any(clock->origin, TK_OFFS_TAI);
+		return ktime_mono_to_any(monotonic, TK_OFFS_TAI);
 	default:
-		return clock->origin;
+		return monotonic;
 	}
+}
+
+/* It moves when the host sets its clock or wakes from suspend; the sandbox follows. */
+static ktime_t host_origin(const struct pbox_clock *clock, clockid_t id)
+{
+	return pbox_tick_on_clock(clock->origin, id);
+}
+
+/* The monotonic host time, of which *@lag is how far it is behind the true one. */
+static ktime_t read_own(struct pbox_clock *clock, s64 *lag)
+{
+	unsigned long flags;
+	ktime_t now, own;
+
+	raw_spin_lock_irqsave(&clock->lock, flags);
+	now = ktime_get();
+	own = min(now - clock->lag, clock->stopped);
+	raw_spin_unlock_irqrestore(&clock->lock, flags);
+	*lag = now - own;
+	return own;
+}
+
+ktime_t pbox_tick_now(struct pbox_clock *clock, clockid_t id)
+{
+	s64 lag;
+
+	return pbox_tick_on_clock(clock->pause ? read_own(clock, &lag) : ktime_get(), id);
+}
+
+s64 pbox_tick_lag(struct pbox_clock *clock)
+{
+	s64 lag;
+
+	read_own(clock, &lag);
+	return lag;
 }
 
 static ktime_t edge(const struct pbox_clock *clock, ktime_t origin, s64 tick)
@@ -114,24 +146,29 @@ static bool is_current(const struct pbox_clock *clock, ktime_t now)
 			host_origin(clock, CLOCK_REALTIME) + wall_shift(clock);
 }
 
+void pbox_tick_refresh(struct pbox_clock *clock)
+{
+	ktime_t now = min(ktime_get() - clock->lag, clock->stopped), next = KTIME_MAX;
+	s64 tick = tick_at(clock, EDGES_OF_TIME, now - clock->origin);
+
+	if (clock->stopped == KTIME_MAX)
+		next = edge(clock, clock->origin, tick + 1) + clock->lag;
+	publish_offsets(clock);
+	WRITE_ONCE(clock->page->elapsed, tick * clock->resolution);
+	/* Pairs with the load above. */
+	smp_store_release(&clock->next_edge, next);
+}
+
 s64 pbox_tick_update(struct pbox_clock *clock)
 {
 	unsigned long flags;
-	ktime_t now;
-	s64 tick;
 
 	if (is_current(clock, ktime_get()))
 		return READ_ONCE(clock->page->elapsed);
 
 	raw_spin_lock_irqsave(&clock->lock, flags);
-	now = ktime_get();
-	if (!is_current(clock, now)) {
-		tick = tick_at(clock, EDGES_OF_TIME, now - clock->origin);
-		publish_offsets(clock);
-		WRITE_ONCE(clock->page->elapsed, tick * clock->resolution);
-		/* Pairs with the load above. */
-		smp_store_release(&clock->next_edge, edge(clock, clock->origin, tick + 1));
-	}
+	if (!is_current(clock, ktime_get()))
+		pbox_tick_refresh(clock);
 	raw_spin_unlock_irqrestore(&clock->lock, flags);
 	return READ_ONCE(clock->page->elapsed);
 }
@@ -197,6 +234,7 @@ void pbox_tick_start(struct pbox_clock *clock, const struct pbox_clock_config *c
 		start_afresh(clock, config);
 
 	raw_spin_lock_init(&clock->lock);
+	clock->stopped = KTIME_MAX;
 	clock->page->served = SERVED_CLOCKS;
 	clock->page->nudged = NUDGED_CLOCKS;
 	clock->page->nudge_max = clock->resolution / 2;
@@ -275,89 +313,4 @@ ktime_t pbox_tick_left(struct pbox_clock *clock, clockid_t id, ktime_t expiry)
 	s64 left = (due - 1) * clock->resolution - latest_reading(clock);
 
 	return (max(left, 0LL) / NSEC_PER_USEC + 1) * NSEC_PER_USEC;
-}
-
-/*
- * Each CPU ticks for the sandbox that it is running, if any.  So a page is kept
- * current by the very CPUs that read it, an idle sandbox takes no ticks, and no
- * timer points to a clock.
- */
-static DEFINE_PER_CPU(struct hrtimer, tickers);
-static struct tracepoint *sched_switch;
-
-static enum hrtimer_restart ticker_fired(struct hrtimer *ticker)
-{
-	struct pbox_sandbox *sb = pbox_sandbox_of(current);
-
-	/* A CPU that goes offline leaves its timers to another. */
-	if (!sb || ticker != this_cpu_ptr(&tickers))
-		return HRTIMER_NORESTART;
-	pbox_tick_update(sb->clock);
-	hrtimer_set_expires(ticker, READ_ONCE(sb->clock->next_edge));
-	return HRTIMER_RESTART;
-}
-
-/* Interrupts are off.  A pinned hard timer may start under the runqueue's lock, as hrtick does. */
-static void follow(struct pbox_clock *clock)
-{
-	struct hrtimer *ticker = this_cpu_ptr(&tickers);
-	ktime_t next;
-
-	pbox_tick_update(clock);
-	next = READ_ONCE(clock->next_edge);
-	if (!hrtimer_is_queued(ticker) || hrtimer_get_expires(ticker) > next ||
-	    READ_ONCE(ticker->base)->cpu_base->cpu != smp_processor_id())
-		hrtimer_start(ticker, next, HRTIMER_MODE_ABS_PINNED_HARD);
-}
-
-void pbox_tick_follow(struct pbox_clock *clock)
-{
-	unsigned long flags;
-
-	local_irq_save(flags);
-	follow(clock);
-	local_irq_restore(flags);
-}
-
-static void task_switched(void *unused, bool preempt, struct task_struct *prev,
-			  struct task_struct *next, unsigned int prev_state)
-{
-	struct pbox_sandbox *sb = pbox_sandbox_of(next);
-
-	if (sb)
-		follow(sb->clock);
-}
-
-static void find_sched_switch(struct tracepoint *tp, void *unused)
-{
-	if (!strcmp(tp->name, "sched_switch"))
-		sched_switch = tp;
-}
-
-int pbox_tick_init(void)
-{
-	int cpu;
-
-	for_each_possible_cpu(cpu) {
-		struct hrtimer *ticker = per_cpu_ptr(&tickers, cpu);
-
-		hrtimer_init(ticker, CLOCK_MONOTONIC, HRTIMER_MODE_ABS_PINNED_HARD);
-		ticker->function = ticker_fired;
-	}
-	for_each_kernel_tracepoint(find_sched_switch, NULL);
-	if (!sched_switch) {
-		pr_err("cannot find the sched_switch tracepoint\n");
-		return -ENOENT;
-	}
-	return tracepoint_probe_register(sched_switch, task_switched, NULL);
-}
-
-void pbox_tick_exit(void)
-{
-	int cpu;
-
-	tracepoint_probe_unregister(sched_switch, task_switched, NULL);
-	tracepoint_synchronize_unregister();
-	for_each_possible_cpu(cpu)
-		hrtimer_cancel(per_cpu_ptr(&tickers, cpu));
 }

@@ -18,16 +18,13 @@
 #include "../compat.h"
 #include "../hook.h"
 #include "../sandbox.h"
-#include "internal.h"
+#include "pause.h"
 
 /* The kinds of timer, and the first entries of the table of hooks. */
 enum kind {
 	TIMERFD, POSIX_TIMER, ITIMER, SLEEP, URING_TIMEOUT, URING_LINK_TIMEOUT, URING_WAIT,
 	URING_MIN_WAIT,
 };
-
-/* A periodic timer that was moved to its next edge has this slack.  A new one has none. */
-#define SLACK_AT_EDGE	1
 
 static unsigned long site_of(enum kind kind);
 
@@ -93,17 +90,37 @@ static bool is_uring_request(const struct hrtimer *timer)
 	return is_kind(timer, URING_TIMEOUT) || is_kind(timer, URING_LINK_TIMEOUT);
 }
 
+static bool is_moved_at_start(const struct hrtimer *timer)
+{
+	return is_kind(timer, TIMERFD) || is_kind(timer, ITIMER) || is_uring_request(timer) ||
+	       is_uring_wait(timer);
+}
+
+/* Of these kinds, the host gives slack to its sleeps alone. */
+bool pbox_timer_belongs(const struct pbox_clock *clock, const struct hrtimer *timer)
+{
+	const struct task_struct *task;
+
+	if (!is_kind(timer, SLEEP))
+		return is_kind(timer, POSIX_TIMER) || is_moved_at_start(timer);
+	/* A task does not change its namespaces while its sleeper is queued. */
+	task = container_of(timer, struct hrtimer_sleeper, timer)->task;
+	return task && task->nsproxy && task->nsproxy->time_ns == clock->time_ns;
+}
+
 /* Starting */
 
 PBOX_CHECK(4, void, hrtimer_start_range_ns, struct hrtimer *, timer, ktime_t, time, u64, slack,
 	   enum hrtimer_mode, mode)
 {
+	if (sb->clock->pause)
+		return is_kind(timer, SLEEP) || is_kind(timer, POSIX_TIMER) ||
+		       is_moved_at_start(timer) ? PBOX_DIVERT : 0;
 	if (slack == SLACK_AT_EDGE)
 		return 0;
 	if (is_kind(timer, SLEEP))
 		return slack ? PBOX_DIVERT : 0;
-	return is_kind(timer, TIMERFD) || is_kind(timer, ITIMER) || is_uring_request(timer) ||
-	       is_uring_wait(timer) ? PBOX_DIVERT : 0;
+	return is_moved_at_start(timer) ? PBOX_DIVERT : 0;
 }
 
 /* io_uring does not apply the time namespace. */
@@ -121,46 +138,81 @@ static ktime_t leave_namespace(const struct pbox_clock *clock, clockid_t id, kti
 	return check_sub_overflow(time, offset, &time) ? KTIME_MAX : time;
 }
 
+/* The edge at which a timer that has just been set is to expire. */
+static ktime_t first_edge(struct pbox_clock *clock, struct hrtimer *timer, clockid_t id,
+			  ktime_t time, enum hrtimer_mode mode)
+{
+	if (mode & HRTIMER_MODE_REL)
+		return pbox_tick_after(clock, id, time);
+	if (end_at_minimum(timer) || (is_uring_wait(timer) && !uring_wait_is_absolute()))
+		time = pbox_park_counted(clock, id, time);
+	else if (is_uring_request(timer) || is_uring_wait(timer))
+		time = leave_namespace(clock, id, time);
+	return pbox_tick_reaching(clock, id, time);
+}
+
+/* For a pausable clock, which sees every start of a timer and not just the first. */
+static ktime_t own_deadline(struct pbox_clock *clock, struct hrtimer *timer, clockid_t id,
+			    ktime_t time, u64 slack, enum hrtimer_mode mode)
+{
+	if (is_kind(timer, SLEEP) && mode & HRTIMER_MODE_REL)
+		return ktime_add_safe(pbox_tick_now(clock, id), time);
+	if (slack == clock->pause->mark)
+		return pbox_park_own(clock, id, time);
+	if (slack == SLACK_AT_EDGE || !is_moved_at_start(timer))
+		return time;
+	return first_edge(clock, timer, id, time, mode);
+}
+
 PBOX_WRAP(4, void, hrtimer_start_range_ns, struct hrtimer *, timer, ktime_t, time, u64, slack,
 	  enum hrtimer_mode, mode)
 {
 	clockid_t id = READ_ONCE(timer->base)->clockid;
+	struct pbox_clock *clock = sb->clock;
+	bool sleep = is_kind(timer, SLEEP);
+	unsigned long flags;
 
-	/* A sleep is at its edge already.  Its slack is a delay that the task can choose. */
-	if (is_kind(timer, SLEEP)) {
+	/*
+	 * A sleep is at its edge already.  Its slack is a delay that the task can choose.
+	 * The kernel's own delays cannot be interrupted, and go on during a pause.
+	 */
+	if (sleep && (!clock->pause || get_current_state() & (TASK_UNINTERRUPTIBLE | TASK_WAKEKILL))) {
 		pbox_real(hrtimer_start_range_ns)(timer, time, 0, mode);
 		return;
 	}
-
-	if (mode & HRTIMER_MODE_REL) {
-		time = pbox_tick_after(sb->clock, id, time);
-	} else if (end_at_minimum(timer)) {
-		time = pbox_tick_reaching(sb->clock, id, time);
-	} else {
-		if (is_uring_request(timer) || (is_uring_wait(timer) && uring_wait_is_absolute()))
-			time = leave_namespace(sb->clock, id, time);
-		time = pbox_tick_reaching(sb->clock, id, time);
+	if (!clock->pause) {
+		pbox_real(hrtimer_start_range_ns)(timer, first_edge(clock, timer, id, time, mode),
+						  slack, mode & ~HRTIMER_MODE_REL);
+		return;
 	}
-	pbox_real(hrtimer_start_range_ns)(timer, time, slack, mode & ~HRTIMER_MODE_REL);
+	/* A futex that was woken in vain has read its expiry back, perhaps as that was moved. */
+	if (sleep && hrtimer_is_queued(timer))
+		return;
+
+	raw_spin_lock_irqsave(&clock->pause->timers_lock, flags);
+	time = pbox_park_place(clock, id, own_deadline(clock, timer, id, time, slack, mode));
+	pbox_real(hrtimer_start_range_ns)(timer, time, clock->pause->mark, mode & ~HRTIMER_MODE_REL);
+	raw_spin_unlock_irqrestore(&clock->pause->timers_lock, flags);
 }
 
 PBOX_WRAP(4, void, common_hrtimer_arm, struct k_itimer *, timer, ktime_t, time, bool, absolute,
 	  bool, sigev_none)
 {
+	struct hrtimer *hrtimer = &timer->it.real.timer;
 	clockid_t id = timer->it_clock;
 
 	/* While its signal is ignored, it repeats in its interrupt, where no hook is. */
 	timer->it_interval = pbox_tick_period(sb->clock, timer->it_interval);
 
 	/* A relative timer on the wall clock must not move when the host sets that. */
-	if (absolute || id != CLOCK_REALTIME) {
-		time = absolute ? pbox_tick_reaching(sb->clock, id, time) :
-				  pbox_tick_after(sb->clock, id, time);
-		absolute = true;
-	} else {
-		time = max(pbox_tick_after(sb->clock, CLOCK_MONOTONIC, time) - ktime_get(), 1LL);
-	}
-	pbox_real(common_hrtimer_arm)(timer, time, absolute, sigev_none);
+	if (!absolute && id == CLOCK_REALTIME)
+		id = CLOCK_MONOTONIC;
+	/* Told that it has no signal, the kernel sets it up and does not start it. */
+	pbox_real(common_hrtimer_arm)(timer, time, absolute, true);
+	hrtimer_set_expires(hrtimer, absolute ? pbox_tick_reaching(sb->clock, id, time) :
+						pbox_tick_after(sb->clock, id, time));
+	if (!sigev_none)
+		hrtimer_start_expires(hrtimer, HRTIMER_MODE_ABS);
 }
 
 /* Repeating.  The kernel does this when a task takes the expiry, in that task. */
@@ -173,15 +225,23 @@ PBOX_CHECK(3, u64, hrtimer_forward, struct hrtimer *, timer, ktime_t, now, ktime
 
 PBOX_WRAP(3, u64, hrtimer_forward, struct hrtimer *, timer, ktime_t, now, ktime_t, period)
 {
-	ktime_t expiry = hrtimer_get_softexpires(timer);
-	u64 periods = 0;
+	struct pbox_clock *clock = sb->clock;
+	clockid_t id = timer->base->clockid;
+	u64 periods = 0, slack = SLACK_AT_EDGE;
+	ktime_t expiry;
 
 	if (hrtimer_is_queued(timer))
 		return pbox_real(hrtimer_forward)(timer, now, period);
-	if (now >= expiry)
-		periods = pbox_tick_forward(sb->clock, timer->base->clockid, &expiry, period);
+	expiry = pbox_park_deadline(clock, timer);
+	if ((clock->pause ? pbox_tick_now(clock, id) : now) >= expiry)
+		periods = pbox_tick_forward(clock, id, &expiry, period);
+	/* A timerfd works out the time left by itself, and then at once starts or is set anew. */
+	if (clock->pause && is_kind(timer, TIMERFD)) {
+		expiry = pbox_park_place(clock, id, expiry);
+		slack = clock->pause->mark;
+	}
 	/* At KTIME_MAX the slack is lost, but converting that again changes nothing. */
-	hrtimer_set_expires_range_ns(timer, expiry, SLACK_AT_EDGE);
+	hrtimer_set_expires_range_ns(timer, expiry, slack);
 	return periods;
 }
 
@@ -189,10 +249,12 @@ PBOX_WRAP(3, u64, hrtimer_forward, struct hrtimer *, timer, ktime_t, now, ktime_
 
 static ktime_t time_left(struct pbox_clock *clock, const struct hrtimer *timer, ktime_t true_left)
 {
-	if (true_left <= 0)
-		return true_left;
-	return pbox_tick_left(clock, READ_ONCE(timer->base)->clockid,
-			      hrtimer_get_softexpires(timer));
+	clockid_t id = READ_ONCE(timer->base)->clockid;
+	ktime_t expiry = pbox_park_deadline(clock, timer);
+
+	if (clock->pause)
+		true_left = expiry - pbox_tick_now(clock, id);
+	return true_left <= 0 ? true_left : pbox_tick_left(clock, id, expiry);
 }
 
 PBOX_WRAP(2, ktime_t, common_hrtimer_remaining, struct k_itimer *, timer, ktime_t, now)
@@ -213,11 +275,11 @@ PBOX_WRAP(2, ktime_t, __hrtimer_get_remaining, const struct hrtimer *, timer, bo
 
 static int blur_timerfd(struct pbox_clock *clock, struct itimerspec64 *setting)
 {
-	ktime_t left = timespec64_to_ktime(setting->it_value);
+	ktime_t left = timespec64_to_ktime(setting->it_value), expiry;
 
 	if (left) {
-		left = pbox_tick_left(clock, CLOCK_MONOTONIC, ktime_add_safe(ktime_get(), left));
-		setting->it_value = ktime_to_timespec64(left);
+		expiry = pbox_park_own(clock, CLOCK_MONOTONIC, ktime_add_safe(ktime_get(), left));
+		setting->it_value = ktime_to_timespec64(pbox_tick_left(clock, CLOCK_MONOTONIC, expiry));
 	}
 	return 0;
 }

@@ -119,6 +119,7 @@ PBOX_WRAP(3, int, compat_arch_setup_additional_pages, struct linux_binprm *, bpr
 	  int, uses_interp, bool, x32)
 {
 	pbox_tsc_trap();
+	pbox_tick_follow(sb->clock);
 	return 0;
 }
 

@@ -1,22 +1,68 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <fcntl.h>
 #include <libgen.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 
 #include "clock_box.h"
 #include "i386.h"
 
-int clock_box_start(struct box *box, int64_t resolution, int64_t start)
+static int start_box(struct box *box, int64_t resolution, int64_t start, bool pausable)
 {
 	int err = box_prepare(box);
 
 	box->config.clock_resolution = resolution;
 	box->config.has_clock_start = start != HOST_TIME;
 	box->config.clock_start = start;
+	box->config.owned = pausable;
+	box->config.pausable = pausable;
+	if (!err)
+		pb_client_on_event(box->client, box_ignore_event, NULL);
 	return err ?: box_register(box);
+}
+
+int clock_box_start(struct box *box, int64_t resolution, int64_t start)
+{
+	return start_box(box, resolution, start, false);
+}
+
+int clock_box_start_pausable(struct box *box, int64_t resolution, int64_t start)
+{
+	return start_box(box, resolution, start, true);
+}
+
+pid_t clock_box_pause_often(struct box *box, int64_t interval, int64_t length)
+{
+	struct timespec between = to_timespec(interval);
+	sigset_t end, old;
+	pid_t pid;
+
+	sigemptyset(&end);
+	sigaddset(&end, SIGTERM);
+	sigprocmask(SIG_BLOCK, &end, &old);
+	pid = fork();
+	REQUIRE(pid >= 0);
+	if (pid) {
+		sigprocmask(SIG_SETMASK, &old, NULL);
+		return pid;
+	}
+
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	do {
+		REQUIRE(!pb_sandbox_pause(box->client, box->name, true, NULL, &box->err));
+		usleep(length / USEC);
+		REQUIRE(!pb_sandbox_pause(box->client, box->name, false, NULL, &box->err));
+	} while (sigtimedwait(&end, NULL, &between) < 0);
+	_exit(0);
+}
+
+int clock_box_stop_pausing(pid_t pauser)
+{
+	return kill(pauser, SIGTERM) ?: box_wait(pauser);
 }
 
 int64_t clock_box_offset(struct box *box)

@@ -13,6 +13,14 @@
 #define CLOCK_PATIENCE	180
 
 int clock_box_start(struct box *box, int64_t resolution, int64_t start);
+/* Likewise, for one that the caller owns and may pause. */
+int clock_box_start_pausable(struct box *box, int64_t resolution, int64_t start);
+/*
+ * Starts a process that pauses it for @length after each @interval.  That has
+ * the box's client until the second call, which fails if a request did.
+ */
+pid_t clock_box_pause_often(struct box *box, int64_t interval, int64_t length);
+int clock_box_stop_pausing(pid_t pauser);
 /* The sandbox's wall time less the host's, as the module reports it. */
 int64_t clock_box_offset(struct box *box);
 /* Runs INSIDE(@name) with no argument.  Returns its status. */

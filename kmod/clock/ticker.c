@@ -1,0 +1,108 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Each CPU ticks for the sandbox that it is running, if any.  So a page is kept
+ * current by the very CPUs that read it, an idle sandbox takes no ticks, and no
+ * timer points to a clock.
+ */
+#include <linux/hrtimer.h>
+#include <linux/percpu.h>
+#include <linux/tracepoint.h>
+
+#include "../sandbox.h"
+#include "internal.h"
+
+static DEFINE_PER_CPU(struct hrtimer, tickers);
+static struct tracepoint *sched_switch;
+
+static enum hrtimer_restart ticker_fired(struct hrtimer *ticker)
+{
+	struct pbox_sandbox *sb = pbox_sandbox_of(current);
+
+	/* A CPU that goes offline leaves its timers to another. */
+	if (!sb || ticker != this_cpu_ptr(&tickers))
+		return HRTIMER_NORESTART;
+	pbox_tick_update(sb->clock);
+	hrtimer_set_expires(ticker, READ_ONCE(sb->clock->next_edge));
+	return HRTIMER_RESTART;
+}
+
+/* Interrupts are off.  A pinned hard timer may start under the runqueue's lock, as hrtick does. */
+static void follow(struct pbox_clock *clock, struct task_struct *task)
+{
+	struct hrtimer *ticker = this_cpu_ptr(&tickers);
+	ktime_t next;
+
+	/* This leads it to the gate in pause.c. */
+	if (READ_ONCE(clock->stopped) != KTIME_MAX) {
+		set_tsk_thread_flag(task, TIF_NOTIFY_RESUME);
+		return;
+	}
+
+	pbox_tick_update(clock);
+	next = READ_ONCE(clock->next_edge);
+	if (!hrtimer_is_queued(ticker) || hrtimer_get_expires(ticker) > next ||
+	    READ_ONCE(ticker->base)->cpu_base->cpu != smp_processor_id())
+		hrtimer_start(ticker, next, HRTIMER_MODE_ABS_PINNED_HARD);
+}
+
+void pbox_tick_follow(struct pbox_clock *clock)
+{
+	unsigned long flags;
+
+	local_irq_save(flags);
+	follow(clock, current);
+	local_irq_restore(flags);
+}
+
+static void task_switched(void *unused, bool preempt, struct task_struct *prev,
+			  struct task_struct *next, unsigned int prev_state)
+{
+	struct pbox_sandbox *sb = pbox_sandbox_of(next);
+
+	if (sb)
+		follow(sb->clock, next);
+}
+
+/* The timer's interrupt makes the kernel look for the CPU's next timer, which may have moved. */
+void pbox_tick_kick(void *unused)
+{
+	struct pbox_sandbox *sb = pbox_sandbox_of(current);
+
+	hrtimer_start(this_cpu_ptr(&tickers), ktime_get(), HRTIMER_MODE_ABS_PINNED_HARD);
+	if (sb)
+		follow(sb->clock, current);
+}
+
+static void find_sched_switch(struct tracepoint *tp, void *unused)
+{
+	if (!strcmp(tp->name, "sched_switch"))
+		sched_switch = tp;
+}
+
+int pbox_tick_init(void)
+{
+	int cpu;
+
+	for_each_possible_cpu(cpu) {
+		struct hrtimer *ticker = per_cpu_ptr(&tickers, cpu);
+
+		hrtimer_init(ticker, CLOCK_MONOTONIC, HRTIMER_MODE_ABS_PINNED_HARD);
+		ticker->function = ticker_fired;
+	}
+	for_each_kernel_tracepoint(find_sched_switch, NULL);
+	if (!sched_switch) {
+		pr_err("cannot find the sched_switch tracepoint\n");
+		return -ENOENT;
+	}
+	return tracepoint_probe_register(sched_switch, task_switched, NULL);
+}
+
+void pbox_tick_exit(void)
+{
+	int cpu;
+
+	tracepoint_probe_unregister(sched_switch, task_switched, NULL);
+	tracepoint_synchronize_unregister();
+	for_each_possible_cpu(cpu)
+		hrtimer_cancel(per_cpu_ptr(&tickers, cpu));
+}

@@ -10,6 +10,7 @@
 #include "session/exec.h"
 #include "session/exit.h"
 #include "session/fs.h"
+#include "session/pause.h"
 #include "session/settings.h"
 
 /* The time-out counts from the command's start, but a launch that hangs must end too. */
@@ -229,6 +230,24 @@ int exec_start(struct session *session, const struct exec_request *request, stru
 	return 0;
 }
 
+static bool is_paused(const struct session *session)
+{
+	return session->pause && session->pause->paused;
+}
+
+void exec_set_paused(struct exec *exec, bool paused)
+{
+	if (!exec->config->timeout || !exec->started || exec->timed_out || exec->ended)
+		return;
+	if (paused) {
+		exec->left = time_left(exec->deadline);
+		event_del(exec->timer);
+	} else {
+		exec->deadline = now_monotonic() + exec->left;
+		timer_start(exec->timer, exec->left);
+	}
+}
+
 void exec_started(struct exec *exec)
 {
 	if (exec->started)
@@ -239,10 +258,11 @@ void exec_started(struct exec *exec)
 		if (exec->relays[i])
 			relay_start(exec->relays[i]);
 	}
-	if (!exec->config->timeout)
-		return;
-	exec->deadline = now_monotonic() + exec->config->timeout;
-	timer_start(exec->timer, exec->config->timeout);
+	exec->left = exec->config->timeout;
+	if (is_paused(exec->session))
+		event_del(exec->timer);
+	else
+		exec_set_paused(exec, false);
 }
 
 void exec_signal(struct exec *exec, int number)
@@ -265,6 +285,7 @@ void exec_interrupt(struct exec *exec, int number)
 	exec->interrupted = true;
 	exec->grace = must(evtimer_new(exec->session->loop->base, on_grace_end, exec));
 	timer_start(exec->grace, GRACE);
+	pause_review(exec->session->pause);
 }
 
 void exec_abort(struct exec *exec, const struct pb_error *why)
@@ -341,8 +362,13 @@ void exec_ended(struct exec *exec, const struct exec_end *end)
 	json_t *fields = must(feed_describe(exec->feed));
 	struct pb_error err;
 
-	if (exec->interrupted)
+	if (exec->interrupted) {
 		exec_signal(exec, SIGKILL);
+		pause_review(exec->session->pause);
+	}
+	/* Its caller goes on by the deadline. */
+	if (is_paused(exec->session))
+		exec_set_paused(exec, false);
 	event_drop(&exec->grace);
 	close_streams(exec);
 	exec->ended = true;

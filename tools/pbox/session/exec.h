@@ -79,6 +79,7 @@ struct exec_end {
  * @started: the streams flow
  * @timer: its time-out; and once it has ended, calls request.ended
  * @deadline: when the time-out is, in monotonic time, or FOREVER
+ * @left: how much of it is left, while the sandbox is paused
  * @timed_out: it came
  * @grace: kills it, some time after a signal
  * @interrupted: its caller signalled it
@@ -105,6 +106,7 @@ struct exec {
 	bool started;
 	struct event *timer;
 	uint64_t deadline;
+	uint64_t left;
 	bool timed_out;
 	struct event *grace;
 	bool interrupted;
@@ -130,6 +132,8 @@ int exec_start(struct session *session, const struct exec_request *request, stru
 void exec_interrupt(struct exec *exec, int number);
 /* Kills the tree, and makes @why the outcome. */
 void exec_abort(struct exec *exec, const struct pb_error *why);
+/* Its time-out stands still, or goes on. */
+void exec_set_paused(struct exec *exec, bool paused);
 void exec_resize(struct exec *exec, const struct winsize *size);
 /* Takes NULL. */
 void exec_free(struct exec *exec);

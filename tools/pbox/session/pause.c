@@ -4,6 +4,7 @@
  * wakes every sleeper, so that epoll_wait() fails with EINTR and a long write() comes up short.
  */
 #include "session/alloc.h"
+#include "session/exec.h"
 #include "session/pause.h"
 
 /* The event of a verdict can be lost, and the pause must end all the same. */
@@ -35,6 +36,8 @@ static void change(struct pause *pause, bool paused)
 	pause->paused = paused;
 	if (paused)
 		pause->since = now;
+	for (struct exec *exec = LIST_FIRST(&session->execs); exec; exec = LIST_NEXT(exec, link))
+		exec_set_paused(exec, paused);
 	note(pause);
 	if (pause->changed)
 		pause->changed(pause, paused);
@@ -51,6 +54,16 @@ static void recount(struct pause *pause)
 		pause->waiting = 0;
 }
 
+/* A command that its caller has signalled needs to run, if it is to end in its own way. */
+static bool is_wanted(const struct pause *pause)
+{
+	const struct exec *exec = LIST_FIRST(&pause->session->execs);
+
+	while (exec && (!exec->interrupted || exec->ended))
+		exec = LIST_NEXT(exec, link);
+	return pause->waiting && !exec;
+}
+
 static void review(evutil_socket_t fd, short what, void *arg)
 {
 	struct pause *pause = arg;
@@ -58,9 +71,9 @@ static void review(evutil_socket_t fd, short what, void *arg)
 	/* First: arming it would undo a call of pause_count() from within a request. */
 	if (pause->waiting)
 		timer_start(pause->review, RECOUNT_INTERVAL);
-	if (pause->paused && pause->waiting)
+	if (what & EV_TIMEOUT && pause->waiting)
 		recount(pause);
-	change(pause, pause->waiting);
+	change(pause, is_wanted(pause));
 }
 
 void pause_init(struct pause *pause, struct session *session, struct pb_client *client)
@@ -71,6 +84,13 @@ void pause_init(struct pause *pause, struct session *session, struct pb_client *
 	pause->session = session;
 	pause->client = client;
 	pause->review = must(evtimer_new(session->loop->base, review, pause));
+	session->pause = pause;
+}
+
+void pause_review(struct pause *pause)
+{
+	if (pause && pause->review)
+		event_active(pause->review, 0, 0);
 }
 
 void pause_count(struct pause *pause, int delta)
@@ -79,12 +99,14 @@ void pause_count(struct pause *pause, int delta)
 		return;
 	if (delta > 0 || pause->waiting)
 		pause->waiting += delta;
-	if (pause->paused != !!pause->waiting)
-		event_active(pause->review, 0, 0);
+	pause_review(pause);
 }
 
 void pause_finish(struct pause *pause)
 {
 	event_drop(&pause->review);
 	change(pause, false);
+	if (pause->session)
+		pause->session->pause = NULL;
+	*pause = (struct pause){};
 }

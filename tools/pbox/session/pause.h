@@ -30,6 +30,8 @@ struct pause {
 void pause_init(struct pause *pause, struct session *session, struct pb_client *client);
 /* 1 for each new hold, and -1 for each that is settled.  It may be called from a pb_event_fn. */
 void pause_count(struct pause *pause, int delta);
+/* When a command has been signalled, or has ended since.  Takes NULL. */
+void pause_review(struct pause *pause);
 /* Lets the sandbox go on for good.  Call it before deleting that, and as often as is handy. */
 void pause_finish(struct pause *pause);
 

@@ -58,7 +58,8 @@
  * @PBOX_CMD_HOLD_GET: The hold HOLD_ID or, as a dump, the holds of SANDBOX or
  *	of every one, oldest first.  A hold is SANDBOX, HOLD_ID, HOLD_KIND,
  *	PROTO, ADDR, PORT, LENGTH, PID, EXE, TIME and DEADLINE.  A request adds
- *	METHOD, URL, TRUNCATED and any HOST; while only that is known, ADDR is ``::``.
+ *	METHOD, URL, TRUNCATED and any HOST; and PREFIX, which is 128 or,
+ *	while only the name is known, 0.
  * @PBOX_CMD_HOLD_READ: One chunk of the payload of HOLD_ID, from OFFSET.
  *	Replies with DATA, which is empty at the end.
  * @PBOX_CMD_VERDICT: Settle HOLD_ID by ACTION (allow or deny) and optionally
@@ -80,7 +81,8 @@
  *	verdict or a rule it has OPERATOR, and after a rule RULE_ID.
  * @PBOX_EVENT_RULED: A rule decided a flow, so nothing was held: RULE_ID,
  *	ACTION, PROTO, ADDR, PORT, PID and EXE.  A flow to the private network
- *	has PRIVATE_LINK in the place of RULE_ID.
+ *	has PRIVATE_LINK in the place of RULE_ID, and a datagram that the proxy
+ *	does not take has neither.
  * @PBOX_EVENT_RULE_ADDED: A rule, and OPERATOR.
  * @PBOX_EVENT_RULE_REMOVED: A rule, and OPERATOR.
  * @PBOX_EVENT_PROBING: A task looked at what contains it: GUARD_KIND, COUNT,
@@ -90,7 +92,7 @@
  *	become of bytes for PORT of HOST, of ADDR, or of the ADDR that HOST was found
  *	to have?  PREFIX says that ADDR is guarded: only a rule with at least so long
  *	a prefix allows it.  Replies with ACTION, any RULE_ID that decided, and the
- *	PID and EXE that connected from SOURCE_PORT, if they are known.  If the
+ *	PID and EXE that connected from SOURCE_PORT to PORT, if they are known.  If the
  *	action is to hold and there is a PAYLOAD_FD, with METHOD, URL and optionally
  *	TRUNCATED, that makes a hold, and the reply has its HOLD_ID.
  * @PBOX_CMD_HOLD_CANCEL: From the owner: the sender of the request HOLD_ID is gone.

@@ -119,6 +119,7 @@ run_tests() {
 		if [ $status = 0 ]; then
 			ktap_test_pass "${name#test_}"
 		else
+			[ ! -f "$T/err" ] || tail -n 5 "$T/err" | sed 's/^/err: /' >>"$T.log"
 			sed 's/^/# /' "$T.log" | cat -v
 			ktap_test_fail "${name#test_}"
 		fi

@@ -36,14 +36,18 @@ static bool read_status_line(struct http_answer *answer, const char *line, size_
 static void unfold(struct http_fields *fields, struct span line)
 {
 	struct span more = http_trim(line.data, line.len);
-	char **value, *joined;
+	struct bytes joined;
+	char **value;
 
 	if (!fields->count || !more.len || !http_is_text(more.data, more.len))
 		return;
 	value = &fields->at[fields->count - 1].value;
-	joined = xasprintf("%s%s%.*s", *value, **value ? " " : "", (int)more.len, more.data);
-	free(*value);
-	*value = joined;
+	joined = (struct bytes){ .data = *value, .len = strlen(*value) };
+	joined.room = joined.len + 1;
+	if (joined.len)
+		bytes_add_char(&joined, ' ');
+	bytes_add(&joined, more.data, more.len);
+	*value = joined.data;
 }
 
 static int settle_length(struct http_answer *answer, struct http_refusal *refusal)

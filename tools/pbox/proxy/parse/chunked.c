@@ -2,7 +2,7 @@
 #include "head.h"
 
 enum state {
-	SIZE_START, SIZE, AFTER_SIZE, EXTENSION, SIZE_LF,
+	SIZE_START, SIZE, AFTER_SIZE, SIZE_EXTENSION, SIZE_LF,
 	CONTENT, CONTENT_CR, CONTENT_LF,
 	TRAILER_START, TRAILER, TRAILER_LF, LAST_LF,
 };
@@ -20,7 +20,7 @@ static int after_size(char c)
 	if (c == ' ' || c == '\t')
 		return AFTER_SIZE;
 	if (c == ';')
-		return EXTENSION;
+		return SIZE_EXTENSION;
 	return c == '\r' ? SIZE_LF : -1;
 }
 
@@ -38,8 +38,8 @@ static int step(struct http_chunked *chunked, char c)
 		return SIZE;
 	case AFTER_SIZE:
 		return after_size(c);
-	case EXTENSION:
-		return skip_text(c, EXTENSION, SIZE_LF);
+	case SIZE_EXTENSION:
+		return skip_text(c, SIZE_EXTENSION, SIZE_LF);
 	case SIZE_LF:
 		chunked->line = 0;
 		if (c != '\n')

@@ -23,9 +23,8 @@ static uint16_t get16(const uint8_t *at)
 
 static uint8_t *put16(uint8_t *at, uint16_t value)
 {
-	at[0] = value >> 8;
-	at[1] = value;
-	return at + 2;
+	value = htons(value);
+	return mempcpy(at, &value, sizeof(value));
 }
 
 static bool is_label_char(unsigned char c)

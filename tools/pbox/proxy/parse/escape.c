@@ -25,7 +25,7 @@ static int read_form(const struct form *form, const char *text, size_t len, unsi
 		int base = form->text[at] == 'H' ? 16 : 10;
 
 		if (at == len)
-			return -1;
+			return 0;
 		if (form->text[at] == 'H' || form->text[at] == 'D') {
 			int digit = hex_value(text[at]);
 

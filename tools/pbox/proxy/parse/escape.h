@@ -24,7 +24,7 @@ static inline unsigned int escape_kind(unsigned char c)
 	return c == '&' ? ESCAPE_HTML : 0;
 }
 
-/* The length of the escape at @text, with its byte in @c; 0 if there is none; -1 if cut short. */
+/* The length of the escape at @text, with its byte in @c; or 0. */
 int escape_read(const char *text, size_t len, unsigned char *c);
 
 /* Spells @c in @len bytes as the escape at @like is spelt; where that cannot be, repeats it. */

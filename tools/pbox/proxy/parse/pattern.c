@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <string.h>
 
-#include "escape.h"
 #include "pattern.h"
 #include "session/alloc.h"
 
@@ -52,34 +51,32 @@ static unsigned char stand_in_for(const struct pattern *pattern, size_t i, unsig
 	return base64_digit((symbol & bits) | (base64_value(c) & ~bits));
 }
 
-/* Reads symbol @i into @c.  Returns the bytes that spell it, 0, or PATTERN_UNDECIDED. */
+/* Reads symbol @i into @c.  Returns how many bytes spell it, or 0. */
 static int read_symbol(const struct match *match, size_t i, const char *text, size_t len,
-		       bool whole, unsigned char *c)
+		       unsigned char *c)
 {
 	if (!len)
-		return whole ? 0 : PATTERN_UNDECIDED;
+		return 0;
 	if (escape_kind(*text) & match->escapes) {
 		int used = escape_read(text, len, c);
 
-		if (used < 0 && !whole)
-			return PATTERN_UNDECIDED;
-		if (used > 0 && accepts(match->pattern, i, *c))
+		if (used && accepts(match->pattern, i, *c))
 			return used;
 	}
 	*c = *text;
 	return accepts(match->pattern, i, *c);
 }
 
-static ssize_t measure(const struct match *match, struct span text, bool whole)
+static size_t measure(const struct match *match, struct span text)
 {
 	size_t at = 0;
 
 	for (size_t i = 0; i < match->pattern->len; i++) {
 		unsigned char c;
-		int used = read_symbol(match, i, text.data + at, text.len - at, whole, &c);
+		int used = read_symbol(match, i, text.data + at, text.len - at, &c);
 
-		if (used <= 0)
-			return used;
+		if (!used)
+			return 0;
 		at += used;
 	}
 	return at;
@@ -92,7 +89,7 @@ void match_overwrite(const struct match *match, struct span text, char *out, siz
 	for (size_t i = 0; i < match->pattern->len; i++) {
 		char spelt[ESCAPE_MAX];
 		unsigned char c = 0;
-		int used = read_symbol(match, i, text.data + at, text.len - at, true, &c);
+		int used = read_symbol(match, i, text.data + at, text.len - at, &c);
 
 		escape_write(spelt, text.data + at, used, stand_in_for(match->pattern, i, c));
 		for (int j = 0; j < used; j++, at++)
@@ -102,32 +99,32 @@ void match_overwrite(const struct match *match, struct span text, char *out, siz
 }
 
 /* A value's own "%25" is no escape in JSON, nor its "\\" in a URL, so each reading gets a turn. */
-static ssize_t try_readings(struct match *match, struct span text, bool whole)
+static size_t try_readings(struct match *match, struct span text)
 {
 	static const unsigned int readings[] = {
 		ESCAPE_ANY, ESCAPE_URL, ESCAPE_JSON, ESCAPE_HTML, 0,
 	};
 	size_t count = match->pattern->has_escapes ? ARRAY_SIZE(readings) : 1;
-	ssize_t len = 0;
+	size_t len = 0;
 
 	for (size_t i = 0; i < count && !len; i++) {
 		match->escapes = readings[i];
-		len = measure(match, text, whole);
+		len = measure(match, text);
 	}
 	return len;
 }
 
-static ssize_t longest_of(const struct pattern_list *list, uint64_t groups, struct span text,
-			  bool whole, struct match *best, ssize_t best_len)
+static size_t longest_of(const struct pattern_list *list, uint64_t groups, struct span text,
+			 struct match *best, size_t best_len)
 {
-	for (size_t i = 0; i < list->count && best_len != PATTERN_UNDECIDED; i++) {
+	for (size_t i = 0; i < list->count; i++) {
 		struct match match = { .pattern = list->at[i] };
-		ssize_t len;
+		size_t len;
 
 		if (match.pattern->group && !(match.pattern->group & groups))
 			continue;
-		len = try_readings(&match, text, whole);
-		if (len > best_len || len == PATTERN_UNDECIDED) {
+		len = try_readings(&match, text);
+		if (len > best_len) {
 			best_len = len;
 			*best = match;
 		}
@@ -135,19 +132,24 @@ static ssize_t longest_of(const struct pattern_list *list, uint64_t groups, stru
 	return best_len;
 }
 
-ssize_t scrub_set_match(const struct scrub_set *set, uint64_t groups, struct span text, bool whole,
-			struct match *match)
+size_t scrub_set_match(const struct scrub_set *set, uint64_t groups, struct span text,
+		       struct match *match)
 {
 	unsigned char first = *text.data, unescaped;
 	int escape = escape_kind(first) ? escape_read(text.data, text.len, &unescaped) : 0;
-	ssize_t len;
+	size_t len;
 
-	if (escape < 0 && !whole)
-		return PATTERN_UNDECIDED;
-	len = longest_of(&set->by_first[first], groups, text, whole, match, 0);
-	if (escape > 0 && unescaped != first)
-		len = longest_of(&set->by_first[unescaped], groups, text, whole, match, len);
+	len = longest_of(&set->by_first[first], groups, text, match, 0);
+	if (escape && unescaped != first)
+		len = longest_of(&set->by_first[unescaped], groups, text, match, len);
 	return len;
+}
+
+bool scrub_set_ends_word(const struct scrub_set *set, unsigned char c)
+{
+	if (c < ' ' || c == 0x7f)
+		return true;
+	return !set->has_gaps && (c >= 0x80 || strchr(" \"'(),<>[]{}", c));
 }
 
 static void list_add(struct pattern_list *list, struct pattern *pattern)
@@ -156,10 +158,10 @@ static void list_add(struct pattern_list *list, struct pattern *pattern)
 	list->at[list->count++] = pattern;
 }
 
-static void mark_pairs(struct scrub_set *set, uint8_t first, const char *seconds)
+static void mark_pairs(uint64_t pairs[256][4], uint8_t first, const char *seconds)
 {
 	for (const uint8_t *second = (const uint8_t *)seconds; *second; second++)
-		set->pairs[first][*second / 8] |= 1U << *second % 8;
+		pairs[first][*second / 64] |= 1ULL << *second % 64;
 }
 
 /* The bytes that may stand for symbol @i, with no escape, as a string. */
@@ -175,18 +177,23 @@ static void list_accepted(const struct pattern *pattern, size_t i, char *out)
 
 static void enter(struct scrub_set *set, struct pattern *pattern)
 {
-	char firsts[128], seconds[128];
+	char firsts[128], seconds[128], thirds[128];
 
 	list_add(&set->all, pattern);
+	if (set->longest < pattern->len * ESCAPE_MAX)
+		set->longest = pattern->len * ESCAPE_MAX;
 	list_accepted(pattern, 0, firsts);
 	list_accepted(pattern, 1, seconds);
+	list_accepted(pattern, 2, thirds);
+	for (const char *second = seconds; *second; second++)
+		mark_pairs(set->next_pairs, *second, thirds);
 	for (const uint8_t *first = (const uint8_t *)firsts; *first; first++) {
 		list_add(&set->by_first[*first], pattern);
-		mark_pairs(set, *first, seconds);
-		mark_pairs(set, *first, "%+\\&");
+		mark_pairs(set->pairs, *first, seconds);
+		mark_pairs(set->pairs, *first, "%+\\&");
 		if (*first == ' ') {
-			mark_pairs(set, '+', seconds);
-			mark_pairs(set, '+', "%+\\&");
+			mark_pairs(set->pairs, '+', seconds);
+			mark_pairs(set->pairs, '+', "%+\\&");
 		}
 	}
 }
@@ -206,8 +213,10 @@ void scrub_set_add_part(struct scrub_set *set, const char *value, const char *st
 
 	pattern->group = group;
 	memcpy(mempcpy(pattern->symbols, value, len), stand_in, len);
-	for (size_t i = 0; i < len; i++)
+	for (size_t i = 0; i < len; i++) {
 		pattern->has_escapes |= value[i] != '+' && escape_kind(value[i]);
+		set->has_gaps |= scrub_set_ends_word(set, value[i]);
+	}
 	enter(set, pattern);
 }
 
@@ -271,9 +280,9 @@ struct scrub_set *scrub_set_new(void)
 	struct scrub_set *set = xnew(struct scrub_set);
 
 	/* Any pattern may begin with an escape. */
-	mark_pairs(set, '%', "0123456789abcdefABCDEF");
-	mark_pairs(set, '\\', "u/\"\\'");
-	mark_pairs(set, '&', "#algq");
+	mark_pairs(set->pairs, '%', "0123456789abcdefABCDEF");
+	mark_pairs(set->pairs, '\\', "u/\"\\'");
+	mark_pairs(set->pairs, '&', "#algq");
 	return set;
 }
 

@@ -17,7 +17,6 @@ struct redactor *redactor_new(const struct secrets *secrets)
 	redactor->secrets = secrets;
 	redactor->values = scrub_set_new();
 	redactor->scrubber = scrubber_new(redactor->values, 0);
-	bytes_add_char(&redactor->known, '\0');
 	return redactor;
 }
 
@@ -50,8 +49,8 @@ static bool is_repetitive(const char *text, size_t len)
 
 static bool is_known(const struct bytes *known, const char *text, size_t len)
 {
-	for (const char *at = known->data; at < known->data + known->len; at += strlen(at) + 1)
-		if (strlen(at) == len && !memcmp(at, text, len))
+	for (size_t at = 0; at < known->len; at += strlen(known->data + at) + 1)
+		if (strlen(known->data + at) == len && !memcmp(known->data + at, text, len))
 			return true;
 	return false;
 }

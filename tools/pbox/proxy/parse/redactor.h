@@ -32,7 +32,7 @@ struct body {
  * @secrets: for their placeholders
  * @values: the credentials seen
  * @scrubber: of those
- * @known: the same, each with a NUL before and after
+ * @known: the same, each with a NUL after it
  * @known_count: how many
  * @form: the body's type is that of a form
  * @body: the one that is being read

@@ -2,6 +2,9 @@
 /*
  * A match is sought at every byte of the input as it came, even within an earlier match, so no
  * value can shield another that overlaps it.
+ *
+ * The last word of a piece is held back whether or not it begins a value.  Otherwise a server could
+ * send a guess and pause, and the sandbox would learn the value byte by byte from what arrived.
  */
 #include <string.h>
 
@@ -14,7 +17,7 @@
  * @groups: of parts to find too
  * @in: ends with the held bytes, as they came
  * @out: the same, overwritten; in use only where something matched
- * @held: how many bytes have not been passed on, the first of which may begin a match
+ * @held: how many bytes have been neither passed on nor tried as the start of a match
  * @covered: how many of those an earlier match has overwritten in @out
  */
 struct scrubber {
@@ -42,14 +45,25 @@ void scrubber_free(struct scrubber *scrubber)
 	free(scrubber);
 }
 
-/* The first place from @at where a match may begin; the last byte always may. */
-static size_t skip(const struct scrub_set *set, struct span text, size_t at)
+static size_t last_word(const struct scrub_set *set, struct span text)
 {
-	const uint8_t *bytes = (const uint8_t *)text.data;
+	size_t len = 0;
 
-	while (at + 1 < text.len && !scrub_set_may_begin(set, bytes[at], bytes[at + 1]))
-		at++;
-	return at;
+	while (len < text.len && len < set->longest &&
+	       !scrub_set_ends_word(set, text.data[text.len - 1 - len]))
+		len++;
+	return len;
+}
+
+/* The first place from @at where a match may begin, or @end. */
+static size_t skip(const struct scrub_set *set, struct span text, size_t at, size_t end)
+{
+	size_t stop = text.len < SCRUB_VALUE_MIN ? 0 : text.len - SCRUB_VALUE_MIN + 1;
+
+	for (stop = stop < end ? stop : end; at < stop; at++)
+		if (scrub_set_may_begin(set, (const uint8_t *)text.data + at))
+			return at;
+	return end;
 }
 
 static void keep_end(struct bytes *bytes, size_t len)
@@ -59,23 +73,21 @@ static void keep_end(struct bytes *bytes, size_t len)
 	bytes->len = len;
 }
 
-/* @text begins with the held bytes.  Most pieces have no match, and are then not copied. */
+/* @text begins with the held bytes.  It is copied only if something matches. */
 static struct span scan(struct scrubber *scrubber, struct span text, bool whole)
 {
 	const struct scrub_set *set = scrubber->set;
 	struct bytes *out = &scrubber->out;
-	size_t at, covered = scrubber->covered;
+	size_t covered = scrubber->covered, end = text.len - (whole ? 0 : last_word(set, text));
 
 	keep_end(out, covered ? scrubber->held : 0);
 	if (covered)
 		bytes_add(out, text.data + out->len, text.len - out->len);
-	for (at = skip(set, text, 0); at < text.len; at = skip(set, text, at + 1)) {
+	for (size_t at = 0; (at = skip(set, text, at, end)) < end; at++) {
 		struct span rest = { text.data + at, text.len - at };
 		struct match match;
-		ssize_t len = scrub_set_match(set, scrubber->groups, rest, whole, &match);
+		size_t len = scrub_set_match(set, scrubber->groups, rest, &match);
 
-		if (len == PATTERN_UNDECIDED)
-			break;
 		if (!len || at + len <= covered)
 			continue;
 		if (!covered)
@@ -83,9 +95,9 @@ static struct span scan(struct scrubber *scrubber, struct span text, bool whole)
 		match_overwrite(&match, rest, out->data + at, covered > at ? covered - at : 0);
 		covered = at + len;
 	}
-	scrubber->held = text.len - at;
-	scrubber->covered = covered > at ? covered - at : 0;
-	return (struct span){ covered ? out->data : text.data, at };
+	scrubber->held = text.len - end;
+	scrubber->covered = covered > end ? covered - end : 0;
+	return (struct span){ covered ? out->data : text.data, end };
 }
 
 struct span scrub(struct scrubber *scrubber, const void *data, size_t len)

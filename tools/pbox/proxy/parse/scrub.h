@@ -34,7 +34,8 @@ void scrubber_free(struct scrubber *scrubber);
 /*
  * Takes the next piece, and returns what may be passed on: bytes of @data or of the scrubber,
  * valid until its next call.  There may be up to SCRUB_HELD_MAX more than @len.  It holds back
- * only an end that could begin a value, so never one that is a line end.
+ * the last word alone, so nothing of a piece that ends a line.  A space, quote, bracket, comma or
+ * byte above ASCII ends a word too, unless some value has one.
  */
 struct span scrub(struct scrubber *scrubber, const void *data, size_t len);
 /* Ends the stream, or a WebSocket message: returns the rest, and is ready for another. */

@@ -32,7 +32,8 @@ static enum sniff sniff_line(const char *text, size_t len)
 	for (; at < len; at++) {
 		if (iscntrl((unsigned char)text[at]))
 			return SNIFF_OTHER;
-		if (len - at >= strlen(version) && !strncasecmp(text + at, version, strlen(version)))
+		if (text[at] == ' ' && len - at >= strlen(version) &&
+		    !strncasecmp(text + at, version, strlen(version)))
 			return SNIFF_HTTP;
 	}
 	return len == HTTP_HEAD_MAX ? SNIFF_HTTP : SNIFF_MORE;

@@ -20,6 +20,8 @@ pbox-y += $(addprefix kmod/file/,changes.o descriptors.o devices.o enforce.o ind
 
 pbox-y += $(addprefix kmod/guard/,calls.o family.o paths.o probe.o report.o tasks.o)
 
+pbox-y += $(addprefix kmod/random/,layout.o lineage.o sources.o stream.o)
+
 include $(src)/kmod/clock/Kbuild.include
 
 include $(src)/kmod/net/Kbuild.include

@@ -287,6 +287,11 @@ PBOX_WRAP(1, void, setup_new_exec, struct linux_binprm *, bprm)
 {
 	pbox_real(setup_new_exec)(bprm);
 
+	if (sb->random && pbox_random_exec(sb)) {
+		send_sig(SIGKILL, current, 1);
+		return;
+	}
+
 	/* The namespaces again: the task may have been moved in since alloc_bprm(). */
 	if (!pbox_sandbox_entered(sb, current)) {
 		if (enter_namespaces(sb) || enter_time_namespace(sb)) {
@@ -301,7 +306,19 @@ PBOX_WRAP(1, void, setup_new_exec, struct linux_binprm *, bprm)
 /* CLONE_INTO_CGROUP needs no write access to a mount, so the classifier misses it. */
 PBOX_CHECK(2, int, cgroup_can_fork, struct task_struct *, child, struct kernel_clone_args *, args)
 {
-	return args->flags & CLONE_INTO_CGROUP || READ_ONCE(sb->dying) ? -EPERM : 0;
+	if (args->flags & CLONE_INTO_CGROUP || READ_ONCE(sb->dying))
+		return -EPERM;
+	return sb->random ? PBOX_DIVERT : 0;
+}
+
+/* After this, a fork fails only if the task or its PID namespace is dying. */
+PBOX_WRAP(2, int, cgroup_can_fork, struct task_struct *, child, struct kernel_clone_args *, args)
+{
+	int err = pbox_random_fork(sb, child) ?: pbox_real(cgroup_can_fork)(child, args);
+
+	if (!err)
+		pbox_random_forked(sb, child);
+	return err;
 }
 
 static struct pbox_hook exec_hooks[] = {
@@ -313,7 +330,7 @@ static struct pbox_hook exec_hooks[] = {
 	PBOX_IMPORTED(set_fs_pwd),
 	PBOX_WRAPPED(alloc_bprm),
 	PBOX_WRAPPED(setup_new_exec),
-	PBOX_CHECKED(cgroup_can_fork),
+	PBOX_FILTERED(cgroup_can_fork),
 };
 
 int __init pbox_exec_init(void)

@@ -20,6 +20,9 @@ static int __init pbox_init(void)
 	err = pbox_guard_init();
 	if (err)
 		return err;
+	err = pbox_random_init();
+	if (err)
+		return err;
 	err = pbox_clock_init();
 	if (err)
 		return err;
@@ -53,6 +56,7 @@ static void __exit pbox_exit(void)
 	pbox_netlink_exit();
 	pbox_event_exit();
 	pbox_hooks_detach();
+	pbox_random_exit();
 	pbox_sandbox_exit();
 	pbox_net_exit();
 	pbox_clock_exit();

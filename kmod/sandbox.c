@@ -93,6 +93,7 @@ static void free_sandbox(struct pbox_sandbox *sb)
 {
 	pbox_net_free(sb->net);
 	pbox_clock_free(sb->clock);
+	pbox_random_free(sb->random);
 	pbox_guard_free(sb->guard);
 	pbox_files_free(sb->files);
 	pbox_namespaces_put(&sb->namespaces);
@@ -280,6 +281,12 @@ static int build(struct pbox_sandbox *sb, const struct pbox_sandbox_config *conf
 	sb->guard = pbox_guard_create();
 	if (!sb->guard)
 		return -ENOMEM;
+
+	if (config->seed) {
+		sb->random = pbox_random_create(config->seed);
+		if (!sb->random)
+			return -ENOMEM;
+	}
 
 	clock = pbox_clock_create(&config->clock);
 	if (IS_ERR(clock))

@@ -24,6 +24,7 @@
 #include "exec.h"
 #include "file/file.h"
 #include "net/net.h"
+#include "random/random.h"
 
 struct pbox_guard;
 
@@ -36,6 +37,7 @@ struct pbox_guard;
  * @clock: its clock
  * @net: its rules, flows and holds
  * @guard: what it has been found to try
+ * @random: where its random bytes come from, or NULL if they are the host's
  * @namespaces: what a task enters at its first exec
  * @owner: the socket that gets its events and whose end is its end, or NULL
  * @dying: nothing may start in it or leave it any more; set once, under the
@@ -57,6 +59,7 @@ struct pbox_sandbox {
 	struct pbox_clock *clock;
 	struct pbox_net *net;
 	struct pbox_guard *guard;
+	struct pbox_random *random;
 	struct pbox_namespaces namespaces;
 	struct sock *owner;
 	bool dying;

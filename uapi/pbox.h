@@ -28,6 +28,13 @@
 /* A receive buffer of this size holds any message. */
 #define PBOX_MESSAGE_MAX	65536
 
+/*
+ * An extended attribute of a cgroup in a sandbox that has a SEED: a decimal number,
+ * which keys the random bytes of the next task to enter there, and is then removed.
+ * Give no number twice.  With any other value, a task that enters is killed.
+ */
+#define PBOX_COMMAND_XATTR	"trusted.pbox.command"
+
 #define PBOX_RESOLUTION_MIN_NS		100000ULL
 #define PBOX_RESOLUTION_DEFAULT_NS	1000000ULL
 #define PBOX_RESOLUTION_MAX_NS		1000000000ULL
@@ -96,8 +103,9 @@
  *	action is to hold and there is a PAYLOAD_FD, with METHOD, URL and optionally
  *	TRUNCATED, that makes a hold, and the reply has its HOLD_ID.
  * @PBOX_CMD_HOLD_CANCEL: From the owner: the sender of the request HOLD_ID is gone.
- * @PBOX_CMD_PAUSE: From the owner of a PAUSABLE SANDBOX: stop its clocks and timers
- *	if there is PAUSED, or else let them go on.  Replies with a status.
+ * @PBOX_CMD_PAUSE: From the owner of a PAUSABLE SANDBOX: stop its tasks, clocks
+ *	and timers if there is PAUSED, or else let them go on.  Replies with a
+ *	status.
  * @__PBOX_CMD_COUNT: not part of the ABI
  *
  * Attribute names are given without their PBOX_A_ prefix.  Every event has

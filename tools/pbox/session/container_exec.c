@@ -224,6 +224,8 @@ int container_launch(struct exec *exec, const int stdio[3], struct pb_error *err
 	process->command.ended = on_command_end;
 
 	ret = job_take(&box->jobs, &process->job, err);
+	if (!ret && exec->session->config->has_seed)
+		ret = job_number(&box->jobs, process->job, exec->number, err);
 	if (!ret && !stdio)
 		ret = ask_for_terminal(process, spec, err);
 	return ret ?: runtime_exec(&box->runtime, json_incref(spec), process->job->name, stdio,
@@ -298,6 +300,7 @@ void container_describe(struct session *session, json_t *status)
 		xjson_set(status, "network", json_string(session->config->network));
 		xjson_set(status, "address", member_address(box->member.number));
 	}
+	xjson_set(status, "paused", json_boolean(box->pause.paused));
 	xjson_set(status, "disk_full", json_boolean(disk_is_full(box)));
 	if (box->registered &&
 	    !pb_sandbox_get(box->client, session->config->name, &sandbox, &ignored))

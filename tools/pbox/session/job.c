@@ -3,7 +3,9 @@
 #include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 
+#include "client.h"
 #include "session/alloc.h"
 #include "session/cgroup.h"
 #include "session/fs.h"
@@ -92,6 +94,17 @@ int job_take(struct jobs *jobs, struct job **taken, struct pb_error *err)
 		return pb_fail_errno(err, "cannot make a cgroup for the command");
 	job->taken = true;
 	job->oom_kills = count_oom_kills(jobs, job);
+	return 0;
+}
+
+int job_number(const struct jobs *jobs, const struct job *job, unsigned int number,
+	       struct pb_error *err)
+{
+	__autofree char *text = xasprintf("%u", number);
+	__autoclose int folder = openat(jobs->cgroup, job->name, O_RDONLY | O_CLOEXEC);
+
+	if (folder < 0 || fsetxattr(folder, PBOX_COMMAND_XATTR, text, strlen(text), 0))
+		return pb_fail_errno(err, "cannot number the command's cgroup");
 	return 0;
 }
 

@@ -51,6 +51,9 @@ bool jobs_kill(struct jobs *jobs);
 void jobs_free(struct jobs *jobs);
 
 int job_take(struct jobs *jobs, struct job **job, struct pb_error *err);
+/* Has the module derive the random bytes of the command that enters it next from @number. */
+int job_number(const struct jobs *jobs, const struct job *job, unsigned int number,
+	       struct pb_error *err);
 /* What is left in it lives on. */
 void job_give_back(struct jobs *jobs, struct job *job);
 /* Returns -1 and sets errno if it cannot. */

@@ -7,10 +7,12 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
+#include <sys/xattr.h>
 
 #include "harness.h"
 #include "fault.h"
 #include "knob.h"
+#include "lineage.h"
 
 #define PROGRAM		"/run/stop"
 #define LOAD_ADDRESS	0x400000
@@ -61,6 +63,7 @@ FIXTURE_SETUP(exec)
 	char path[64];
 
 	ASSERT_EQ(0, box_prepare(&self->box));
+	self->box.config.seed = test_seed.bytes;
 	fault_watch(&self->box);
 	ASSERT_EQ(0, box_register(&self->box));
 	snprintf(path, sizeof(path), "/proc/%d/root" PROGRAM, self->box.keeper);
@@ -87,6 +90,20 @@ static ino_t namespace_of(pid_t pid, const char *file)
 
 	REQUIRE(!stat(in_proc(pid, file), &st));
 	return st.st_ino;
+}
+
+static bool has_at_random(pid_t pid, struct key key)
+{
+	__autoclose int vector = open(in_proc(pid, "auxv"), O_RDONLY);
+	__autoclose int memory = open(in_proc(pid, "mem"), O_RDONLY);
+	uint8_t bytes[AT_RANDOM_SIZE];
+	Elf64_auxv_t entry;
+
+	do {
+		REQUIRE(read(vector, &entry, sizeof(entry)) == sizeof(entry));
+	} while (entry.a_type != AT_RANDOM);
+	REQUIRE(pread(memory, bytes, sizeof(bytes), entry.a_un.a_val) == sizeof(bytes));
+	return is_at_random(key, bytes);
 }
 
 /* Returns once the program has stopped itself, or the process has ended without being reaped. */
@@ -121,10 +138,12 @@ TEST_F_TIMEOUT(exec, a_program_that_runs_is_inside_and_reported, FAULT_TIMEOUT)
 	struct walk walk = {};
 	struct news news = {};
 	unsigned int i, lost = 0;
-	char maps[4096];
+	char maps[4096], number[16];
 	pid_t pid;
 
 	while (walk_next(&walk, "the first exec")) {
+		snprintf(number, sizeof(number), "%u", walk.serial);
+		ASSERT_EQ(0, setxattr(box->cgroup, PBOX_COMMAND_XATTR, number, strlen(number), 0));
 		pid = try_exec(box, &walk);
 		fault_look(box, &news);
 		EXPECT_TRUE(news_tell(&news, PBOX_EVENT_EXEC, news.rises[PBOX_COUNTER_EXECS]));
@@ -138,6 +157,7 @@ TEST_F_TIMEOUT(exec, a_program_that_runs_is_inside_and_reported, FAULT_TIMEOUT)
 			EXPECT_NE(namespace_of(getpid(), "ns/time"), namespace_of(pid, "ns/time"));
 			ASSERT_EQ(0, knob_read(in_proc(pid, "maps"), maps, sizeof(maps)));
 			EXPECT_TRUE(strstr(maps, "[vvar]") && strstr(maps, "[vdso]"));
+			EXPECT_TRUE(has_at_random(pid, derive(test_seed, "command", walk.serial)));
 		}
 		kill(pid, SIGKILL);
 		box_wait(pid);

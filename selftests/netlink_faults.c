@@ -290,11 +290,13 @@ static void walk_creation(struct __test_metadata *_metadata, struct bench *b, co
 
 TEST_F_TIMEOUT(wire, creation_and_deletion, FAULT_TIMEOUT)
 {
+	static const uint8_t seed[PBOX_SEED_SIZE];
 	struct bench b = { .wire = &self->wire };
 	struct box *box = &self->wire.box;
 	struct walk deletion = {};
 	int err;
 
+	box->config.seed = seed;
 	walk_creation(_metadata, &b, "SANDBOX_NEW");
 	fault_pages(true);
 	walk_creation(_metadata, &b, "SANDBOX_NEW, with pages");

@@ -6,7 +6,7 @@ BIN ?= .
 VERSION := $(shell sed -n 's/^PACKAGE_VERSION="\(.*\)"/\1/p' ../dkms.conf)
 
 PBOX_PACKAGES := libmnl jansson libcrypto libevent_core yaml-0.1
-PROXY_PACKAGES := jansson libssl libcrypto libevent_openssl libcurl libseccomp zlib
+PROXY_PACKAGES := jansson libssl libcrypto libevent_core libevent_extra libcurl libseccomp zlib
 
 CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2
 WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wshadow -Wformat=2 -Wstrict-prototypes \
@@ -26,7 +26,7 @@ PBOX := $(filter-out $(PROXY),$(call objects,pbox/*.c pbox/*/*.c))
 TESTS := $(patsubst %.o,%,$(call objects,tests/*_test.c))
 TEST_SUPPORT := $(filter-out %_test.o,$(call objects,tests/*.c))
 
-all: $(BIN)/pbctl/pbctl $(BIN)/pbox/pbox
+all: $(BIN)/pbctl/pbctl $(BIN)/pbox/pbox $(BIN)/pbox/pbox-proxy
 lib: $(O)/libpb.a
 tests: $(TESTS)
 objects: $(LIB) $(PBCTL) $(PBOX) $(PROXY) $(TEST_SUPPORT) $(TESTS:=.o)

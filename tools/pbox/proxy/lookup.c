@@ -1,0 +1,136 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <arpa/inet.h>
+#include <string.h>
+
+#include "proxy/address.h"
+#include "proxy/lookup.h"
+#include "proxy/proxy.h"
+
+#define RANGE_START	0xc6120000U
+#define RANGE_SIZE	(1U << 17)
+#define NAMES_MAX	32768
+#define TTL		300
+#define QUERIES_A_TURN	32
+
+static char *names[RANGE_SIZE];
+static unsigned int nr_names;
+
+/* FNV-1a.  A replay must give the addresses that its session did, so this never changes. */
+static uint32_t hash_name(const char *name)
+{
+	uint32_t hash = 2166136261U;
+
+	for (; *name; name++)
+		hash = (hash ^ (uint8_t)*name) * 16777619U;
+	return hash ^ hash >> 17;
+}
+
+static bool assign(const char *name, struct in_addr *addr)
+{
+	uint32_t slot = hash_name(name) % RANGE_SIZE;
+
+	/* Some programs take x.x.x.0 and x.x.x.255 for a network's own. */
+	while (slot % 256 == 0 || slot % 256 == 255 || (names[slot] && strcmp(names[slot], name) != 0))
+		slot = (slot + 1) % RANGE_SIZE;
+	if (!names[slot]) {
+		if (nr_names == NAMES_MAX)
+			return false;
+		names[slot] = xstrdup(name);
+		nr_names++;
+	}
+	addr->s_addr = htonl(RANGE_START + slot);
+	return true;
+}
+
+bool lookup_name(struct pb_dest *dest)
+{
+	uint32_t slot = ntohl(dest->addr.s6_addr32[3]) - RANGE_START;
+
+	if (!IN6_IS_ADDR_V4MAPPED(&dest->addr) || slot >= RANGE_SIZE)
+		return true;
+	if (!names[slot])
+		return false;
+	snprintf(dest->host, sizeof(dest->host), "%s", names[slot]);
+	dest->addr = in6addr_any;
+	dest->prefix = 0;
+	return true;
+}
+
+size_t lookup_answer(const void *packet, size_t len, uint16_t source_port,
+		     uint8_t answer[DNS_ANSWER_MAX])
+{
+	struct dns_query query;
+	enum dns_code code = dns_read_query(packet, len, &query);
+	char text[INET_ADDRSTRLEN];
+	const char *given = NULL;
+	struct in_addr addr;
+
+	if (code == DNS_IGNORE)
+		return 0;
+	if (code == DNS_OK && query.qtype == DNS_TYPE_A) {
+		if (assign(query.name, &addr))
+			given = inet_ntop(AF_INET, &addr, text, sizeof(text));
+		else
+			code = DNS_SERVFAIL;
+	}
+	if (*query.name)
+		proxy_tell(MESSAGE_LOOKUP, 0,
+			   must(json_pack("{ss si si ss*}", "name", query.name, "qtype", query.qtype,
+					  "source_port", source_port, "addr", given)));
+	return dns_write_answer(&query, code, given ? &addr : NULL, TTL, answer);
+}
+
+/* The answer must come from the address that was asked, by whichever interface leads back. */
+static void turn_round(struct msghdr *message)
+{
+	struct cmsghdr *control = CMSG_FIRSTHDR(message);
+
+	if (!control)
+		return;
+	if (control->cmsg_level == IPPROTO_IP) {
+		struct in_pktinfo *info = (void *)CMSG_DATA(control);
+
+		info->ipi_spec_dst = info->ipi_addr;
+		info->ipi_ifindex = 0;
+	} else {
+		((struct in6_pktinfo *)CMSG_DATA(control))->ipi6_ifindex = 0;
+	}
+}
+
+static void on_queries(evutil_socket_t fd, short what, void *arg)
+{
+	for (int i = 0; i < QUERIES_A_TURN; i++) {
+		uint8_t query[LOOKUP_QUERY_MAX], answer[DNS_ANSWER_MAX];
+		struct iovec bytes = { query, sizeof(query) };
+		union {
+			struct cmsghdr header;
+			char room[CMSG_SPACE(sizeof(struct in6_pktinfo))];
+		} control;
+		union address peer;
+		struct msghdr message = {
+			.msg_name = &peer, .msg_namelen = sizeof(peer),
+			.msg_iov = &bytes, .msg_iovlen = 1,
+			.msg_control = &control, .msg_controllen = sizeof(control),
+		};
+		ssize_t len = recvmsg(fd, &message, MSG_DONTWAIT);
+
+		if (len < 0)
+			return;
+		bytes.iov_base = answer;
+		bytes.iov_len = lookup_answer(query, len, address_to_dest(&peer.any).port, answer);
+		turn_round(&message);
+		if (bytes.iov_len)
+			sendmsg(fd, &message, MSG_DONTWAIT);
+	}
+}
+
+void lookup_serve(int fd)
+{
+	const int on = 1, off = 0;
+	bool v6 = !setsockopt(fd, IPPROTO_IPV6, IPV6_RECVPKTINFO, &on, sizeof(on));
+
+	/* One kind of control message: that of IPv6 has mapped addresses too. */
+	setsockopt(fd, IPPROTO_IP, IP_PKTINFO, v6 ? &off : &on, sizeof(on));
+	setsockopt(fd, IPPROTO_IP, IP_FREEBIND, &on, sizeof(on));
+	event_add(must(event_new(proxy.base, fd, EV_READ | EV_PERSIST, on_queries, NULL)), NULL);
+}

@@ -26,6 +26,7 @@ struct pb_client {
 	uint32_t seq;
 	pb_event_fn on_event;
 	void *event_arg;
+	bool owner;		/* so it needs the larger buffer */
 	bool lost;		/* pb_client_dispatch() has yet to report a loss */
 	bool congested;		/* it has overflowed, and not been empty since */
 	char in[PBOX_MESSAGE_MAX] __attribute__((aligned(8)));
@@ -210,11 +211,12 @@ void pb_client_on_event(struct pb_client *client, pb_event_fn fn, void *arg)
 {
 	client->on_event = fn;
 	client->event_arg = arg;
-	force_buffer(client, SO_RCVBUFFORCE, SO_RCVBUF, EVENT_BUFFER);
+	force_buffer(client, SO_RCVBUFFORCE, SO_RCVBUF, client->owner ? OWNER_BUFFER : EVENT_BUFFER);
 }
 
 void pb_wire_become_owner(struct pb_client *client)
 {
+	client->owner = true;
 	force_buffer(client, SO_RCVBUFFORCE, SO_RCVBUF, OWNER_BUFFER);
 }
 

@@ -128,6 +128,12 @@ int pb_parse_dest(const char *text, struct pb_dest *dest, struct pb_error *err)
 	return 0;
 }
 
+bool pb_dest_equal(const struct pb_dest *a, const struct pb_dest *b)
+{
+	return IN6_ARE_ADDR_EQUAL(&a->addr, &b->addr) && a->prefix == b->prefix &&
+	       a->proto == b->proto && a->port == b->port && !strcmp(a->host, b->host);
+}
+
 static bool is_ipv4(const struct pb_dest *dest)
 {
 	return IN6_IS_ADDR_V4MAPPED(&dest->addr) && dest->prefix >= MAPPED_BITS;

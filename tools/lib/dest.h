@@ -26,6 +26,8 @@ static inline bool pb_dest_has_addr(const struct pb_dest *dest)
 	return !*dest->host || dest->prefix;
 }
 
+bool pb_dest_equal(const struct pb_dest *a, const struct pb_dest *b);
+
 /* A name comes out in lower case, with no final dot. */
 int pb_parse_dest(const char *text, struct pb_dest *dest, struct pb_error *err);
 /* As pb_parse_dest() reads it; by its name, if it has one.  These return @buf. */

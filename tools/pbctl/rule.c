@@ -75,11 +75,10 @@ struct search {
 static int match_rule(const struct pb_rule *rule, void *arg)
 {
 	struct search *search = arg;
-	const struct pb_dest *a = &rule->dest, *b = &search->dest;
-	bool same = IN6_ARE_ADDR_EQUAL(&a->addr, &b->addr) && a->prefix == b->prefix &&
-		    a->port == b->port && !strcmp(a->host, b->host);
 
-	if (search->by_id ? rule->id != search->id : !same)
+	/* A DEST has no protocol, and stands for each. */
+	search->dest.proto = rule->dest.proto;
+	if (search->by_id ? rule->id != search->id : !pb_dest_equal(&rule->dest, &search->dest))
 		return 0;
 	if (search->action != ANY_ACTION && (int)rule->action != search->action)
 		return 0;

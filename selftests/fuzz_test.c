@@ -17,6 +17,7 @@
 #include "box.h"
 #include "fuzz.h"
 #include "module.h"
+#include "request.h"
 #include "seeded.h"
 
 #define REQUESTS	6000	/* in a round */
@@ -46,6 +47,9 @@ static const struct {
 	{ "RULE_ADD", PBOX_CMD_RULE_ADD, false, 3 },
 	{ "RULE_DEL", PBOX_CMD_RULE_DEL, false, 2 },
 	{ "RULE_GET, dump", PBOX_CMD_RULE_GET, true, 1 },
+	{ "REQUEST", PBOX_CMD_REQUEST, false, 5 },
+	{ "HOLD_CANCEL", PBOX_CMD_HOLD_CANCEL, false, 2 },
+	{ "PAUSE", PBOX_CMD_PAUSE, false, 2 },
 };
 
 /* Shared with the process that reports. */
@@ -63,12 +67,14 @@ struct fuzzer {
 	struct {
 		int fd;
 		uint32_t unread;	/* a dump that was abandoned, or 0 */
+		unsigned int box;	/* the last that it made */
 	} sockets[SOCKETS];
 	int ns_fds[BOXES][ARRAY_SIZE(namespaces)];
 	unsigned int nr_fds;
-	int feeder_fd;
+	int payload, feeder_fd;
 	pid_t feeder;
 	uint64_t hold_ids[32], rule_ids[8];	/* some that answers have named */
+	uint64_t request_id;			/* the last hold of that kind */
 	char names[2][PBOX_NAME_SIZE];		/* likewise; mutations make new ones */
 	union {
 		struct nlmsghdr msg;
@@ -110,19 +116,6 @@ static void feed(struct fuzzer *f)
 
 /* Valid requests */
 
-static void put_clock(struct dice *dice, struct nlmsghdr *msg)
-{
-	if (one_in(dice, 8)) {
-		mnl_attr_put_u64(msg, PBOX_A_CLOCK_OF, roll(dice, 16));
-		return;
-	}
-	if (one_in(dice, 2))
-		mnl_attr_put_u64(msg, PBOX_A_CLOCK_RESOLUTION,
-				 PBOX_RESOLUTION_DEFAULT_NS * (1 + roll(dice, 1000)));
-	if (one_in(dice, 2))
-		mnl_attr_put_u64(msg, PBOX_A_CLOCK_START, dice_next(dice) % PBOX_CLOCK_START_MAX_NS);
-}
-
 static void put_new(struct fuzzer *f, struct nlmsghdr *msg, unsigned int index)
 {
 	const struct box *box = &boxes[index];
@@ -143,37 +136,8 @@ static void put_new(struct fuzzer *f, struct nlmsghdr *msg, unsigned int index)
 		mnl_attr_put_strz(msg, PBOX_A_PATH, box->mounts[i].path);
 		mnl_attr_nest_end(msg, nest);
 	}
-	if (!index)
-		return;
-	if (one_in(dice, 3))
-		mnl_attr_put(msg, PBOX_A_OWNED, 0, "");
-	put_clock(dice, msg);
-	if (one_in(dice, 2))
-		mnl_attr_put_u8(msg, PBOX_A_NET_MODE, roll(dice, PBOX_NET_OFF + 1));
-	if (one_in(dice, 2))
-		mnl_attr_put_u64(msg, PBOX_A_HOLD_TIMEOUT, roll(dice, NSEC_PER_SEC));
-	if (one_in(dice, 4)) {
-		mnl_attr_put_u32(msg, PBOX_A_PRIVATE_LINK, 2 + roll(dice, 8));
-		mnl_attr_put(msg, PBOX_A_ADDR, sizeof(in6addr_any), &in6addr_any);
-		mnl_attr_put_u8(msg, PBOX_A_PREFIX, roll(dice, 129));
-	}
-}
-
-static void put_rule(struct dice *dice, struct nlmsghdr *msg)
-{
-	static const char *const addresses[] = { "::ffff:192.0.2.1", "2001:db8::1", "::" };
-	static const uint8_t protocols[] = { 0, IPPROTO_TCP, IPPROTO_UDP };
-	struct in6_addr addr;
-
-	inet_pton(AF_INET6, PICK(dice, addresses), &addr);
-	mnl_attr_put_u8(msg, PBOX_A_ACTION, roll(dice, PBOX_ACTION_ALLOW + 1));
-	mnl_attr_put(msg, PBOX_A_ADDR, sizeof(addr), &addr);
-	mnl_attr_put_u8(msg, PBOX_A_PREFIX, roll(dice, 129));
-	/* Few of them decide all the feeder's sends, or no holds would be left. */
-	if (!one_in(dice, 64))
-		mnl_attr_put_u16(msg, PBOX_A_PORT, 1 + roll(dice, 1024));
-	if (one_in(dice, 2))
-		mnl_attr_put_u8(msg, PBOX_A_PROTO, PICK(dice, protocols));
+	if (index)
+		fuzz_put_settings(dice, msg);
 }
 
 static struct nlmsghdr *begin(struct fuzzer *f, uint16_t family, uint8_t cmd, bool dump)
@@ -199,6 +163,8 @@ static struct nlmsghdr *build(struct fuzzer *f, enum pbox_cmd cmd, bool dump, un
 		return msg;
 	if (cmd == PBOX_CMD_SANDBOX_NEW)
 		put_new(f, msg, box);
+	else if (cmd == PBOX_CMD_HOLD_CANCEL || (cmd == PBOX_CMD_HOLD_READ && one_in(dice, 4)))
+		mnl_attr_put_u64(msg, PBOX_A_HOLD_ID, f->request_id);
 	else if (dump || cmd < PBOX_CMD_HOLD_GET || cmd > PBOX_CMD_VERDICT)
 		mnl_attr_put_strz(msg, PBOX_A_SANDBOX, name);
 	else
@@ -216,7 +182,14 @@ static struct nlmsghdr *build(struct fuzzer *f, enum pbox_cmd cmd, bool dump, un
 		mnl_attr_put_u8(msg, PBOX_A_SCOPE, roll(dice, PBOX_SCOPE_DESTINATION + 1));
 		break;
 	case PBOX_CMD_RULE_ADD:
-		put_rule(dice, msg);
+		fuzz_put_rule(dice, msg);
+		break;
+	case PBOX_CMD_REQUEST:
+		fuzz_put_request(dice, msg, f->payload);
+		break;
+	case PBOX_CMD_PAUSE:
+		if (one_in(dice, 2))
+			mnl_attr_put(msg, PBOX_A_PAUSED, 0, "");
 		break;
 	case PBOX_CMD_RULE_DEL:
 		mnl_attr_put_u64(msg, PBOX_A_RULE_ID, PICK(dice, f->rule_ids));
@@ -232,6 +205,7 @@ static struct nlmsghdr *build(struct fuzzer *f, enum pbox_cmd cmd, bool dump, un
 /* Takes nothing from the dice, since how many events there are depends on timing. */
 static void learn(struct fuzzer *f, const struct nlmsghdr *msg)
 {
+	const struct genlmsghdr *genl = mnl_nlmsg_get_payload(msg);
 	const struct nlattr *attr;
 
 	mnl_attr_for_each(attr, msg, GENL_HDRLEN) {
@@ -251,6 +225,8 @@ static void learn(struct fuzzer *f, const struct nlmsghdr *msg)
 		} else if (type == PBOX_A_HOLD_ID) {
 			id = mnl_attr_get_u64(attr);
 			f->hold_ids[id % ARRAY_SIZE(f->hold_ids)] = id;
+			if (genl->cmd == PBOX_CMD_REQUEST)
+				f->request_id = id;
 		} else if (type == PBOX_A_RULE_ID) {
 			id = mnl_attr_get_u64(attr);
 			f->rule_ids[id % ARRAY_SIZE(f->rule_ids)] = id;
@@ -280,8 +256,20 @@ static int read_answer(struct fuzzer *f, int fd, uint32_t seq)
 	}
 }
 
-static bool is_expected(int err, bool valid)
+static bool has_attr(const struct nlmsghdr *msg, enum pbox_attr type)
 {
+	const struct nlattr *attr;
+
+	mnl_attr_for_each(attr, msg, GENL_HDRLEN)
+		if (mnl_attr_get_type(attr) == type)
+			return true;
+	return false;
+}
+
+static bool is_expected(int err, const struct nlmsghdr *msg, bool valid)
+{
+	uint8_t cmd = ((const struct genlmsghdr *)mnl_nlmsg_get_payload(msg))->cmd;
+
 	switch (-err) {
 	case 0:
 	case ENOENT:
@@ -292,11 +280,16 @@ static bool is_expected(int err, bool valid)
 	case ESHUTDOWN:
 		return true;
 	case EINVAL:
+		/* A sandbox may not be pausable, and one that is shares its clock with none. */
+		return !valid || cmd == PBOX_CMD_PAUSE || has_attr(msg, PBOX_A_CLOCK_OF);
 	case ERANGE:
 	case E2BIG:
 	case EBADF:
-	case EOPNOTSUPP:
 		return !valid;
+	case EOPNOTSUPP:
+		/* A sandbox may have no proxy. */
+		return !valid || cmd == PBOX_CMD_REQUEST || cmd == PBOX_CMD_HOLD_CANCEL ||
+		       has_attr(msg, PBOX_A_HOST);
 	default:
 		return false;
 	}
@@ -369,7 +362,9 @@ static int call_in_vain(struct fuzzer *f, int fd, struct nlmsghdr *msg)
 static void make_request(struct fuzzer *f, unsigned int socket)
 {
 	struct dice *dice = &f->dice;
-	unsigned int kind = pick_kind(dice), box = roll(dice, BOXES), i;
+	unsigned int kind = pick_kind(dice), i;
+	bool as_owner = kinds[kind].cmd >= PBOX_CMD_REQUEST && !one_in(dice, 4);
+	unsigned int box = as_owner ? f->sockets[socket].box : roll(dice, BOXES);
 	unsigned int mutations = one_in(dice, 3) ? 0 : 1 + roll(dice, 2) * roll(dice, 4);
 	struct nlmsghdr *msg = build(f, kinds[kind].cmd, kinds[kind].dump, box);
 	int fd = f->sockets[socket].fd, err;
@@ -387,11 +382,13 @@ static void make_request(struct fuzzer *f, unsigned int socket)
 	for (i = 0; i < mutations; i++)
 		fuzz_mutate(dice, msg, f->nr_fds);
 	err = call(f, fd, msg);
-	if (!is_expected(err, !mutations)) {
+	if (!is_expected(err, msg, !mutations)) {
 		print_request(msg, err);
 		_exit(1);
 	}
 	tally_add(mutations ? &shared->mutants : &shared->kinds[kind], !err);
+	if (!err && kinds[kind].cmd == PBOX_CMD_SANDBOX_NEW)
+		f->sockets[socket].box = box;
 
 	/* Its holds outlast the feeder, and meet whatever ends the sandbox. */
 	if (!mutations && !err && kinds[kind].cmd == PBOX_CMD_SANDBOX_NEW && one_in(dice, 4))
@@ -530,6 +527,7 @@ static void run_rounds(struct dice dice)
 	char path[64];
 
 	f.dice = dice;
+	f.payload = request_file(boxes, sizeof(boxes));
 	REQUIRE(!prctl(PR_SET_PDEATHSIG, SIGKILL));
 	for (i = 0; i < BOXES; i++) {
 		for (j = 0; j < ARRAY_SIZE(namespaces); j++) {

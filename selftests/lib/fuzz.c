@@ -71,7 +71,9 @@ static void resize(struct target *t)
 {
 	static const unsigned int sizes[] = {
 		0, 1, 2, 3, 4, 7, 8, 9, 15, 17, PBOX_NAME_SIZE - 1, PBOX_NAME_SIZE,
-		PBOX_NAME_SIZE + 1, PBOX_PATH_SIZE, PBOX_PATH_SIZE + 1,
+		PBOX_NAME_SIZE + 1, PBOX_PATH_SIZE, PBOX_PATH_SIZE + 1, PBOX_METHOD_SIZE,
+		PBOX_METHOD_SIZE + 1, PBOX_HOST_SIZE, PBOX_HOST_SIZE + 1, PBOX_URL_SIZE,
+		PBOX_URL_SIZE + 1,
 	};
 	size_t old = mnl_attr_get_payload_len(t->attr), size = PICK(t->dice, sizes);
 	char *payload = mnl_attr_get_payload(t->attr);
@@ -119,8 +121,8 @@ static void change_value(struct target *t)
 	uint64_t value = PICK(t->dice, limits) + roll(t->dice, 3) - 1;
 	int type = mnl_attr_get_type(t->attr);
 
-	if ((type == PBOX_A_CGROUP_FD || type == PBOX_A_NS_FD || type == PBOX_A_MOUNT_FD) &&
-	    !one_in(t->dice, 4))
+	if ((type == PBOX_A_CGROUP_FD || type == PBOX_A_NS_FD || type == PBOX_A_MOUNT_FD ||
+	     type == PBOX_A_PAYLOAD_FD) && !one_in(t->dice, 4))
 		value = roll(t->dice, t->nr_fds);
 	memcpy(mnl_attr_get_payload(t->attr), &value, MIN(size, sizeof(value)));
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Mutations of a generic netlink request, for fuzz_test.c. */
+/* Generic netlink requests and their mutations, for fuzz_test.c. */
 #ifndef SELFTESTS_FUZZ_H
 #define SELFTESTS_FUZZ_H
 
@@ -8,6 +8,11 @@
 #include "seeded.h"
 
 #define FUZZ_REQUEST_MAX	65536
+
+/* Valid attributes of SANDBOX_NEW, RULE_ADD and REQUEST, less those that name the sandbox. */
+void fuzz_put_settings(struct dice *dice, struct nlmsghdr *msg);
+void fuzz_put_rule(struct dice *dice, struct nlmsghdr *msg);
+void fuzz_put_request(struct dice *dice, struct nlmsghdr *msg, int payload);
 
 /*
  * Changes @msg, which has room for FUZZ_REQUEST_MAX bytes, in one random way.  It

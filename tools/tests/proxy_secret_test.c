@@ -91,10 +91,10 @@ static void where_a_secret_goes(void **state)
 		__autofree char *target = xstrdup("/");
 		struct pb_dest to = dest_of(cases[i].to);
 		bool swapped = cases[i].swapped;
+		const char *names = swapped ? "[\"KEY\"]" : "[]";
 
 		http_add(&fields, "X-Key", HOLDER);
-		assert_json(secrets_swap(secrets, &to, cases[i].tls, &target, &fields),
-			    swapped ? "[\"KEY\"]" : "[]");
+		assert_json(secrets_swap(secrets, &to, cases[i].tls, &target, &fields), names);
 		assert_string_equal(fields.at[0].value, swapped ? VALUE : HOLDER);
 	}
 }

@@ -10,7 +10,7 @@
 
 #define ARRIVED_FULL	(256 << 10)
 /* A stream has no end of message at which to let go of what might begin a secret. */
-#define QUIET		(200 * MILLISECOND)
+#define QUIET		(50 * MILLISECOND)
 
 const char *const outcome_names[] = {
 	[OUTCOME_NONE] = "",

@@ -61,5 +61,5 @@ start_site() {
 # find_hold NAME: sets hold to the id of that sandbox's oldest.
 # shellcheck disable=SC2034
 find_hold() {
-	[[ $(pbctl list --json "$1") =~ \"id\":([0-9]+) ]] && hold=${BASH_REMATCH[1]}
+	[[ $(pbctl list --json "$1" 2>/dev/null) =~ \"id\":([0-9]+) ]] && hold=${BASH_REMATCH[1]}
 }

@@ -62,15 +62,16 @@ static int ask_module(struct exchange *exchange, const struct message *shown,
 	return pb_request(broker->client, broker->session->config->name, &request, ruling, err);
 }
 
-/* Once for as long as it stays the same; and not at all for an address that needed no rule. */
+/* Once for as long as it stays the same; and not at all for an address that followed its name. */
 static void note_ruling(struct exchange *exchange, uint64_t rule, enum pbox_action action,
 			bool by_verdict)
 {
 	struct ruling *last = &exchange->rulings[exchange->resolved];
+	bool as_its_name = !rule || (exchange->resolved && rule == exchange->rulings[0].rule);
 	json_t *fields;
 
 	if ((last->noted && last->rule == rule && last->action == action) ||
-	    (!rule && !by_verdict && action == PBOX_ACTION_ALLOW))
+	    (as_its_name && !by_verdict && action == PBOX_ACTION_ALLOW))
 		return;
 	*last = (struct ruling){ rule, action, true };
 	fields = exchange_fields(exchange);

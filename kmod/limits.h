@@ -21,6 +21,8 @@
 #define PBOX_ENDINGS_MAX	4096
 /* Connections to the proxy whose makers are remembered. */
 #define PBOX_CALLERS_MAX	4096
+/* Of those, with the same two ports.  Beyond it no maker is named. */
+#define PBOX_CALLER_TWINS_MAX	16
 /* Flows of datagrams that no proxy takes that each get an event.  After them, powers of two do. */
 #define PBOX_UNRECORDED_MAX	64
 /* How long a deletion waits for approved bytes to leave: with no progress, and in all. */

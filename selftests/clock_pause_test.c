@@ -2,8 +2,10 @@
 /* Pauses: tasks and their waits stand still, and nothing else does. */
 #include <linux/futex.h>
 #include <poll.h>
+#include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <sys/timerfd.h>
 
 #include "pause_test.h"
 
@@ -63,6 +65,40 @@ TEST_F(pause, stopped_waits_keep_it_too)
 		set_paused(&self->box, false);
 		kill(pid, SIGCONT);
 	}
+	EXPECT_EQ(0, box_wait(pid));
+}
+
+/* Several batches of them: half share a deadline, and half have one each. */
+INSIDE(many_timers)
+{
+	int epoll = epoll_create1(0), count = 600;
+	int64_t first = now(CLOCK_MONOTONIC) + SECOND;
+	struct epoll_event event;
+
+	for (int i = 0; i < count; i++) {
+		int64_t deadline = first + (i % 2 ? i / 2 * MSEC : 0);
+		struct itimerspec setting = { .it_value = to_timespec(deadline) };
+		int fd = timerfd_create(CLOCK_MONOTONIC, 0);
+
+		event = (struct epoll_event){ EPOLLIN | EPOLLONESHOT, { .u64 = deadline } };
+		REQUIRE(!timerfd_settime(fd, TFD_TIMER_ABSTIME, &setting, NULL));
+		REQUIRE(!epoll_ctl(epoll, EPOLL_CTL_ADD, fd, &event));
+	}
+	tell(strtol(arg, NULL, 10), 0);
+	while (count--) {
+		REQUIRE(epoll_wait(epoll, &event, 1, -1) == 1);
+		REQUIRE(now(CLOCK_MONOTONIC) >= (int64_t)event.data.u64);
+	}
+	return 0;
+}
+
+TEST_F(pause, no_timer_of_many_is_missed)
+{
+	pid_t pid = call_linked(&self->box, "many_timers", self->link);
+
+	set_paused(&self->box, true);
+	usleep(1400000);
+	set_paused(&self->box, false);
 	EXPECT_EQ(0, box_wait(pid));
 }
 

@@ -195,7 +195,9 @@ WIRE_TEST(the_owner_learns_who_connected)
 	ASSERT_NE(0, request_hold(&w->box, request, "", 0));
 	EXPECT_EQ(first, wire_event(w, PBOX_EVENT_HELD)->hold.pid);
 
-	/* A port passes to its next user; one that two have at once is neither's. */
+	/* Two ports pass to their next user; those that two have at once are neither's. */
+	ASSERT_LE(0, connect_from(w, 5001, OUTSIDE4, WIRE_PORT));
+	EXPECT_EQ(first, caller(w, 5001, REQUEST_PORT));
 	ASSERT_LE(0, connect_from(w, 5000, OUTSIDE4_B, REQUEST_PORT));
 	EXPECT_EQ(w->puppet, caller(w, 5000, REQUEST_PORT));
 	ASSERT_LE(0, connect_from(w, 5002, OUTSIDE4, WIRE_PORT));

@@ -414,8 +414,9 @@ enum pbox_hold_kind {
  *
  * A request for a name is decided by the rules for it, of which the exact name wins,
  * then the longest suffix, then a prefix of 0 bits of either family.  Its address is
- * then allowed unless the best rule for that is longer than those and does not allow;
- * a guarded address is held unless a rule denies it or is long enough to allow it.
+ * then allowed unless the best rule for that does not allow, and either has a longer
+ * prefix or differs from the 0-bit rule that decided the name.  A guarded address is
+ * held unless a rule denies it or is long enough to allow it.
  */
 enum pbox_action {
 	PBOX_ACTION_DENY,

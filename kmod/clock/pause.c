@@ -49,7 +49,7 @@ static void resume(struct pbox_clock *clock)
 {
 	if (!pbox_clock_paused(clock))
 		return;
-	pbox_park_all(clock, false);
+	pbox_park_go_on(clock);
 	wake_up_all(&clock->pause->gate);
 }
 
@@ -66,7 +66,7 @@ int pbox_clock_pause(struct pbox_clock *clock, bool paused)
 	} else if (!pbox_clock_paused(clock)) {
 		err = pbox_lag_make_room(clock);
 		if (!err)
-			pbox_park_all(clock, true);
+			pbox_park_stop(clock);
 	}
 	mutex_unlock(&pause->mutex);
 	return err;
@@ -113,6 +113,7 @@ int pbox_pause_create(struct pbox_clock *clock)
 	mutex_init(&pause->mutex);
 	raw_spin_lock_init(&pause->timers_lock);
 	init_waitqueue_head(&pause->gate);
+	pause->parks_after = KTIME_MAX;
 	pause->mark = mark;
 	clock->pause = pause;
 	return 0;
@@ -139,5 +140,6 @@ void pbox_pause_free(struct pbox_clock *clock)
 
 int pbox_pause_init(void)
 {
+	pbox_park_init();
 	return pbox_hooks_add(hooks, ARRAY_SIZE(hooks));
 }

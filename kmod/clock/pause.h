@@ -39,6 +39,7 @@ struct pbox_gap {
  * @released: the sandbox has ended, and cannot be paused any more
  * @timers_lock: held from putting a deadline on the host's time until its timer is
  *	queued, and while the clock stops or goes on
+ * @parks_after: a timer with a later own deadline starts parked; under @timers_lock
  * @mark: a slack, in ns, that no other clock's timers have; fixed
  * @gate: where the tasks wait
  * @gaps: the pauses that are over, and then any present one; changed under @mutex
@@ -50,6 +51,7 @@ struct pbox_pause {
 	struct mutex mutex;	/* see above */
 	bool released;
 	raw_spinlock_t timers_lock;
+	ktime_t parks_after;
 	unsigned int mark;
 	wait_queue_head_t gate;
 	struct pbox_gap *gaps;
@@ -74,7 +76,9 @@ int pbox_lag_make_room(struct pbox_clock *clock);
 void pbox_lag_begin(struct pbox_clock *clock);
 void pbox_lag_end(struct pbox_clock *clock);
 
-/* park.c.  The expiry that a timer with the mark has for the deadline @own. */
+/* park.c */
+void pbox_park_init(void);
+/* The expiry that a timer with the mark has for the deadline @own.  Under the timers' lock. */
 ktime_t pbox_park_place(struct pbox_clock *clock, clockid_t id, ktime_t own);
 /* The inverse. */
 ktime_t pbox_park_own(struct pbox_clock *clock, clockid_t id, ktime_t expiry);
@@ -83,8 +87,9 @@ ktime_t pbox_park_counted(struct pbox_clock *clock, clockid_t id, ktime_t deadli
 /* A timer's deadline, in own time. */
 ktime_t pbox_park_deadline(struct pbox_clock *clock, const struct hrtimer *timer);
 bool pbox_park_is_marked(const struct pbox_clock *clock, const struct hrtimer *timer);
-/* Stops the clock with its timers, or lets them go on.  Sleeps. */
-void pbox_park_all(struct pbox_clock *clock, bool stop);
+/* These stop the clock with its timers, and let them go on.  They sleep. */
+void pbox_park_stop(struct pbox_clock *clock);
+void pbox_park_go_on(struct pbox_clock *clock);
 
 /* timer.c: whether a timer with the mark is the clock's, and not the host's by chance. */
 bool pbox_timer_belongs(const struct pbox_clock *clock, const struct hrtimer *timer);

@@ -63,12 +63,15 @@ static void task_switched(void *unused, bool preempt, struct task_struct *prev,
 		follow(sb->clock, next);
 }
 
-/* The timer's interrupt makes the kernel look for the CPU's next timer, which may have moved. */
+/*
+ * The timer's interrupt makes the kernel look for the CPU's next timer, which may have
+ * moved.  Only the first of a queue programs the CPU, and a moved one may be overdue.
+ */
 void pbox_tick_kick(void *unused)
 {
 	struct pbox_sandbox *sb = pbox_sandbox_of(current);
 
-	hrtimer_start(this_cpu_ptr(&tickers), ktime_get(), HRTIMER_MODE_ABS_PINNED_HARD);
+	hrtimer_start(this_cpu_ptr(&tickers), 0, HRTIMER_MODE_ABS_PINNED_HARD);
 	if (sb)
 		follow(sb->clock, current);
 }

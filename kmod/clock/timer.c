@@ -228,6 +228,7 @@ PBOX_WRAP(3, u64, hrtimer_forward, struct hrtimer *, timer, ktime_t, now, ktime_
 	struct pbox_clock *clock = sb->clock;
 	clockid_t id = timer->base->clockid;
 	u64 periods = 0, slack = SLACK_AT_EDGE;
+	unsigned long flags;
 	ktime_t expiry;
 
 	if (hrtimer_is_queued(timer))
@@ -237,7 +238,9 @@ PBOX_WRAP(3, u64, hrtimer_forward, struct hrtimer *, timer, ktime_t, now, ktime_
 		periods = pbox_tick_forward(clock, id, &expiry, period);
 	/* A timerfd works out the time left by itself, and then at once starts or is set anew. */
 	if (clock->pause && is_kind(timer, TIMERFD)) {
+		raw_spin_lock_irqsave(&clock->pause->timers_lock, flags);
 		expiry = pbox_park_place(clock, id, expiry);
+		raw_spin_unlock_irqrestore(&clock->pause->timers_lock, flags);
 		slack = clock->pause->mark;
 	}
 	/* At KTIME_MAX the slack is lost, but converting that again changes nothing. */

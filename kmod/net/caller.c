@@ -85,7 +85,7 @@ static void insert(struct pbox_callers *callers, struct pbox_caller *new)
 
 	/* Connections to different peers can have one port at once. */
 	hash_for_each_possible_safe(callers->by_source, old, next, node, new->source)
-		if (old->source == new->source &&
+		if (old->source == new->source && old->peer.port == new->peer.port &&
 		    (!old->flow || pbox_dest_equal(&old->peer, &new->peer)))
 			forget(callers, old);
 	if (callers->count == PBOX_CALLERS_MAX)
@@ -120,10 +120,13 @@ void pbox_caller_end(struct pbox_flow *flow)
 static struct pbox_caller *only_caller(struct pbox_callers *callers, u16 source, u16 port)
 {
 	struct pbox_caller *caller, *found = NULL;
+	unsigned int matches = 0;
 
 	hash_for_each_possible(callers->by_source, caller, node, source) {
 		if (caller->source != source || caller->peer.port != port)
 			continue;
+		if (++matches > PBOX_CALLER_TWINS_MAX)
+			return NULL;
 		if (found && (found->origin.pid != caller->origin.pid ||
 			      strcmp(found->origin.exe, caller->origin.exe)))
 			return NULL;

@@ -88,7 +88,10 @@ test_not_root() {
 
 test_doctor() {
 	expect_status 0 pbox doctor
-	expect_match 'ok +module.*ok +userns.*can run Tiers 0, 1 and 2' "$(<stdout)"
+	expect_match 'ok +module.*ok +gateway.*ok +userns.*can run Tiers 0, 1 and 2' "$(<stdout)"
+	cp "$(command -v pbox)" .
+	expect_status 0 ./pbox doctor
+	expect_match "FAIL +pbox-proxy .*make install.*For --net record, mend" "$(<stdout)"
 }
 
 test_tun_is_loaded_on_demand() {

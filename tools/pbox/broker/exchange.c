@@ -29,12 +29,6 @@ static struct connection *find_connection(struct broker *broker, const json_t *f
 	return connection;
 }
 
-static bool same_dest(const struct pb_dest *a, const struct pb_dest *b)
-{
-	return IN6_ARE_ADDR_EQUAL(&a->addr, &b->addr) && a->port == b->port &&
-	       !strcmp(a->host, b->host);
-}
-
 /* An idle one, which leads to the same place as before; or NULL. */
 static struct connection *take_connection(struct broker *broker, const json_t *fields)
 {
@@ -44,7 +38,7 @@ static struct connection *take_connection(struct broker *broker, const json_t *f
 	if (!fields_to_dest(fields, &dest))
 		return NULL;
 	if (connection)
-		return !connection->exchange && same_dest(&dest, &connection->dest) ?
+		return !connection->exchange && pb_dest_equal(&dest, &connection->dest) ?
 		       connection : NULL;
 	if (broker->nr_connections == CHANNEL_CONNECTIONS_MAX)
 		return NULL;

@@ -113,11 +113,10 @@ static int wire(struct gateway *gateway, int sandbox, int sockets[GATEWAY_SOCKET
 	       open_sockets(gateway, sockets);
 }
 
-int gateway_open(struct gateway *gateway, pid_t pid, int sockets[GATEWAY_SOCKETS],
-		 struct pb_error *err)
+/* @sandbox is a namespace, or -1 with errno. */
+static int link_to(struct gateway *gateway, int sandbox, int sockets[GATEWAY_SOCKETS],
+		   struct pb_error *err)
 {
-	__autofree char *path = xasprintf("/proc/%d/ns/net", pid);
-	__autoclose int sandbox = open(path, O_RDONLY | O_CLOEXEC);
 	int own, ret = 0;
 
 	for (int i = 0; i < GATEWAY_SOCKETS; i++)
@@ -138,6 +137,27 @@ int gateway_open(struct gateway *gateway, pid_t pid, int sockets[GATEWAY_SOCKETS
 		return pb_fail(err, errno, "cannot lead connections to the proxy: %m; %s",
 			       "it needs bpf(), or give --net hold");
 	return 0;
+}
+
+int gateway_open(struct gateway *gateway, pid_t pid, int sockets[GATEWAY_SOCKETS],
+		 struct pb_error *err)
+{
+	__autofree char *path = xasprintf("/proc/%d/ns/net", pid);
+	__autoclose int sandbox = open(path, O_RDONLY | O_CLOEXEC);
+
+	return link_to(gateway, sandbox, sockets, err);
+}
+
+int gateway_check(struct pb_error *err)
+{
+	__cleanup(gateway_close) struct gateway gateway = GATEWAY_INIT;
+	__autoclose int sandbox = netns_new(quieten_ipv6, NULL);
+	int sockets[GATEWAY_SOCKETS];
+	int ret = link_to(&gateway, sandbox, sockets, err);
+
+	for (int i = 0; i < GATEWAY_SOCKETS; i++)
+		close_fd(&sockets[i]);
+	return ret;
 }
 
 bool gateway_busy(const struct gateway *gateway)

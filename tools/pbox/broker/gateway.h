@@ -31,6 +31,8 @@ struct gateway {
 /* Links the namespace of @pid to a new one.  Close @sockets, of which some may be -1, either way. */
 int gateway_open(struct gateway *gateway, pid_t pid, int sockets[GATEWAY_SOCKETS],
 		 struct pb_error *err);
+/* Makes one for an empty namespace, and drops both. */
+int gateway_check(struct pb_error *err);
 /* Whether there is a connection that the proxy has not yet closed. */
 bool gateway_busy(const struct gateway *gateway);
 void gateway_close(struct gateway *gateway);

@@ -3,6 +3,8 @@
 #include <string.h>
 #include <sys/utsname.h>
 
+#include "broker/gateway.h"
+#include "broker/process.h"
 #include "cmd/cmd.h"
 #include "evidence/evidence.h"
 #include "session/alloc.h"
@@ -133,6 +135,18 @@ static int check_userns(const char *name, struct pb_error *err)
 	return found(err, "root inside can be an unprivileged user of the host");
 }
 
+static int check_proxy(const char *name, struct pb_error *err)
+{
+	__autofree char *path = NULL;
+
+	return process_find(&path, err) ?: found(err, path);
+}
+
+static int check_gateway(const char *name, struct pb_error *err)
+{
+	return host_check_root(err) ?: gateway_check(err) ?: found(err, "veth and bpf() work");
+}
+
 /* What an @optional check finds does not change the exit status. */
 static const struct {
 	const char *name, *needed_for;
@@ -147,6 +161,8 @@ static const struct {
 	{ INIT_PROGRAM, "Tier 1", check_program, false },
 	{ SLIRP_PROGRAM, "--net hold", check_program, false },
 	{ "tun", "--net hold", check_device, false },
+	{ PROXY_PROGRAM, "--net record", check_proxy, true },
+	{ "gateway", "--net record", check_gateway, true },
 	{ "userns", "Tier 2", check_userns, true },
 	{ MKFS_PROGRAM, "--disk", check_program, true },
 	{ "loop", "--disk", check_device, true },

@@ -40,12 +40,6 @@ json_t *get_net(const struct config *config)
 	return json_string(pb_net_mode_name(config->net));
 }
 
-static bool same_dest(const struct pb_dest *a, const struct pb_dest *b)
-{
-	return IN6_ARE_ADDR_EQUAL(&a->addr, &b->addr) && a->prefix == b->prefix &&
-	       a->proto == b->proto && a->port == b->port && !strcmp(a->host, b->host);
-}
-
 static int set_rule(struct config *config, enum pbox_action action, const char *text,
 		    struct pb_error *err)
 {
@@ -58,7 +52,7 @@ static int set_rule(struct config *config, enum pbox_action action, const char *
 	for (unsigned int i = 0; i < config->nr_rules; i++) {
 		const struct rule *old = &config->rules[i];
 
-		if (!same_dest(&old->dest, &rule.dest) ||
+		if (!pb_dest_equal(&old->dest, &rule.dest) ||
 		    (old->action != action && old->from_file == rule.from_file))
 			config->rules[kept++] = *old;
 	}

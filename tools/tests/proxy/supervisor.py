@@ -8,6 +8,7 @@ import ssl
 import struct
 import subprocess
 import tempfile
+import time
 import unittest
 from pathlib import Path
 
@@ -33,7 +34,7 @@ class Exchange:
         self.up, self.down = bytearray(), bytearray()
         self.key = self.head = self.end = None
         self.waits = []
-        self.undecided = False
+        self.undecided = self.decided = False
 
 
 class Proxy:
@@ -46,6 +47,7 @@ class Proxy:
         self.ask, self.address, self.recordings = ask, address, recordings
         self.exchanges, self.lookups, self.refusals, self.faults = {}, [], [], []
         self.busy, self.transcript, self.keep = {}, [], True
+        self.delay = 0
         self.folder = Path(tempfile.mkdtemp(dir=world.folder))
         self.spool, self.ca = self.folder / "spool", self.folder / "ca.pem"
         self.spool.mkdir()
@@ -115,6 +117,7 @@ class Proxy:
             self.send("DECISION", {"action": action}, number=exchange.number)
         except BrokenPipeError:
             pass
+        exchange.decided = True
 
     def replay(self, exchange):
         recorded = next((r for r in self.recordings if r.key == exchange.key), None)
@@ -130,6 +133,8 @@ class Proxy:
             packet, fds, _, _ = socket.recv_fds(self.channel, 1 << 18, 1)
             if not packet:
                 return
+            if self.delay:
+                time.sleep(self.delay)
             try:
                 self.take(packet, fds)
             except (AssertionError, KeyError, ValueError) as fault:

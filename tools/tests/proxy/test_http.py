@@ -49,6 +49,35 @@ class Requests(Case):
             time.sleep(0.5)
             self.assertLess(int(first), int(proxy.curl("-f", f"{scheme}://brief.example.test/")))
 
+    def test_a_server_may_end_each_connection_after_two_requests(self):
+        proxy = self.start()
+        for scheme in "http", "https":
+            url = f"{scheme}://twice.example.test/?[1-40]"
+            self.assertEqual(proxy.curl("--parallel", "--parallel-max", "4", url), b"hello\n" * 40)
+
+    def test_unusual_requests_keep_their_meaning_in_http_2(self):
+        proxy, long = self.start(), "x" * 30000
+        client = proxy.connect(WWW, 443, tls=True)
+        for method, rest, echo in (
+            ("GET", "Content-Length: 2\r\n\r\nab", "2  "),
+            ("POST", "Content-Length: 0\r\n\r\n", "0  "),
+            ("DELETE", "X-Empty:\r\nX-A: a: b;\r\n\r\n", " a: b; "),
+            ("GET", f"Cookie: a={long}\r\n\r\n", f"  a={long}"),
+        ):
+            client.send(f"{method} /echo HTTP/1.1\r\nHost: {WWW}\r\n{rest}")
+            self.assertEqual(client.answer()[::2], (200, f"{method} {echo}".encode()))
+        client.send(f"HEAD / HTTP/1.1\r\nHost: {WWW}\r\n\r\n")
+        self.assertEqual(client.head()[1]["content-length"], "6")
+        self.assertEqual({proxy.ended(n).head["version"] for n in range(1, 6)}, {"2"})
+
+    def test_a_server_may_answer_before_it_has_the_body(self):
+        proxy, size = self.start(), 8 << 20
+        for port in 80, 443:
+            client = proxy.connect(WWW, port, tls=port == 443)
+            client.send(f"PUT /small/a HTTP/1.1\r\nHost: {WWW}\r\nContent-Length: {size}\r\n\r\n")
+            self.assertEqual(client.send(bytes(size)).answer()[0], 413)
+            self.assertEqual(client.send(f"GET / HTTP/1.1\r\nHost: {WWW}\r\n\r\n").answer()[0], 200)
+
     def test_what_is_shown_is_sent(self):
         proxy, server = self.start(ask="show"), Server()
         client = proxy.dial(server).send(

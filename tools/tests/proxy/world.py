@@ -21,20 +21,28 @@ from pathlib import Path
 CLONE_NEWNET = 0x40000000
 PATIENCE = 60
 SITE = "192.0.2.2"
+UNANSWERED = "unanswered.test"
 NGINX = """
 daemon off; master_process off; user root; pid {0}/nginx.pid; error_log {0}/error.log;
 events {{}}
 http {{
+    large_client_header_buffers 4 64k;
     access_log off; client_body_temp_path {0}/bodies; client_max_body_size 0;
     ssl_certificate {0}/site.pem; ssl_certificate_key {0}/site.key; root {0}/www;
     server {{
         listen 192.0.2.2:80; listen 192.0.2.2:443 ssl http2; listen [2001:db8::2]:443 ssl http2;
         location = /about {{ return 200 "$server_protocol $connection $host $ssl_server_name"; }}
+        location = /echo {{ return 200 "$request_method $content_length $http_x_a $http_cookie"; }}
+        location /small/ {{ client_max_body_size 1k; }}
         location /put/ {{ dav_methods PUT; create_full_put_path on; }}
     }}
     server {{
         listen 192.0.2.4:80; listen 192.0.2.4:443 ssl http2;
         keepalive_timeout 100ms; return 200 "$connection";
+    }}
+    server {{
+        listen 192.0.2.5:80; listen 192.0.2.5:443 ssl http2;
+        keepalive_requests 2;
     }}
 }}
 """
@@ -42,7 +50,7 @@ http {{
 libc = ctypes.CDLL(None, use_errno=True)
 namespace = os.open("/proc/self/ns/net", os.O_RDONLY)
 folder = Path(tempfile.mkdtemp(prefix="pbox-proxy-test."))
-names = {"www.example.test": [SITE], "six.example.test": ["2001:db8::2"], "brief.example.test": ["192.0.2.4"]}
+names = {"www.example.test": [SITE], "six.example.test": ["2001:db8::2"], "brief.example.test": ["192.0.2.4"], "twice.example.test": ["192.0.2.5"]}
 asked = []
 numbers = itertools.count(60)
 
@@ -81,10 +89,11 @@ def spawn(function, *args):
 
 
 def wait_for(condition):
-    limit = time.monotonic() + PATIENCE
+    limit, nap = time.monotonic() + PATIENCE, 0.0005
     while not (result := condition()):
         assert time.monotonic() < limit, "it never happened"
-        time.sleep(0.01)
+        time.sleep(nap)
+        nap = min(2 * nap, 0.05)
     return result
 
 
@@ -97,6 +106,8 @@ def serve_names(sock):
             at += 1 + query[at]
         name, qtype = ".".join(labels), query[at + 2]
         asked.append(name)
+        if name.endswith(UNANSWERED):
+            continue
         family = socket.AF_INET if qtype == 1 else socket.AF_INET6
         found = [socket.inet_pton(family, a) for a in names.get(name, []) if (":" in a) != (qtype == 1)]
         head = struct.pack(">5H", 0x8180 if name in names else 0x8183, 1, len(found), 0, 0)

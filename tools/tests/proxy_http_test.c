@@ -35,6 +35,8 @@ static void sniffing(void **state)
 		{ SPAN("PROPFIND /a HTTP/"), SNIFF_HTTP },
 		{ SPAN("CONNECT a:443 HTTP/"), SNIFF_HTTP },
 		{ SPAN("get  /a b http/"), SNIFF_HTTP },
+		{ SPAN("\r\n\nGET / HTTP/"), SNIFF_HTTP },
+		{ SPAN("\r\n\x16"), SNIFF_OTHER },
 		{ SPAN("PRI * HTTP/2"), SNIFF_HTTP2 },
 		{ SPAN("SSH-2.0-OpenSSH_9.2 Debian\r"), SNIFF_OTHER },
 		{ SPAN("GET key\r"), SNIFF_OTHER },

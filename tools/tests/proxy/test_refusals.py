@@ -28,6 +28,7 @@ class Refusals(Case):
             (POST + f"Cookie: {'a;' * 15000}\r\n\r\n", 431, "oversized"),
             (f"CONNECT {WWW}:443 HTTP/1.1\r\nHost: {WWW}\r\n\r\n", None, "unsupported"),
             ("GET / HTTP/1.1\r\nHost: other.example.test\r\n\r\n", 421, "misdirected"),
+            ("\r\nGET / HTTP/1.1\r\nHost: other.example.test\r\n\r\n", 421, "misdirected"),
             (f"GET / HTTP/1.1\r\nHost: {world.SITE}\r\n\r\n", 421, "misdirected"),
             ("GET http://other.test/ HTTP/1.1\r\nHost: other.test\r\n\r\n", 421, "misdirected"),
             (f"GET https://{WWW}/ HTTP/1.1\r\nHost: {WWW}\r\n\r\n", 421, "misdirected"),

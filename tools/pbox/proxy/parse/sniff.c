@@ -24,10 +24,13 @@ static const struct {
 static enum sniff sniff_line(const char *text, size_t len)
 {
 	static const char version[] = " HTTP/";
-	size_t at = 0;
+	size_t at, start = 0;
 
-	for (; at < len && (text[at] != ' ' || !at); at++)
-		if (!http_is_token_char(text[at]) || at == HTTP_METHOD_MAX)
+	/* Servers skip empty lines, so these must not turn a request into a stream. */
+	while (start < len && (text[start] == '\r' || text[start] == '\n'))
+		start++;
+	for (at = start; at < len && (text[at] != ' ' || at == start); at++)
+		if (!http_is_token_char(text[at]) || at - start == HTTP_METHOD_MAX)
 			return SNIFF_OTHER;
 	for (; at < len; at++) {
 		if (iscntrl((unsigned char)text[at]))

@@ -16,6 +16,7 @@
 #include "proxy/source.h"
 
 #define MESSAGES_A_TURN	64
+#define POLL_EVERY	(5 * MILLISECOND)
 
 static struct channel_buffer buffer;
 
@@ -121,6 +122,19 @@ static int prepare_upstream(struct pb_error *err)
 	return roots_read_host(err) ?: resolve_prepare(connections_wake, err) ?: fetch_prepare(err);
 }
 
+/* A connection that always has work wakes itself, and libevent would then never poll again. */
+static int make_loop(struct pb_error *err)
+{
+	const struct timeval between_polls = { .tv_usec = POLL_EVERY };
+	struct event_config *config = must(event_config_new());
+
+	event_config_require_features(config, EV_FEATURE_ET);
+	event_config_set_max_dispatch_interval(config, &between_polls, -1, 0);
+	proxy.base = event_base_new_with_config(config);
+	event_config_free(config);
+	return proxy.base ? 0 : pb_fail(err, ENOTSUP, "cannot make the proxy's event loop");
+}
+
 static int start(struct bytes *certificate, struct pb_error *err)
 {
 	int folder;
@@ -131,9 +145,8 @@ static int start(struct bytes *certificate, struct pb_error *err)
 	folder = take_settings(err);
 	if (folder < 0)
 		return folder;
-	proxy.base = event_base_new();
-	if (!proxy.base || !(event_base_get_features(proxy.base) & EV_FEATURE_ET))
-		return pb_fail(err, ENOTSUP, "cannot make the proxy's event loop");
+	if (make_loop(err))
+		return -err->code;
 	/* These read files when first used. */
 	tzset();
 	json_object_seed(0);

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """TCP that is not HTTP."""
 
+import contextlib
 import random
 import socket
 
@@ -82,6 +83,24 @@ class Streams(Case):
         self.assertEqual(client.rest(), b"")
         client.send("more").close()
         self.assertEqual(peer.rest(), b"\0more")
+
+    def test_a_flood_leaves_turns_for_others(self):
+        proxy, server = self.start(), Server(7000)
+        client = proxy.dial(server).send("\0")
+        peer = server.accept()
+        # With the Supervisor the slowest, neither socket ever makes the proxy wait.
+        proxy.keep, proxy.delay = False, 0.01
+
+        def repeat(step):
+            with contextlib.suppress(OSError):
+                while step():
+                    pass
+
+        world.spawn(repeat, lambda: peer.send(bytes(1 << 20)))
+        world.spawn(repeat, lambda: client.sock.recv(1 << 20))
+        world.wait_for(lambda: len(proxy.exchange().waits) > 50)
+        self.assertEqual(proxy.curl("-m", str(world.PATIENCE), f"http://{world.SITE}/"), b"hello\n")
+        proxy.delay = 0
 
     def test_bytes_outlive_their_sender(self):
         proxy, server = self.start(ask="show"), Server(80)

@@ -224,9 +224,9 @@ static void serve_dns(struct connection *conn)
 		}
 		if (have < 2 + len)
 			break;
-		answer_len = lookup_answer(data + 2, len, conn->source_port, answer + 2);
+		answer_len = lookup_answer(data + 2, len, conn->id, conn->source_port, answer + 2);
 		if (!answer_len) {
-			turn_away(conn, "malformed", "what was sent to port 53 is no DNS query");
+			connection_enter(conn, CONNECTION_RESET);
 			return;
 		}
 		answer[0] = answer_len >> 8;

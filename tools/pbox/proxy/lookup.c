@@ -56,7 +56,16 @@ bool lookup_name(struct pb_dest *dest)
 	return true;
 }
 
-size_t lookup_answer(const void *packet, size_t len, uint16_t source_port,
+static void report_fault(enum dns_code code, uint64_t connection, uint16_t source_port)
+{
+	proxy_tell(MESSAGE_REFUSAL, 0,
+		   must(json_pack("{sI si si ss ss}", "connection", (json_int_t)connection,
+				  "source_port", source_port, "port", LOOKUP_PORT,
+				  "reason", code == DNS_NOTIMP ? "unsupported" : "malformed",
+				  "detail", "what was sent to port 53 is no DNS query")));
+}
+
+size_t lookup_answer(const void *packet, size_t len, uint64_t connection, uint16_t source_port,
 		     uint8_t answer[DNS_ANSWER_MAX])
 {
 	struct dns_query query;
@@ -65,8 +74,6 @@ size_t lookup_answer(const void *packet, size_t len, uint16_t source_port,
 	const char *given = NULL;
 	struct in_addr addr;
 
-	if (code == DNS_IGNORE)
-		return 0;
 	if (code == DNS_OK && query.qtype == DNS_TYPE_A) {
 		if (assign(query.name, &addr))
 			given = inet_ntop(AF_INET, &addr, text, sizeof(text));
@@ -77,6 +84,8 @@ size_t lookup_answer(const void *packet, size_t len, uint16_t source_port,
 		proxy_tell(MESSAGE_LOOKUP, 0,
 			   must(json_pack("{ss si si ss*}", "name", query.name, "qtype", query.qtype,
 					  "source_port", source_port, "addr", given)));
+	else
+		report_fault(code, connection, source_port);
 	return dns_write_answer(&query, code, given ? &addr : NULL, TTL, answer);
 }
 
@@ -117,7 +126,7 @@ static void on_queries(evutil_socket_t fd, short what, void *arg)
 		if (len < 0)
 			return;
 		bytes.iov_base = answer;
-		bytes.iov_len = lookup_answer(query, len, address_to_dest(&peer.any).port, answer);
+		bytes.iov_len = lookup_answer(query, len, 0, address_to_dest(&peer.any).port, answer);
 		turn_round(&message);
 		if (bytes.iov_len)
 			sendmsg(fd, &message, MSG_DONTWAIT);

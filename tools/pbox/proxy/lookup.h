@@ -14,8 +14,8 @@
 
 /* Takes over a UDP socket. */
 void lookup_serve(int fd);
-/* Returns the length of the answer, or 0 if there is to be none. */
-size_t lookup_answer(const void *packet, size_t len, uint16_t source_port,
+/* Reports it.  Returns the length of the answer, or 0 for none.  @connection is 0 for UDP. */
+size_t lookup_answer(const void *packet, size_t len, uint64_t connection, uint16_t source_port,
 		     uint8_t answer[DNS_ANSWER_MAX]);
 /* If @dest's address stands for a name, that takes its place.  False if it was never given out. */
 bool lookup_name(struct pb_dest *dest);

@@ -9,12 +9,14 @@
 
 #define KEPT_NAMES	128
 #define KEPT_FOR	(30 * SECOND)
+/* A search outlives the exchanges that wanted it. */
+#define SEARCHES_MAX	CHANNEL_CONNECTIONS_MAX
 
 static struct {
 	struct evdns_base *dns;
 	void (*on_done)(void);
 	struct resolution *kept[KEPT_NAMES];
-	unsigned int oldest;
+	unsigned int oldest, searches;
 } resolver;
 
 static void ignore_log(int is_warning, const char *text)
@@ -60,6 +62,7 @@ static void on_found(int result, struct addrinfo *found, void *arg)
 			    "the name server failed" : "it has no address";
 	resolution->expires = resolution->count ? lived_time() + KEPT_FOR : 0;
 	resolve_put(resolution);
+	resolver.searches--;
 	resolver.on_done();
 }
 
@@ -77,6 +80,13 @@ struct resolution *resolve_get(const char *name)
 		}
 	}
 	resolution = xnew(struct resolution);
+	if (resolver.searches == SEARCHES_MAX) {
+		resolution->users = 1;
+		resolution->done = true;
+		resolution->error = "too many names wait for the name server";
+		return resolution;
+	}
+	resolver.searches++;
 	resolution->name = xstrdup(name);
 	/* The slot, the search and the caller. */
 	resolution->users = 3;

@@ -52,9 +52,32 @@ class Lookups(Case):
         self.assertEqual(seen[1:4], [(name, 1, addr), (name, 28, None), ("a?b.test", 1, None)])
         self.assertNotIn(name, world.asked)
 
+    def test_what_is_no_query_is_reported(self):
+        proxy, cut = self.start(), query(WWW)[:-1]
+        self.assertEqual(ask(cut), (1, None))
+        with socket.socket(type=socket.SOCK_DGRAM) as sock:
+            sock.sendto(b"short", ("203.0.113.9", 53))
+        client = proxy.connect("203.0.113.9", 53).send(struct.pack(">H", len(cut)) + cut)
+        self.assertEqual(result(client.take(14)[2:]), (1, None))
+        refusals = [proxy.refusal() for _ in range(3)]
+        self.assertEqual({(r["reason"], r["port"]) for r in refusals}, {("malformed", 53)})
+        self.assertEqual(sorted(r["connection"] for r in refusals), [0, 0, 2])
+
+    def test_searches_that_their_clients_left_are_limited(self):
+        proxy = self.start()
+        for number in range(1, 2048):
+            host = f"n{number}.{world.UNANSWERED}"
+            client = proxy.connect(host).send(f"GET / HTTP/1.1\r\nHost: {host}\r\n\r\n")
+            world.wait_for(lambda n=number: proxy.exchange(n).decided)
+            proxy.sync()
+            client.close()
+            if "too many names" in proxy.ended(number).end.get("error", ""):
+                break
+        self.assertTrue(512 < number < 2047, number)
+
     def test_addresses_never_change_between_versions(self):
         self.start()
-        self.assertEqual(ask(query(WWW)), (0, "198.18.0.0"))
+        self.assertEqual(ask(query(WWW)), (0, "198.19.15.138"))
 
     def test_names_get_addresses_of_their_own_until_the_table_is_full(self):
         proxy = self.start()

@@ -40,7 +40,7 @@ enum stage {
  * @held: the piece has been shown, and waits for a person
  * @half_closed: the client's input had ended before the answer was awaited, yet it may be reading
  * @since: when the server's time began to count, for wait_us
- * @patience: for a client whose input ends while the answer is coming
+ * @patience: for a client whose input ends while the answer is coming, or stops within a frame
  * @key: until the first ASK
  * @redactor: of the sandbox's credentials
  * @scrubber: of secrets from what the client sent, for the record and for a hold

@@ -9,11 +9,11 @@
 /* A longer frame of the server's reaches the client in fragments. */
 #define FRAGMENT_SIZE	(256 << 10)
 #define OPCODE_BITS	0x0f
-#define CLOSE_POLICY	1008
 
 struct frames {
 	struct ws_reader client, server;
 	bool client_closed, server_closed;
+	int refused_with;
 	/* The client's input is within a frame; and that is a ping or a pong. */
 	bool in_frame, in_ping;
 	enum ws_opcode gathered;
@@ -77,6 +77,13 @@ static void take_piece(struct exchange *exchange, const struct ws_piece *piece)
 	}
 }
 
+static void refuse(struct exchange *exchange, int code, const char *reason, const char *detail)
+{
+	exchange->frames->refused_with = code;
+	connection_report(exchange->conn, reason, detail);
+	answer_fail(exchange, "%s", detail);
+}
+
 void frames_from_client(struct exchange *exchange)
 {
 	struct frames *frames = exchange->frames;
@@ -88,6 +95,7 @@ void frames_from_client(struct exchange *exchange)
 		uint8_t *data = wire_input(wire, &len);
 		ssize_t used = len;
 
+		deadline_clear(&exchange->patience);
 		if (frames->client_closed) {
 			evbuffer_drain(wire->in, used);
 			return;
@@ -99,9 +107,9 @@ void frames_from_client(struct exchange *exchange)
 			return;
 		used = ws_read(&frames->client, data, len, &piece);
 		if (used < 0) {
-			connection_report(exchange->conn, frames->client.close_code == 1009 ?
-					  "oversized" : "malformed", frames->client.error);
-			answer_fail(exchange, "%s", frames->client.error);
+			refuse(exchange, frames->client.close_code,
+			       frames->client.close_code == WS_CLOSE_TOO_BIG ? "oversized" : "malformed",
+			       frames->client.error);
 			return;
 		}
 		frames->in_frame = !piece.last;
@@ -109,6 +117,10 @@ void frames_from_client(struct exchange *exchange)
 			take_piece(exchange, &piece);
 		evbuffer_drain(wire->in, used);
 	}
+	if (deadline_passed(&exchange->patience))
+		refuse(exchange, WS_CLOSE_POLICY, "stalled", "a frame stopped for 30 seconds");
+	else if (frames->in_frame && !exchange->patience.set)
+		deadline_set(&exchange->patience, BODY_LIMIT);
 }
 
 static void make_mask(uint8_t mask[4])
@@ -208,7 +220,7 @@ const char *frames_from_server(struct exchange *exchange, void *data, size_t len
 void frames_end(struct exchange *exchange)
 {
 	const struct frames *frames = exchange->frames;
-	int code = exchange->answer.outcome == OUTCOME_DENIED ? CLOSE_POLICY : frames->client.close_code;
+	int code = exchange->answer.outcome == OUTCOME_DENIED ? WS_CLOSE_POLICY : frames->refused_with;
 	const uint8_t payload[] = { code >> 8, code };
 
 	if (code && !frames->server_closed)

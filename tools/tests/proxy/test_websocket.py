@@ -114,3 +114,23 @@ class WebSockets(Case):
         self.assertEqual(client.answer()[0], 101)
         self.assertEqual((client.rest(), peer.rest()), (b"\x88\x02\x03\xea", b""))
         self.assertEqual(proxy.refusal()["reason"], "malformed")
+
+
+class Stalls(Case):
+    waits = True
+
+    def test_a_frame_may_not_stop_but_a_client_may(self):
+        proxy, server, ends = self.start(), Server(), []
+        # The first stops between two frames, and has waited longer when the second is refused.
+        for frames in "\x01\x81\0\0\0\0a", "\x81\x82\0\0\0\0a":
+            client = proxy.dial(server).send(server.get("/", UPGRADE) + frames)
+            peer = server.accept()
+            peer.request()
+            peer.send(ACCEPTED)
+            client.answer()
+            ends.append((client, peer))
+        (silent, silents_peer), (stalled, stalleds_peer) = ends
+        self.assertEqual((stalled.rest(), stalleds_peer.rest()), (b"\x88\x02\x03\xf0", b""))
+        self.assertEqual(proxy.refusal()["reason"], "stalled")
+        silent.send("\x80\x81\0\0\0\0b")
+        self.assertEqual(silents_peer.take(2), b"\x81\x82")

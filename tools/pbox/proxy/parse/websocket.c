@@ -14,9 +14,6 @@
 #define LENGTH_16	126
 #define LENGTH_64	127
 
-#define CLOSE_PROTOCOL	1002
-#define CLOSE_TOO_BIG	1009
-
 void ws_mask(void *data, size_t len, const uint8_t mask[4], uint64_t offset)
 {
 	uint8_t *bytes = data, turned[8];
@@ -103,14 +100,14 @@ static int begin_frame(struct ws_reader *reader)
 	for (size_t i = 0; i < size; i++)
 		len = len << 8 | reader->header[2 + i];
 	if (len > INT64_MAX || length_code(len) != (reader->header[1] & BITS_LENGTH))
-		return refuse(reader, CLOSE_PROTOCOL, "a frame's length is not in its proper form");
+		return refuse(reader, WS_CLOSE_PROTOCOL, "a frame's length is not in its proper form");
 	if (opcode < WS_CLOSE) {
 		if (opcode != WS_CONTINUATION) {
 			reader->message = opcode;
 			reader->message_len = 0;
 		}
 		if (len > (reader->message_max ?: INT64_MAX) - reader->message_len)
-			return refuse(reader, CLOSE_TOO_BIG, "a message is too long");
+			return refuse(reader, WS_CLOSE_TOO_BIG, "a message is too long");
 		reader->message_len += len;
 	}
 	reader->frame_len = len;
@@ -125,7 +122,7 @@ static int add_to_header(struct ws_reader *reader, uint8_t byte)
 	if (reader->header_len < 2)
 		return 0;
 	if (reader->header_len == 2 && start_fault(reader))
-		return refuse(reader, CLOSE_PROTOCOL, start_fault(reader));
+		return refuse(reader, WS_CLOSE_PROTOCOL, start_fault(reader));
 	if (reader->header_len < 2 + length_size(reader->header[1]) + (reader->from_client ? 4 : 0))
 		return 0;
 	return begin_frame(reader);

@@ -11,6 +11,10 @@
 #define WS_CONTROL_MAX	125
 #define WS_ACCEPT_SIZE	29
 
+#define WS_CLOSE_PROTOCOL	1002
+#define WS_CLOSE_POLICY		1008
+#define WS_CLOSE_TOO_BIG	1009
+
 enum ws_opcode {
 	WS_CONTINUATION = 0,
 	WS_TEXT = 1,
@@ -24,7 +28,7 @@ enum ws_opcode {
  * struct ws_reader - one direction; set the first two fields and zero the rest
  * @from_client: frames must be masked; else they must not be
  * @message_max: the most bytes of a message, over all its frames; 0 for 2^63 - 1
- * @close_code: after a refusal, 1002 or 1009
+ * @close_code: after a refusal, WS_CLOSE_PROTOCOL or WS_CLOSE_TOO_BIG
  * @error: after a refusal, a static text
  */
 struct ws_reader {

@@ -19,7 +19,6 @@ static struct exchange *exchange_new(struct connection *conn)
 	exchange->patience.wake = conn->wake;
 	exchange->redactor = redactor_new(proxy.secrets);
 	exchange->scrubber = secrets_scrubber(proxy.secrets, NULL);
-	conn->last_exchange = exchange->id;
 	answer_prepare(exchange);
 	return exchange;
 }

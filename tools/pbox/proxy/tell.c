@@ -38,7 +38,10 @@ bool tell_open(struct exchange *exchange, json_t *secrets)
 		xjson_set(open, "headers", http_fields_to_json(&fields));
 	if (json_array_size(secrets))
 		xjson_set(open, "secrets", json_incref(secrets));
-	return proxy_tell(MESSAGE_OPEN, exchange->id, open);
+	if (!proxy_tell(MESSAGE_OPEN, exchange->id, open))
+		return false;
+	exchange->conn->last_exchange = exchange->id;
+	return true;
 }
 
 static void tell_up(struct exchange *exchange, struct span span)

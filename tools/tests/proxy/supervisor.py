@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """A stand-in for the Supervisor: it speaks broker/channel.h, and holds the proxy to its rules."""
 
+import contextlib
 import json
 import os
 import socket
@@ -92,12 +93,21 @@ class Proxy:
         with socket.socket() as listener:
             listener.bind(("127.0.0.1", 0))
             listener.listen()
-            self.send("LISTEN", fds=[listener.fileno()])
             with socket.create_connection(listener.getsockname(), world.PATIENCE) as client:
                 client.sendall(b"GET / HTTP/9\r\n\r\n")
+                self.send("LISTEN", fds=[listener.fileno()])
                 client.recv(1)
         world.wait_for(lambda: any(r.get("addr") == "127.0.0.1" for r in self.refusals))
         self.refusals[:] = [r for r in self.refusals if r.get("addr") != "127.0.0.1"]
+
+    @contextlib.contextmanager
+    def paused(self):
+        """No limit of the proxy's can pass meanwhile, however slow the machine is."""
+        self.send("PAUSE")
+        self.sync()
+        yield
+        self.send("RESUME")
+        self.sync()
 
     def send(self, kind, fields=None, data=b"", number=0, fds=()):
         packet = pack(kind, fields, data, number)

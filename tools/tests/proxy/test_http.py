@@ -46,7 +46,7 @@ class Requests(Case):
         proxy = self.start()
         for scheme in "http", "https":
             first = proxy.curl("-f", f"{scheme}://brief.example.test/")
-            time.sleep(0.5)
+            world.wait_for(lambda: not world.connections_to("192.0.2.4"))
             self.assertLess(int(first), int(proxy.curl("-f", f"{scheme}://brief.example.test/")))
 
     def test_a_server_may_end_each_connection_after_two_requests(self):
@@ -187,7 +187,7 @@ class Requests(Case):
         proxy, server = self.start(), Server()
         world.names[server.name] = ["192.0.2.3", server.addr]
         client = proxy.dial(server).send(server.get())
-        server.accept().reply()
+        server.accept().serve()
         self.assertEqual(client.answer()[0], 200)
         self.assertEqual(proxy.ended().addresses, ["192.0.2.3", server.addr])
 

@@ -119,7 +119,7 @@ class Certificates(Case):
         proxy, server = self.start(roots=None), Server(443, "host")
         proxy.send("CLOCK", {"offset_ms": 3600 * 1000})
         client = proxy.dial(server).send(server.get())
-        server.accept().reply()
+        server.accept().serve()
         self.assertEqual(client.answer()[0], 200)
 
     def test_an_unverified_server_gets_nothing(self):

@@ -72,6 +72,7 @@ class Refusals(Case):
         resource.setrlimit(resource.RLIMIT_NOFILE, (4096, 4096))
         proxy = self.start()
         addr = socket.gethostbyname(WWW)
+        proxy.send("PAUSE")
         clients = [proxy.connect(addr) for _ in range(512)]
         with self.assertRaises(ConnectionResetError):
             proxy.connect(addr).rest()
@@ -94,10 +95,8 @@ class Stalls(Case):
         held = holding.connect(WWW).send(f"GET / HTTP/1.1\r\nHost: {WWW}\r\n\r\n")
         pausing = self.start()
         paused = pausing.connect(WWW).send("GET / HTTP/1.1\r\n")
-        pausing.send("PAUSE")
-        time.sleep(31)
-        pausing.send("RESUME")
-        pausing.sync()
+        with pausing.paused():
+            time.sleep(31)
         holding.decide(holding.held(), "allow")
         paused.send(f"Host: {WWW}\r\n\r\n")
         self.assertEqual([held.answer()[0], paused.answer()[0]], [200, 200])

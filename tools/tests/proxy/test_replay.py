@@ -76,9 +76,9 @@ class Replay(Case):
 
     def test_a_client_that_was_quicker_in_the_record_is_still_answered(self):
         proxy = self.start()
-        proxy.connect(WWW, 7000).send(f"GET / HTTP/1.1\r\nHost: {WWW}\r\n\r\n").answer()
-        proxy.stop()
-        proxy = self.start(recordings=[e for e in proxy.exchanges.values() if e.head])
+        with proxy.paused():
+            proxy.connect(WWW, 7000).send(f"GET / HTTP/1.1\r\nHost: {WWW}\r\n\r\n").answer()
+        proxy = self.again(proxy)
         client = proxy.connect(WWW, 7000)
         self.assertEqual(proxy.ended().end["outcome"], "denied")
         self.assertEqual(client.send(f"GET / HTTP/1.1\r\nHost: {WWW}\r\n\r\n").answer()[0], 502)

@@ -81,7 +81,8 @@ class Secrets(Case):
 
     def test_a_stream_is_scrubbed_and_gets_no_secret(self):
         self.begin(7000)
-        client = self.proxy.dial(self.server).send(PLACEHOLDER + b"\n")
+        with self.proxy.paused():
+            client = self.proxy.dial(self.server).send(PLACEHOLDER + b"\n")
         peer = self.server.accept()
         self.assertEqual(peer.until(b"\n"), PLACEHOLDER + b"\n")
         peer.send(VALUE + b" sk-")

@@ -38,7 +38,8 @@ class Streams(Case):
     def test_the_server_may_speak_first(self):
         proxy = self.start()
         for number, server in enumerate((Server(7000), Server(7000, "site")), 1):
-            client = proxy.dial(server)
+            with proxy.paused():
+                client = proxy.dial(server)
             peer = server.accept().send("220 ready\n")
             client.until(b"ready\n")
             client.send("GET / HTTP/1.1\r\n")
@@ -117,5 +118,6 @@ class Streams(Case):
 
     def test_a_server_that_is_not_there_is_a_reset(self):
         proxy = self.start()
-        self.assertRaises(ConnectionResetError, proxy.connect(world.new_host()[0], 7000).send("\0").rest)
+        client = proxy.connect(world.new_host()[0]).send("\0")
+        self.assertRaises(ConnectionResetError, client.rest)
         self.assertIn("Connection refused", proxy.ended().end["error"])

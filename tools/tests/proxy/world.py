@@ -97,6 +97,11 @@ def wait_for(condition):
     return result
 
 
+def connections_to(addr):
+    with outside():
+        return subprocess.check_output(["ss", "-Htn", "state", "established", "dst", addr])
+
+
 def serve_names(sock):
     while True:
         query, peer = sock.recvfrom(512)
@@ -233,6 +238,10 @@ class Peer:
     def reply(self, body=b"ok", fields="", status="200 OK"):
         head = f"HTTP/1.1 {status}\r\n{fields}Content-Length: {len(body)}\r\n\r\n"
         return self.send(head.encode("latin-1") + body)
+
+    def serve(self):
+        self.request()
+        return self.reply()
 
     def close(self):
         self.sock.close()

@@ -217,6 +217,10 @@ class Proxy:
         lines = Path(f"/proc/{self.process.pid}/status").read_text().splitlines()
         return {name: value.split() for name, value in (line.split(":", 1) for line in lines)}
 
+    def spooled(self):
+        files = Path(f"/proc/{self.process.pid}/fd").iterdir()
+        return [file for file in files if os.path.realpath(file).startswith(str(self.spool))]
+
     def log(self):
         return (self.folder / "log").read_text(errors="replace")
 

@@ -25,7 +25,7 @@ static bool record_head(struct exchange *exchange, const struct http_answer *hea
 	headers_hide_cookies(&fields);
 	scrub_fields(credentials, &fields);
 	scrub_whole(credentials, reason, strlen(reason));
-	told = must(json_pack("{si so so ss* so*}", "status", head->status,
+	told = must(json_pack("{si, so, so, ss*, so*}", "status", head->status,
 			      "reason", http_text_to_json(reason),
 			      "headers", http_fields_to_json(&fields),
 			      "version", *head->version ? head->version : NULL,

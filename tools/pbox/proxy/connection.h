@@ -56,6 +56,7 @@ struct connection {
 	uint64_t last_exchange;
 	struct request request;
 	struct exchange *exchange;
+
 	LIST_ENTRY(connection) link;
 };
 

@@ -59,7 +59,7 @@ bool lookup_name(struct pb_dest *dest)
 static void report_fault(enum dns_code code, uint64_t connection, uint16_t source_port)
 {
 	proxy_tell(MESSAGE_REFUSAL, 0,
-		   must(json_pack("{sI si si ss ss}", "connection", (json_int_t)connection,
+		   must(json_pack("{sI, si, si, ss, ss}", "connection", (json_int_t)connection,
 				  "source_port", source_port, "port", LOOKUP_PORT,
 				  "reason", code == DNS_NOTIMP ? "unsupported" : "malformed",
 				  "detail", "what was sent to port 53 is no DNS query")));
@@ -82,8 +82,9 @@ size_t lookup_answer(const void *packet, size_t len, uint64_t connection, uint16
 	}
 	if (*query.name)
 		proxy_tell(MESSAGE_LOOKUP, 0,
-			   must(json_pack("{ss si si ss*}", "name", query.name, "qtype", query.qtype,
-					  "source_port", source_port, "addr", given)));
+			   must(json_pack("{ss, si, si, ss*}", "name", query.name,
+					  "qtype", query.qtype, "source_port", source_port,
+					  "addr", given)));
 	else
 		report_fault(code, connection, source_port);
 	return dns_write_answer(&query, code, given ? &addr : NULL, TTL, answer);

@@ -45,14 +45,14 @@ static bool read_head(struct connection *conn)
 	struct request *request = &conn->request;
 	struct http_refusal refusal;
 	size_t len;
-	const void *data = wire_input(&conn->wire, &len);
+	const char *data = wire_input(&conn->wire, &len);
 	ssize_t used = http_request_feed(&request->head, data, len, &refusal);
 
 	if (used < 0)
 		return refuse(conn, refusal.status, refusal.reason, refusal.detail);
 	/* Some clients send an empty line after a body. */
 	for (ssize_t i = 0; i < used && !request->begun; i++) {
-		request->begun = !memchr("\r\n", ((const char *)data)[i], 2);
+		request->begun = data[i] != '\r' && data[i] != '\n';
 		if (request->begun)
 			deadline_set(&conn->deadline, HEAD_LIMIT);
 	}

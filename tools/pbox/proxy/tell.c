@@ -128,19 +128,20 @@ static int write_shown(struct exchange *exchange, int file)
 void tell_show(struct exchange *exchange)
 {
 	__autoclose int file = spool_open_file();
+	struct message show = {
+		.type = MESSAGE_SHOW,
+		.id = exchange->id,
+		.has_fd = true,
+		.fd = file,
+	};
 
 	if (file < 0 || write_shown(exchange, file)) {
 		answer_fail(exchange, "cannot store the request for its hold: %s", strerror(errno));
 		return;
 	}
 	exchange->held = true;
-	if (!proxy_send(&(struct message) {
-		.type = MESSAGE_SHOW,
-		.id = exchange->id,
-		.json = must(json_pack("{ss so}", "method", method_of(exchange),
-				       "url", http_text_to_json(exchange->url))),
-		.has_fd = true,
-		.fd = file,
-	}))
+	show.json = must(json_pack("{ss so}", "method", method_of(exchange),
+				   "url", http_text_to_json(exchange->url)));
+	if (!proxy_send(&show))
 		answer_fail(exchange, "the URL is too long for a hold");
 }

@@ -17,15 +17,18 @@ import world
 
 TOP = Path(__file__).resolve().parents[3]
 PROGRAM = os.environ.get("PBOX_PROXY", str(TOP / "build/sanitized/pbox/pbox-proxy"))
-TYPES = """SECRET ROOTS START CLOCK LISTEN PAUSE RESUME DECISION READY LOOKUP OPEN UP ASK ADDRESS
-SHOW HEAD DOWN END CLOSE REFUSAL""".split()
+TYPES = (
+    "SECRET", "ROOTS", "START", "CLOCK", "LISTEN", "PAUSE", "RESUME", "DECISION", "READY", "LOOKUP",
+    "OPEN", "UP", "ASK", "ADDRESS", "SHOW", "HEAD", "DOWN", "END", "CLOSE", "REFUSAL",
+)  # fmt: skip
 HEADER = struct.Struct("=4I2Q")
 PORTS = (53, 80, 443, 7000)
 
 
 def pack(kind, fields=None, data=b"", number=0, wait_us=0, after=0):
     text = json.dumps(fields).encode() if fields else b""
-    return HEADER.pack(TYPES.index(kind), len(text), len(data), after, number, wait_us) + text + data
+    header = HEADER.pack(TYPES.index(kind), len(text), len(data), after, number, wait_us)
+    return header + text + data
 
 
 class Exchange:
@@ -73,10 +76,8 @@ class Proxy:
 
     def listen(self):
         world.enter_sandbox()
-        sockets = [
-            socket.create_server(("::", port), family=socket.AF_INET6, dualstack_ipv6=True, backlog=1024)
-            for port in PORTS
-        ]
+        options = {"family": socket.AF_INET6, "dualstack_ipv6": True, "backlog": 1024}
+        sockets = [socket.create_server(("::", port), **options) for port in PORTS]
         for family in socket.AF_INET, socket.AF_INET6:
             sockets.append(socket.socket(family, socket.SOCK_DGRAM))
             if family == socket.AF_INET6:
@@ -123,10 +124,8 @@ class Proxy:
 
     def decide(self, exchange, action):
         exchange.undecided = action == "show"
-        try:
+        with contextlib.suppress(BrokenPipeError):
             self.send("DECISION", {"action": action}, number=exchange.number)
-        except BrokenPipeError:
-            pass
         exchange.decided = True
 
     def replay(self, exchange):
@@ -161,7 +160,8 @@ class Proxy:
         elif kind == "CLOSE":
             assert not self.busy.pop(fields["connection"])
         elif kind == "OPEN":
-            assert number > next(reversed(self.exchanges), 0) and not self.busy.get(fields["connection"])
+            assert number > next(reversed(self.exchanges), 0)
+            assert not self.busy.get(fields["connection"])
             self.busy[fields["connection"]] = True
             self.exchanges[number] = Exchange(number, fields)
         else:
@@ -217,9 +217,13 @@ class Proxy:
         lines = Path(f"/proc/{self.process.pid}/status").read_text().splitlines()
         return {name: value.split() for name, value in (line.split(":", 1) for line in lines)}
 
-    def spooled(self):
-        files = Path(f"/proc/{self.process.pid}/fd").iterdir()
-        return [file for file in files if os.path.realpath(file).startswith(str(self.spool))]
+    def open_files(self):
+        """Those that have a path, but for its log."""
+        paths = set()
+        for fd in Path(f"/proc/{self.process.pid}/fd").iterdir():
+            with contextlib.suppress(FileNotFoundError):
+                paths.add(os.readlink(fd))
+        return {path for path in paths if path[0] == "/"} - {str(self.folder / "log")}
 
     def log(self):
         return (self.folder / "log").read_text(errors="replace")

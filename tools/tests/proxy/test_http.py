@@ -135,7 +135,7 @@ class Requests(Case):
     def test_pipelining_and_answers_with_no_body(self):
         proxy, server = self.start(), Server()
         head = server.get().replace("GET", "HEAD")
-        client = proxy.dial(server).send(head + server.get("/2") + server.get("/3") + server.get("/4"))
+        client = proxy.dial(server).send(head + server.get() * 3)
         peer = server.accept()
         for answer in (
             "200 OK\r\nContent-Length: 5\r\n\r\n",
@@ -146,7 +146,8 @@ class Requests(Case):
             peer.request()
             peer.send("HTTP/1.1 " + answer)
         self.assertEqual(client.head()[1]["content-length"], "5")
-        self.assertEqual([client.answer()[::2] for _ in "234"], [(204, b""), (304, b""), (200, b"ok")])
+        answers = [client.answer()[::2] for _ in range(3)]
+        self.assertEqual(answers, [(204, b""), (304, b""), (200, b"ok")])
 
     def test_http_1_0(self):
         proxy, server = self.start(), Server()
@@ -200,7 +201,8 @@ class Requests(Case):
 
     def test_literal_addresses(self):
         proxy = self.start()
-        self.assertEqual(proxy.curl(f"https://{world.SITE}/about").split()[2:], [world.SITE.encode()])
+        unnamed = proxy.curl(f"https://{world.SITE}/about")
+        self.assertEqual(unnamed.split()[2:], [world.SITE.encode()])
         named = proxy.curl("--resolve", f"{WWW}:443:[2001:db8::2]", f"https://{WWW}/about")
         self.assertEqual(named.split()[2:], [WWW.encode()] * 2)
         exchange = proxy.ended(2)
@@ -287,8 +289,8 @@ class Answers(Case):
         proxy.keep = False
         with open(world.folder / "www/sparse", "wb") as file:
             file.truncate(size)
-        client = proxy.connect(WWW, 443, tls=True).send(f"GET /sparse HTTP/1.1\r\nHost: {WWW}\r\n\r\n")
-        client.head()
+        client = proxy.connect(WWW, 443, tls=True)
+        client.send(f"GET /sparse HTTP/1.1\r\nHost: {WWW}\r\n\r\n").head()
         before = int(proxy.status()["VmRSS"][0])
         time.sleep(2)
         self.assertLess(int(proxy.status()["VmRSS"][0]) - before, 48 << 10)

@@ -11,7 +11,8 @@ from pathlib import Path
 import world
 from supervisor import PROGRAM, Case
 
-PTRACE_DETACH, PTRACE_SEIZE, PTRACE_INTERRUPT, PTRACE_SECCOMP_GET_FILTER = 17, 0x4206, 0x4207, 0x420C
+PTRACE_DETACH, PTRACE_SEIZE, PTRACE_INTERRUPT = 17, 0x4206, 0x4207
+PTRACE_SECCOMP_GET_FILTER = 0x420C
 X86_64, ALLOW = 0xC000003E, 0x7FFF0000
 CALLS = {
     "read": 0, "open": 2, "mmap": 9, "socket": 41, "connect": 42, "bind": 49, "socketpair": 53,
@@ -55,29 +56,32 @@ class Jail(Case):
         proxy = self.start()
         status, own = proxy.status(), Path(f"/proc/{proxy.process.pid}")
         self.assertEqual(status["Uid"] + status["Gid"] + status["Groups"], ["65534"] * 8)
-        self.assertEqual({int(v[0], 16) for name, v in status.items() if name.startswith("Cap")}, {0})
-        self.assertEqual([status[n][0] for n in ("NoNewPrivs", "Seccomp", "Threads")], ["1", "2", "1"])
-        self.assertTrue((own / "root").samefile(proxy.spool) and (own / "cwd").samefile(proxy.spool))
+        self.assertEqual({int(v[0], 16) for n, v in status.items() if n.startswith("Cap")}, {0})
+        for name, value in ("NoNewPrivs", "1"), ("Seccomp", "2"), ("Threads", "1"):
+            self.assertEqual(status[name], [value])
+        for name in "root", "cwd":
+            self.assertTrue((own / name).samefile(proxy.spool))
         # The files of a process that cannot be dumped are root's.
         self.assertEqual((own / "mem").stat().st_uid, 0)
         self.assertRegex((own / "limits").read_text(), r"Max processes +0 +0 ")
-        paths = {os.readlink(fd) for fd in (own / "fd").iterdir()}
-        self.assertEqual({p for p in paths if p[0] == "/"}, {"/dev/null", str(proxy.folder / "log")})
+        self.assertEqual(proxy.open_files(), {"/dev/null"})
 
     def test_its_filter(self):
         tcp = ("socket", socket.AF_INET, socket.SOCK_STREAM, socket.IPPROTO_TCP)
         for recordings in None, []:
             program = filter_of(self.start(recordings=recordings).process.pid)
             self.assertTrue(allows(program, "read"))
-            self.assertEqual([allows(program, *tcp), allows(program, "connect")], [recordings is None] * 2)
+            self.assertEqual(allows(program, *tcp), recordings is None)
+            self.assertEqual(allows(program, "connect"), recordings is None)
             for call in (
                 ("socket", socket.AF_UNIX, socket.SOCK_STREAM),
                 ("socket", socket.AF_NETLINK, socket.SOCK_RAW),
                 ("openat", 0, 0, os.O_RDONLY),
                 ("mmap", 0, 4096, 7),
                 ("fcntl", 3, 8),
-                *zip("open bind socketpair clone execve kill chdir ptrace prctl".split()),
-                *zip("linkat unshare io_uring_setup".split()),
+                *zip(("open", "bind", "socketpair", "clone", "execve", "kill"), strict=True),
+                *zip(("chdir", "ptrace", "prctl", "linkat", "unshare"), strict=True),
+                ("io_uring_setup",),
             ):
                 self.assertFalse(allows(program, *call), call)
 

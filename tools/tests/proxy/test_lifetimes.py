@@ -56,6 +56,6 @@ class Lifetimes(Case):
             return not proxy.busy
 
         world.wait_for(all_closed)
-        world.wait_for(lambda: not proxy.spooled())
+        world.wait_for(lambda: proxy.open_files() == {"/dev/null"})
         proxy.ask = proxy.address = "allow"
         self.assertEqual(proxy.curl(f"https://{WWW}/"), b"hello\n")

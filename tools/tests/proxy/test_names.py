@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """DNS and certificates."""
 
+import contextlib
 import ipaddress
 import socket
 import ssl
@@ -102,7 +103,12 @@ class Certificates(Case):
         proxy, long_name = self.start(), "x" * 63 + ".example.test"
         text = subprocess.check_output(["openssl", "x509", "-text", "-in", proxy.ca], text=True)
         self.assertNotRegex(text.split("-----")[0].lower(), "pbox|sandbox|proxy|eval")
-        for when, host in (60, WWW), (int(time.time()), long_name), (7258118400, WWW), (10**9, "2001:db8::7"):
+        for when, host in (
+            (60, WWW),
+            (int(time.time()), long_name),
+            (7258118400, WWW),
+            (10**9, "2001:db8::7"),
+        ):
             proxy.send("CLOCK", {"offset_ms": int((when - time.time()) * 1000)})
             proxy.sync()
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
@@ -112,8 +118,9 @@ class Certificates(Case):
                 leaf = ssl.DER_cert_to_PEM_cert(sock.getpeercert(True))
                 self.assertEqual(sock.selected_alpn_protocol(), "http/1.1")
             check = "-verify_ip" if ":" in host else "-verify_hostname"
-            command = f"openssl verify -x509_strict -purpose sslserver -attime {when} {check} {host}"
-            subprocess.check_output([*command.split(), "-trusted", proxy.ca], input=leaf.encode())
+            command = f"openssl verify -x509_strict -purpose sslserver -attime {when}"
+            arguments = [*command.split(), check, host, "-trusted", proxy.ca]
+            subprocess.check_output(arguments, input=leaf.encode())
 
     def test_the_hosts_roots_are_trusted_by_the_real_clock(self):
         proxy, server = self.start(roots=None), Server(443, "host")
@@ -139,8 +146,6 @@ class Certificates(Case):
                 self.assertIn(why, body)
 
     def refused_by(self, server, client):
-        try:
+        with contextlib.suppress(ssl.SSLError, ConnectionError):
             self.assertEqual(server.accept().rest(), b"")
-        except (ssl.SSLError, ConnectionError):
-            pass
         return client.answer()

@@ -37,7 +37,8 @@ class Refusals(Case):
             client.sock.shutdown(socket.SHUT_WR)
             got, refusal = client.answer()[0], proxy.refusal()
             self.assertTrue(got == status if status else got >= 400, (got, request[:80]))
-            self.assertEqual((refusal["reason"], refusal["host"], refusal["port"]), (reason, WWW, 80))
+            self.assertEqual(refusal["reason"], reason)
+            self.assertEqual((refusal["host"], refusal["port"]), (WWW, 80))
             self.assertEqual(client.rest(), b"")
         self.assertEqual(proxy.exchanges, {})
 

@@ -41,10 +41,12 @@ class Replay(Case):
     def test_denials_failures_and_large_answers_repeat(self):
         (world.folder / "www/replayed").write_bytes(bytes(range(256)) * 8192)
         nowhere = world.new_host()[0]
+        requests = ("deny", WWW, "/"), ("allow", nowhere, "/"), ("allow", WWW, "/replayed")
 
         def fetch(proxy):
             answers = []
-            for proxy.ask, host, path in ("deny", WWW, "/"), ("allow", nowhere, "/"), ("allow", WWW, "/replayed"):
+            for action, host, path in requests:
+                proxy.ask = action
                 client = proxy.connect(host).send(f"GET {path} HTTP/1.1\r\nHost: {host}\r\n\r\n")
                 answers.append((client.answer(), proxy.ended(len(answers) + 1).end))
             return answers
@@ -110,7 +112,7 @@ class Replay(Case):
         proxy.connect(WWW).send(request).answer()
         recorded = proxy.ended()
         proxy = self.again(proxy)
-        for recorded.recording in (
+        for recording in (
             [],
             [b"nonsense"],
             [pack("DOWN", data=b"x")],
@@ -118,4 +120,5 @@ class Replay(Case):
             [pack("HEAD", {"status": 200, "reason": "a\r\nb", "headers": []})],
             [pack("HEAD", {"status": 101, "reason": "", "headers": []})],
         ):
+            recorded.recording = recording
             self.assertEqual(proxy.connect(WWW).send(request).answer()[0], 502)

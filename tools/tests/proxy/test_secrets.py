@@ -31,7 +31,8 @@ class Secrets(Case):
 
     def test_only_its_host_gets_it(self):
         self.begin(ask="show")
-        client = self.proxy.dial(self.server).send(self.server.get("/", BEARER + "Range: bytes=0-3\r\n"))
+        request = self.server.get("/", BEARER + "Range: bytes=0-3\r\n")
+        client = self.proxy.dial(self.server).send(request)
         exchange = self.proxy.held()
         self.proxy.ask = "allow"
         self.proxy.decide(exchange, "allow")

@@ -98,7 +98,10 @@ class WebSockets(Case):
     def test_a_refused_upgrade_is_an_ordinary_answer(self):
         proxy, server = self.start(), Server()
         client = proxy.dial(server)
-        for rest in "Content-Length: 2\r\n\r\nno", "Transfer-Encoding: chunked\r\n\r\n2\r\nno\r\n0\r\n\r\n":
+        for rest in (
+            "Content-Length: 2\r\n\r\nno",
+            "Transfer-Encoding: chunked\r\n\r\n2\r\nno\r\n0\r\n\r\n",
+        ):
             client.send(server.get("/", UPGRADE))
             peer = server.accept()
             peer.request()

@@ -50,7 +50,12 @@ http {{
 libc = ctypes.CDLL(None, use_errno=True)
 namespace = os.open("/proc/self/ns/net", os.O_RDONLY)
 folder = Path(tempfile.mkdtemp(prefix="pbox-proxy-test."))
-names = {"www.example.test": [SITE], "six.example.test": ["2001:db8::2"], "brief.example.test": ["192.0.2.4"], "twice.example.test": ["192.0.2.5"]}
+names = {
+    "www.example.test": [SITE],
+    "six.example.test": ["2001:db8::2"],
+    "brief.example.test": ["192.0.2.4"],
+    "twice.example.test": ["192.0.2.5"],
+}
 asked = []
 numbers = itertools.count(60)
 
@@ -114,7 +119,8 @@ def serve_names(sock):
         if name.endswith(UNANSWERED):
             continue
         family = socket.AF_INET if qtype == 1 else socket.AF_INET6
-        found = [socket.inet_pton(family, a) for a in names.get(name, []) if (":" in a) != (qtype == 1)]
+        texts = [text for text in names.get(name, []) if (":" in text) != (qtype == 1)]
+        found = [socket.inet_pton(family, text) for text in texts]
         head = struct.pack(">5H", 0x8180 if name in names else 0x8183, 1, len(found), 0, 0)
         records = [struct.pack(">3HIH", 0xC00C, qtype, 1, 60, len(a)) + a for a in found]
         sock.sendto(query[:2] + head + query[12 : at + 5] + b"".join(records), peer)
@@ -137,9 +143,9 @@ def replace_file(path, text):
 @contextlib.contextmanager
 def made():
     route_locally("192.0.2.0/24")
-    subprocess.run("ip address add 2001:db8::2/128 dev lo".split(), check=True)
-    for name, alternatives in (("site", f"DNS:*.example.test,IP:{SITE}"), ("host", "DNS:*.example.test")):
-        make_certificate(name, alternatives)
+    subprocess.run(["ip", "address", "add", "2001:db8::2/128", "dev", "lo"], check=True)
+    make_certificate("site", f"DNS:*.example.test,IP:{SITE}")
+    make_certificate("host", "DNS:*.example.test")
     make_certificate("stranger", "DNS:*.example.test")
     # Inside, this address is the proxy's.
     replace_file("/etc/resolv.conf", "nameserver 192.0.2.53\nsearch example.test\n")

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """A stand-in for the Supervisor: it speaks broker/channel.h, and holds the proxy to its rules."""
 
+import contextlib
 import json
 import os
 import socket
@@ -8,6 +9,7 @@ import ssl
 import struct
 import subprocess
 import tempfile
+import time
 import unittest
 from pathlib import Path
 
@@ -15,15 +17,18 @@ import world
 
 TOP = Path(__file__).resolve().parents[3]
 PROGRAM = os.environ.get("PBOX_PROXY", str(TOP / "build/sanitized/pbox/pbox-proxy"))
-TYPES = """SECRET ROOTS START CLOCK LISTEN PAUSE RESUME DECISION READY LOOKUP OPEN UP ASK ADDRESS
-SHOW HEAD DOWN END CLOSE REFUSAL""".split()
+TYPES = (
+    "SECRET", "ROOTS", "START", "CLOCK", "LISTEN", "PAUSE", "RESUME", "DECISION", "READY", "LOOKUP",
+    "OPEN", "UP", "ASK", "ADDRESS", "SHOW", "HEAD", "DOWN", "END", "CLOSE", "REFUSAL",
+)  # fmt: skip
 HEADER = struct.Struct("=4I2Q")
 PORTS = (53, 80, 443, 7000)
 
 
 def pack(kind, fields=None, data=b"", number=0, wait_us=0, after=0):
     text = json.dumps(fields).encode() if fields else b""
-    return HEADER.pack(TYPES.index(kind), len(text), len(data), after, number, wait_us) + text + data
+    header = HEADER.pack(TYPES.index(kind), len(text), len(data), after, number, wait_us)
+    return header + text + data
 
 
 class Exchange:
@@ -33,7 +38,7 @@ class Exchange:
         self.up, self.down = bytearray(), bytearray()
         self.key = self.head = self.end = None
         self.waits = []
-        self.undecided = False
+        self.undecided = self.decided = False
 
 
 class Proxy:
@@ -46,6 +51,7 @@ class Proxy:
         self.ask, self.address, self.recordings = ask, address, recordings
         self.exchanges, self.lookups, self.refusals, self.faults = {}, [], [], []
         self.busy, self.transcript, self.keep = {}, [], True
+        self.delay = 0
         self.folder = Path(tempfile.mkdtemp(dir=world.folder))
         self.spool, self.ca = self.folder / "spool", self.folder / "ca.pem"
         self.spool.mkdir()
@@ -70,10 +76,8 @@ class Proxy:
 
     def listen(self):
         world.enter_sandbox()
-        sockets = [
-            socket.create_server(("::", port), family=socket.AF_INET6, dualstack_ipv6=True, backlog=1024)
-            for port in PORTS
-        ]
+        options = {"family": socket.AF_INET6, "dualstack_ipv6": True, "backlog": 1024}
+        sockets = [socket.create_server(("::", port), **options) for port in PORTS]
         for family in socket.AF_INET, socket.AF_INET6:
             sockets.append(socket.socket(family, socket.SOCK_DGRAM))
             if family == socket.AF_INET6:
@@ -90,12 +94,21 @@ class Proxy:
         with socket.socket() as listener:
             listener.bind(("127.0.0.1", 0))
             listener.listen()
-            self.send("LISTEN", fds=[listener.fileno()])
             with socket.create_connection(listener.getsockname(), world.PATIENCE) as client:
                 client.sendall(b"GET / HTTP/9\r\n\r\n")
+                self.send("LISTEN", fds=[listener.fileno()])
                 client.recv(1)
         world.wait_for(lambda: any(r.get("addr") == "127.0.0.1" for r in self.refusals))
         self.refusals[:] = [r for r in self.refusals if r.get("addr") != "127.0.0.1"]
+
+    @contextlib.contextmanager
+    def paused(self):
+        """No limit of the proxy's can pass meanwhile, however slow the machine is."""
+        self.send("PAUSE")
+        self.sync()
+        yield
+        self.send("RESUME")
+        self.sync()
 
     def send(self, kind, fields=None, data=b"", number=0, fds=()):
         packet = pack(kind, fields, data, number)
@@ -111,10 +124,9 @@ class Proxy:
 
     def decide(self, exchange, action):
         exchange.undecided = action == "show"
-        try:
+        with contextlib.suppress(BrokenPipeError):
             self.send("DECISION", {"action": action}, number=exchange.number)
-        except BrokenPipeError:
-            pass
+        exchange.decided = True
 
     def replay(self, exchange):
         recorded = next((r for r in self.recordings if r.key == exchange.key), None)
@@ -130,6 +142,8 @@ class Proxy:
             packet, fds, _, _ = socket.recv_fds(self.channel, 1 << 18, 1)
             if not packet:
                 return
+            if self.delay:
+                time.sleep(self.delay)
             try:
                 self.take(packet, fds)
             except (AssertionError, KeyError, ValueError) as fault:
@@ -146,7 +160,8 @@ class Proxy:
         elif kind == "CLOSE":
             assert not self.busy.pop(fields["connection"])
         elif kind == "OPEN":
-            assert number > next(reversed(self.exchanges), 0) and not self.busy.get(fields["connection"])
+            assert number > next(reversed(self.exchanges), 0)
+            assert not self.busy.get(fields["connection"])
             self.busy[fields["connection"]] = True
             self.exchanges[number] = Exchange(number, fields)
         else:
@@ -201,6 +216,14 @@ class Proxy:
     def status(self):
         lines = Path(f"/proc/{self.process.pid}/status").read_text().splitlines()
         return {name: value.split() for name, value in (line.split(":", 1) for line in lines)}
+
+    def open_files(self):
+        """Those that have a path, but for its log."""
+        paths = set()
+        for fd in Path(f"/proc/{self.process.pid}/fd").iterdir():
+            with contextlib.suppress(FileNotFoundError):
+                paths.add(os.readlink(fd))
+        return {path for path in paths if path[0] == "/"} - {str(self.folder / "log")}
 
     def log(self):
         return (self.folder / "log").read_text(errors="replace")

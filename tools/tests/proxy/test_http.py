@@ -46,8 +46,37 @@ class Requests(Case):
         proxy = self.start()
         for scheme in "http", "https":
             first = proxy.curl("-f", f"{scheme}://brief.example.test/")
-            time.sleep(0.5)
+            world.wait_for(lambda: not world.connections_to("192.0.2.4"))
             self.assertLess(int(first), int(proxy.curl("-f", f"{scheme}://brief.example.test/")))
+
+    def test_a_server_may_end_each_connection_after_two_requests(self):
+        proxy = self.start()
+        for scheme in "http", "https":
+            url = f"{scheme}://twice.example.test/?[1-40]"
+            self.assertEqual(proxy.curl("--parallel", "--parallel-max", "4", url), b"hello\n" * 40)
+
+    def test_unusual_requests_keep_their_meaning_in_http_2(self):
+        proxy, long = self.start(), "x" * 30000
+        client = proxy.connect(WWW, 443, tls=True)
+        for method, rest, echo in (
+            ("GET", "Content-Length: 2\r\n\r\nab", "2  "),
+            ("POST", "Content-Length: 0\r\n\r\n", "0  "),
+            ("DELETE", "X-Empty:\r\nX-A: a: b;\r\n\r\n", " a: b; "),
+            ("GET", f"Cookie: a={long}\r\n\r\n", f"  a={long}"),
+        ):
+            client.send(f"{method} /echo HTTP/1.1\r\nHost: {WWW}\r\n{rest}")
+            self.assertEqual(client.answer()[::2], (200, f"{method} {echo}".encode()))
+        client.send(f"HEAD / HTTP/1.1\r\nHost: {WWW}\r\n\r\n")
+        self.assertEqual(client.head()[1]["content-length"], "6")
+        self.assertEqual({proxy.ended(n).head["version"] for n in range(1, 6)}, {"2"})
+
+    def test_a_server_may_answer_before_it_has_the_body(self):
+        proxy, size = self.start(), 8 << 20
+        for port in 80, 443:
+            client = proxy.connect(WWW, port, tls=port == 443)
+            client.send(f"PUT /small/a HTTP/1.1\r\nHost: {WWW}\r\nContent-Length: {size}\r\n\r\n")
+            self.assertEqual(client.send(bytes(size)).answer()[0], 413)
+            self.assertEqual(client.send(f"GET / HTTP/1.1\r\nHost: {WWW}\r\n\r\n").answer()[0], 200)
 
     def test_what_is_shown_is_sent(self):
         proxy, server = self.start(ask="show"), Server()
@@ -106,7 +135,7 @@ class Requests(Case):
     def test_pipelining_and_answers_with_no_body(self):
         proxy, server = self.start(), Server()
         head = server.get().replace("GET", "HEAD")
-        client = proxy.dial(server).send(head + server.get("/2") + server.get("/3") + server.get("/4"))
+        client = proxy.dial(server).send(head + server.get() * 3)
         peer = server.accept()
         for answer in (
             "200 OK\r\nContent-Length: 5\r\n\r\n",
@@ -117,7 +146,8 @@ class Requests(Case):
             peer.request()
             peer.send("HTTP/1.1 " + answer)
         self.assertEqual(client.head()[1]["content-length"], "5")
-        self.assertEqual([client.answer()[::2] for _ in "234"], [(204, b""), (304, b""), (200, b"ok")])
+        answers = [client.answer()[::2] for _ in range(3)]
+        self.assertEqual(answers, [(204, b""), (304, b""), (200, b"ok")])
 
     def test_http_1_0(self):
         proxy, server = self.start(), Server()
@@ -158,7 +188,7 @@ class Requests(Case):
         proxy, server = self.start(), Server()
         world.names[server.name] = ["192.0.2.3", server.addr]
         client = proxy.dial(server).send(server.get())
-        server.accept().reply()
+        server.accept().serve()
         self.assertEqual(client.answer()[0], 200)
         self.assertEqual(proxy.ended().addresses, ["192.0.2.3", server.addr])
 
@@ -171,7 +201,8 @@ class Requests(Case):
 
     def test_literal_addresses(self):
         proxy = self.start()
-        self.assertEqual(proxy.curl(f"https://{world.SITE}/about").split()[2:], [world.SITE.encode()])
+        unnamed = proxy.curl(f"https://{world.SITE}/about")
+        self.assertEqual(unnamed.split()[2:], [world.SITE.encode()])
         named = proxy.curl("--resolve", f"{WWW}:443:[2001:db8::2]", f"https://{WWW}/about")
         self.assertEqual(named.split()[2:], [WWW.encode()] * 2)
         exchange = proxy.ended(2)
@@ -258,8 +289,8 @@ class Answers(Case):
         proxy.keep = False
         with open(world.folder / "www/sparse", "wb") as file:
             file.truncate(size)
-        client = proxy.connect(WWW, 443, tls=True).send(f"GET /sparse HTTP/1.1\r\nHost: {WWW}\r\n\r\n")
-        client.head()
+        client = proxy.connect(WWW, 443, tls=True)
+        client.send(f"GET /sparse HTTP/1.1\r\nHost: {WWW}\r\n\r\n").head()
         before = int(proxy.status()["VmRSS"][0])
         time.sleep(2)
         self.assertLess(int(proxy.status()["VmRSS"][0]) - before, 48 << 10)

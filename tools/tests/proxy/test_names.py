@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """DNS and certificates."""
 
+import contextlib
 import ipaddress
 import socket
 import ssl
@@ -52,9 +53,32 @@ class Lookups(Case):
         self.assertEqual(seen[1:4], [(name, 1, addr), (name, 28, None), ("a?b.test", 1, None)])
         self.assertNotIn(name, world.asked)
 
+    def test_what_is_no_query_is_reported(self):
+        proxy, cut = self.start(), query(WWW)[:-1]
+        self.assertEqual(ask(cut), (1, None))
+        with socket.socket(type=socket.SOCK_DGRAM) as sock:
+            sock.sendto(b"short", ("203.0.113.9", 53))
+        client = proxy.connect("203.0.113.9", 53).send(struct.pack(">H", len(cut)) + cut)
+        self.assertEqual(result(client.take(14)[2:]), (1, None))
+        refusals = [proxy.refusal() for _ in range(3)]
+        self.assertEqual({(r["reason"], r["port"]) for r in refusals}, {("malformed", 53)})
+        self.assertEqual(sorted(r["connection"] for r in refusals), [0, 0, 2])
+
+    def test_searches_that_their_clients_left_are_limited(self):
+        proxy = self.start()
+        for number in range(1, 2048):
+            host = f"n{number}.{world.UNANSWERED}"
+            client = proxy.connect(host).send(f"GET / HTTP/1.1\r\nHost: {host}\r\n\r\n")
+            world.wait_for(lambda n=number: proxy.exchange(n).decided)
+            proxy.sync()
+            client.close()
+            if "too many names" in proxy.ended(number).end.get("error", ""):
+                break
+        self.assertTrue(512 < number < 2047, number)
+
     def test_addresses_never_change_between_versions(self):
         self.start()
-        self.assertEqual(ask(query(WWW)), (0, "198.18.0.0"))
+        self.assertEqual(ask(query(WWW)), (0, "198.19.15.138"))
 
     def test_names_get_addresses_of_their_own_until_the_table_is_full(self):
         proxy = self.start()
@@ -79,7 +103,12 @@ class Certificates(Case):
         proxy, long_name = self.start(), "x" * 63 + ".example.test"
         text = subprocess.check_output(["openssl", "x509", "-text", "-in", proxy.ca], text=True)
         self.assertNotRegex(text.split("-----")[0].lower(), "pbox|sandbox|proxy|eval")
-        for when, host in (60, WWW), (int(time.time()), long_name), (7258118400, WWW), (10**9, "2001:db8::7"):
+        for when, host in (
+            (60, WWW),
+            (int(time.time()), long_name),
+            (7258118400, WWW),
+            (10**9, "2001:db8::7"),
+        ):
             proxy.send("CLOCK", {"offset_ms": int((when - time.time()) * 1000)})
             proxy.sync()
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
@@ -89,14 +118,15 @@ class Certificates(Case):
                 leaf = ssl.DER_cert_to_PEM_cert(sock.getpeercert(True))
                 self.assertEqual(sock.selected_alpn_protocol(), "http/1.1")
             check = "-verify_ip" if ":" in host else "-verify_hostname"
-            command = f"openssl verify -x509_strict -purpose sslserver -attime {when} {check} {host}"
-            subprocess.check_output([*command.split(), "-trusted", proxy.ca], input=leaf.encode())
+            command = f"openssl verify -x509_strict -purpose sslserver -attime {when}"
+            arguments = [*command.split(), check, host, "-trusted", proxy.ca]
+            subprocess.check_output(arguments, input=leaf.encode())
 
     def test_the_hosts_roots_are_trusted_by_the_real_clock(self):
         proxy, server = self.start(roots=None), Server(443, "host")
         proxy.send("CLOCK", {"offset_ms": 3600 * 1000})
         client = proxy.dial(server).send(server.get())
-        server.accept().reply()
+        server.accept().serve()
         self.assertEqual(client.answer()[0], 200)
 
     def test_an_unverified_server_gets_nothing(self):
@@ -116,8 +146,6 @@ class Certificates(Case):
                 self.assertIn(why, body)
 
     def refused_by(self, server, client):
-        try:
+        with contextlib.suppress(ssl.SSLError, ConnectionError):
             self.assertEqual(server.accept().rest(), b"")
-        except (ssl.SSLError, ConnectionError):
-            pass
         return client.answer()

@@ -28,6 +28,7 @@ class Refusals(Case):
             (POST + f"Cookie: {'a;' * 15000}\r\n\r\n", 431, "oversized"),
             (f"CONNECT {WWW}:443 HTTP/1.1\r\nHost: {WWW}\r\n\r\n", None, "unsupported"),
             ("GET / HTTP/1.1\r\nHost: other.example.test\r\n\r\n", 421, "misdirected"),
+            ("\r\nGET / HTTP/1.1\r\nHost: other.example.test\r\n\r\n", 421, "misdirected"),
             (f"GET / HTTP/1.1\r\nHost: {world.SITE}\r\n\r\n", 421, "misdirected"),
             ("GET http://other.test/ HTTP/1.1\r\nHost: other.test\r\n\r\n", 421, "misdirected"),
             (f"GET https://{WWW}/ HTTP/1.1\r\nHost: {WWW}\r\n\r\n", 421, "misdirected"),
@@ -36,7 +37,8 @@ class Refusals(Case):
             client.sock.shutdown(socket.SHUT_WR)
             got, refusal = client.answer()[0], proxy.refusal()
             self.assertTrue(got == status if status else got >= 400, (got, request[:80]))
-            self.assertEqual((refusal["reason"], refusal["host"], refusal["port"]), (reason, WWW, 80))
+            self.assertEqual(refusal["reason"], reason)
+            self.assertEqual((refusal["host"], refusal["port"]), (WWW, 80))
             self.assertEqual(client.rest(), b"")
         self.assertEqual(proxy.exchanges, {})
 
@@ -71,6 +73,7 @@ class Refusals(Case):
         resource.setrlimit(resource.RLIMIT_NOFILE, (4096, 4096))
         proxy = self.start()
         addr = socket.gethostbyname(WWW)
+        proxy.send("PAUSE")
         clients = [proxy.connect(addr) for _ in range(512)]
         with self.assertRaises(ConnectionResetError):
             proxy.connect(addr).rest()
@@ -93,10 +96,8 @@ class Stalls(Case):
         held = holding.connect(WWW).send(f"GET / HTTP/1.1\r\nHost: {WWW}\r\n\r\n")
         pausing = self.start()
         paused = pausing.connect(WWW).send("GET / HTTP/1.1\r\n")
-        pausing.send("PAUSE")
-        time.sleep(31)
-        pausing.send("RESUME")
-        pausing.sync()
+        with pausing.paused():
+            time.sleep(31)
         holding.decide(holding.held(), "allow")
         paused.send(f"Host: {WWW}\r\n\r\n")
         self.assertEqual([held.answer()[0], paused.answer()[0]], [200, 200])

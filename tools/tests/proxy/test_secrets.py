@@ -31,7 +31,8 @@ class Secrets(Case):
 
     def test_only_its_host_gets_it(self):
         self.begin(ask="show")
-        client = self.proxy.dial(self.server).send(self.server.get("/", BEARER + "Range: bytes=0-3\r\n"))
+        request = self.server.get("/", BEARER + "Range: bytes=0-3\r\n")
+        client = self.proxy.dial(self.server).send(request)
         exchange = self.proxy.held()
         self.proxy.ask = "allow"
         self.proxy.decide(exchange, "allow")
@@ -81,7 +82,8 @@ class Secrets(Case):
 
     def test_a_stream_is_scrubbed_and_gets_no_secret(self):
         self.begin(7000)
-        client = self.proxy.dial(self.server).send(PLACEHOLDER + b"\n")
+        with self.proxy.paused():
+            client = self.proxy.dial(self.server).send(PLACEHOLDER + b"\n")
         peer = self.server.accept()
         self.assertEqual(peer.until(b"\n"), PLACEHOLDER + b"\n")
         peer.send(VALUE + b" sk-")

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """TCP that is not HTTP."""
 
+import contextlib
 import random
 import socket
 
@@ -37,7 +38,8 @@ class Streams(Case):
     def test_the_server_may_speak_first(self):
         proxy = self.start()
         for number, server in enumerate((Server(7000), Server(7000, "site")), 1):
-            client = proxy.dial(server)
+            with proxy.paused():
+                client = proxy.dial(server)
             peer = server.accept().send("220 ready\n")
             client.until(b"ready\n")
             client.send("GET / HTTP/1.1\r\n")
@@ -83,6 +85,24 @@ class Streams(Case):
         client.send("more").close()
         self.assertEqual(peer.rest(), b"\0more")
 
+    def test_a_flood_leaves_turns_for_others(self):
+        proxy, server = self.start(), Server(7000)
+        client = proxy.dial(server).send("\0")
+        peer = server.accept()
+        # With the Supervisor the slowest, neither socket ever makes the proxy wait.
+        proxy.keep, proxy.delay = False, 0.01
+
+        def repeat(step):
+            with contextlib.suppress(OSError):
+                while step():
+                    pass
+
+        world.spawn(repeat, lambda: peer.send(bytes(1 << 20)))
+        world.spawn(repeat, lambda: client.sock.recv(1 << 20))
+        world.wait_for(lambda: len(proxy.exchange().waits) > 50)
+        self.assertEqual(proxy.curl("-m", str(world.PATIENCE), f"http://{world.SITE}/"), b"hello\n")
+        proxy.delay = 0
+
     def test_bytes_outlive_their_sender(self):
         proxy, server = self.start(ask="show"), Server(80)
         proxy.dial(server).send("word\n").close()
@@ -98,5 +118,6 @@ class Streams(Case):
 
     def test_a_server_that_is_not_there_is_a_reset(self):
         proxy = self.start()
-        self.assertRaises(ConnectionResetError, proxy.connect(world.new_host()[0], 7000).send("\0").rest)
+        client = proxy.connect(world.new_host()[0]).send("\0")
+        self.assertRaises(ConnectionResetError, client.rest)
         self.assertIn("Connection refused", proxy.ended().end["error"])

@@ -21,20 +21,28 @@ from pathlib import Path
 CLONE_NEWNET = 0x40000000
 PATIENCE = 60
 SITE = "192.0.2.2"
+UNANSWERED = "unanswered.test"
 NGINX = """
 daemon off; master_process off; user root; pid {0}/nginx.pid; error_log {0}/error.log;
 events {{}}
 http {{
+    large_client_header_buffers 4 64k;
     access_log off; client_body_temp_path {0}/bodies; client_max_body_size 0;
     ssl_certificate {0}/site.pem; ssl_certificate_key {0}/site.key; root {0}/www;
     server {{
         listen 192.0.2.2:80; listen 192.0.2.2:443 ssl http2; listen [2001:db8::2]:443 ssl http2;
         location = /about {{ return 200 "$server_protocol $connection $host $ssl_server_name"; }}
+        location = /echo {{ return 200 "$request_method $content_length $http_x_a $http_cookie"; }}
+        location /small/ {{ client_max_body_size 1k; }}
         location /put/ {{ dav_methods PUT; create_full_put_path on; }}
     }}
     server {{
         listen 192.0.2.4:80; listen 192.0.2.4:443 ssl http2;
         keepalive_timeout 100ms; return 200 "$connection";
+    }}
+    server {{
+        listen 192.0.2.5:80; listen 192.0.2.5:443 ssl http2;
+        keepalive_requests 2;
     }}
 }}
 """
@@ -42,7 +50,12 @@ http {{
 libc = ctypes.CDLL(None, use_errno=True)
 namespace = os.open("/proc/self/ns/net", os.O_RDONLY)
 folder = Path(tempfile.mkdtemp(prefix="pbox-proxy-test."))
-names = {"www.example.test": [SITE], "six.example.test": ["2001:db8::2"], "brief.example.test": ["192.0.2.4"]}
+names = {
+    "www.example.test": [SITE],
+    "six.example.test": ["2001:db8::2"],
+    "brief.example.test": ["192.0.2.4"],
+    "twice.example.test": ["192.0.2.5"],
+}
 asked = []
 numbers = itertools.count(60)
 
@@ -81,11 +94,17 @@ def spawn(function, *args):
 
 
 def wait_for(condition):
-    limit = time.monotonic() + PATIENCE
+    limit, nap = time.monotonic() + PATIENCE, 0.0005
     while not (result := condition()):
         assert time.monotonic() < limit, "it never happened"
-        time.sleep(0.01)
+        time.sleep(nap)
+        nap = min(2 * nap, 0.05)
     return result
+
+
+def connections_to(addr):
+    with outside():
+        return subprocess.check_output(["ss", "-Htn", "state", "established", "dst", addr])
 
 
 def serve_names(sock):
@@ -97,8 +116,11 @@ def serve_names(sock):
             at += 1 + query[at]
         name, qtype = ".".join(labels), query[at + 2]
         asked.append(name)
+        if name.endswith(UNANSWERED):
+            continue
         family = socket.AF_INET if qtype == 1 else socket.AF_INET6
-        found = [socket.inet_pton(family, a) for a in names.get(name, []) if (":" in a) != (qtype == 1)]
+        texts = [text for text in names.get(name, []) if (":" in text) != (qtype == 1)]
+        found = [socket.inet_pton(family, text) for text in texts]
         head = struct.pack(">5H", 0x8180 if name in names else 0x8183, 1, len(found), 0, 0)
         records = [struct.pack(">3HIH", 0xC00C, qtype, 1, 60, len(a)) + a for a in found]
         sock.sendto(query[:2] + head + query[12 : at + 5] + b"".join(records), peer)
@@ -121,9 +143,9 @@ def replace_file(path, text):
 @contextlib.contextmanager
 def made():
     route_locally("192.0.2.0/24")
-    subprocess.run("ip address add 2001:db8::2/128 dev lo".split(), check=True)
-    for name, alternatives in (("site", f"DNS:*.example.test,IP:{SITE}"), ("host", "DNS:*.example.test")):
-        make_certificate(name, alternatives)
+    subprocess.run(["ip", "address", "add", "2001:db8::2/128", "dev", "lo"], check=True)
+    make_certificate("site", f"DNS:*.example.test,IP:{SITE}")
+    make_certificate("host", "DNS:*.example.test")
     make_certificate("stranger", "DNS:*.example.test")
     # Inside, this address is the proxy's.
     replace_file("/etc/resolv.conf", "nameserver 192.0.2.53\nsearch example.test\n")
@@ -222,6 +244,10 @@ class Peer:
     def reply(self, body=b"ok", fields="", status="200 OK"):
         head = f"HTTP/1.1 {status}\r\n{fields}Content-Length: {len(body)}\r\n\r\n"
         return self.send(head.encode("latin-1") + body)
+
+    def serve(self):
+        self.request()
+        return self.reply()
 
     def close(self):
         self.sock.close()

@@ -58,20 +58,21 @@ test_curl_times_out_without_it() {
 
 # The sender sleeps in the module, and neither time-out counts the wait.
 test_commands_while_paused() {
-	local sender
+	local sender length=6
 
+	# Longer than a runtime may take to start a command.
+	[ -z "${PBOX_SLOW:-}" ] || length=130
 	start_site
 	create s --pause-on-hold
 	pbox exec s --timeout 5 -- bash -c 'exec 3<>/dev/tcp/192.0.2.2/80' &
 	sender=$!
 	defer end_job "$sender"
 	wait_for is_paused s
-	SECONDS=0
 
 	start pbox exec s --timeout 5 -- sh -c 'cat /tmp/in; exec sleep 1001'
 	echo copied | pbox cp - s:/tmp/in
-	wait_for running 'sh -c cat /tmp/in; exec sleep 1001'
-	wait_for eval '((SECONDS > 6))'
+	wait_for logged s 'sleep 1001'
+	sleep $length
 	expect_eq true "$(pbox status s --json | jq .paused)"
 	expect_eq '' "$(<out)"
 
@@ -83,8 +84,14 @@ test_commands_while_paused() {
 
 	start pbox exec s -- bash -c 'exec 3<>/dev/tcp/192.0.2.2/80'
 	wait_for is_paused s
+	pbox exec s -- echo never >late 2>/dev/null &
+	sender=$!
+	defer end_job "$sender"
+	wait_for logged s never
 	pbox stop s
 	expect_end 125
+	expect_status 125 wait "$sender"
+	expect_eq '' "$(<late)"
 	expect_eq 'pause resume pause resume' \
 		"$(events s 'select(.type == "pause" or .type == "resume").type' | xargs)"
 	expect_sealed s

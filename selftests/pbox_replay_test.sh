@@ -142,7 +142,7 @@ test_shows_a_difference_of_each_kind() {
 		--seed "$(printf %064d 0)" --clock-start 2031-01-01T10:00:00Z -- sh -c '
 		token=$(head -c 8 /dev/urandom | od -An -tx8)
 		wget -qO /tmp/page http://www.example.test/ &
-		wget -qO /dev/null --post-data "token=$token" http://www.example.test/echo
+		wget -qO /dev/null --post-data "drawn=$token" http://www.example.test/echo
 		wait
 		date +%Y
 		echo "$token" >/tmp/token
@@ -153,8 +153,8 @@ test_shows_a_difference_of_each_kind() {
 	expect_eq 'request; output; exit; file' "$(differences .kind)"
 	expect_match '^body of request [12], POST http://www.example.test/echo; .*; file /tmp/token$' \
 		"$(differences .where)"
-	expect_match '^token= [0-9a-f]{16}; 2031\\n; exited, status 0;' "$(differences .recorded)"
-	expect_match '^token= [0-9a-f]{16}; 2032\\n; exited, status 1;' "$(differences .replayed)"
+	expect_match '^drawn= [0-9a-f]{16}; 2031\\n; exited, status 0;' "$(differences .recorded)"
+	expect_match '^drawn= [0-9a-f]{16}; 2032\\n; exited, status 1;' "$(differences .replayed)"
 }
 
 run_tests "$@"

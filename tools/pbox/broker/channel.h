@@ -65,8 +65,9 @@ enum message_type {
 				 * error?; tokens?: an object of counts, with "input" and "output"
 				 */
 	MESSAGE_CLOSE,		/* connection, after the end of its last exchange */
-	MESSAGE_REFUSAL,	/* connection, source_port, host? or addr?, port, reason, detail:
-				 * what the sandbox sent was turned away, and began no exchange
+	MESSAGE_REFUSAL,	/* connection (0 for a datagram), source_port, host? or addr?, port,
+				 * reason, detail: what the sandbox sent was turned away, and began
+				 * no exchange
 				 */
 	MESSAGE_TYPES
 };

@@ -190,6 +190,29 @@ static int check_room(const struct session *session, struct pb_error *err)
 	return 0;
 }
 
+void exec_set_paused(struct exec *exec, bool paused)
+{
+	if (!exec->config->timeout || exec->timed_out || exec->ended)
+		return;
+	if (paused) {
+		exec->left = time_left(exec->deadline);
+		event_del(exec->timer);
+	} else {
+		exec->deadline = now_monotonic() + exec->left;
+		timer_start(exec->timer, exec->left);
+	}
+}
+
+/* If it has a time-out, that comes when the sandbox has run for @left. */
+static void allow_time(struct exec *exec, uint64_t left)
+{
+	const struct pause *pause = exec->session->pause;
+
+	exec->left = left;
+	if (!pause || !pause->paused)
+		exec_set_paused(exec, false);
+}
+
 int exec_start(struct session *session, const struct exec_request *request, struct exec **started,
 	       struct pb_error *err)
 {
@@ -224,28 +247,10 @@ int exec_start(struct session *session, const struct exec_request *request, stru
 		exec_free(exec);
 		return ret;
 	}
-	if (exec->config->timeout && !exec->started)
-		timer_start(exec->timer, exec->config->timeout + LAUNCH_LIMIT);
+	if (!exec->started)
+		allow_time(exec, exec->config->timeout + LAUNCH_LIMIT);
 	*started = exec;
 	return 0;
-}
-
-static bool is_paused(const struct session *session)
-{
-	return session->pause && session->pause->paused;
-}
-
-void exec_set_paused(struct exec *exec, bool paused)
-{
-	if (!exec->config->timeout || !exec->started || exec->timed_out || exec->ended)
-		return;
-	if (paused) {
-		exec->left = time_left(exec->deadline);
-		event_del(exec->timer);
-	} else {
-		exec->deadline = now_monotonic() + exec->left;
-		timer_start(exec->timer, exec->left);
-	}
 }
 
 void exec_started(struct exec *exec)
@@ -258,11 +263,7 @@ void exec_started(struct exec *exec)
 		if (exec->relays[i])
 			relay_start(exec->relays[i]);
 	}
-	exec->left = exec->config->timeout;
-	if (is_paused(exec->session))
-		event_del(exec->timer);
-	else
-		exec_set_paused(exec, false);
+	allow_time(exec, exec->config->timeout);
 }
 
 void exec_signal(struct exec *exec, int number)

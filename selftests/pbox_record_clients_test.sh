@@ -55,7 +55,7 @@ start_git_site() {
 	git clone -q --bare -c http.receivepack=true origin git/repo
 	fcgiwrap -s "unix:$T/cgi" &
 	defer end_job $!
-	start_site "location /git/ {
+	start_site_with "location /git/ {
 		include /etc/nginx/fastcgi_params;
 		fastcgi_param SCRIPT_FILENAME /usr/lib/git-core/git-http-backend;
 		fastcgi_param GIT_HTTP_EXPORT_ALL 1;

@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # --net record from end to end: holds, rules, secrets, the address guard and the proxy's death.
 # shellcheck disable=SC2016  # The commands' own shells expand what is quoted.
+# shellcheck disable=SC2154  # start sets $job.
 # shellcheck source=lib/record.sh
 . "$(dirname "$0")/lib/record.sh"
 
@@ -86,7 +87,7 @@ test_verdicts_and_rules() {
 test_a_secret_reaches_its_host_alone() {
 	local value=sk-live-4f9a7c1e0b2d4e68 placeholder
 
-	start_site 'location /tokens { default_type application/json;
+	start_site_with 'location /tokens { default_type application/json;
 		return 200 "{\"usage\": {\"prompt_tokens\": 11, \"completion_tokens\": 7}}"; }'
 	mkdir shared
 	echo $value >shared/key

@@ -29,12 +29,12 @@ test_real_programs_repeat_at_tier_1() {
 		mktemp -u
 		cat /proc/sys/kernel/random/uuid /proc/sys/kernel/random/boot_id /etc/machine-id
 	EOF
-	pbox run --name a --net off --seed $SEED -- sh <script >a
-	pbox run --name b --net off --seed $SEED -- sh <script >b
-	pbox run --name c --net off -- sh <script >c
-	expect_eq 8 "$(wc -l <a)"
-	expect_eq "$(<a)" "$(<b)"
-	expect_eq '' "$(grep -Fxf a c)"
+	pbox run --name a --net off --seed $SEED -- sh <script >a.out
+	pbox run --name b --net off --seed $SEED -- sh <script >b.out
+	pbox run --name c --net off -- sh <script >c.out
+	expect_eq 8 "$(wc -l <a.out)"
+	expect_eq "$(<a.out)" "$(<b.out)"
+	expect_eq '' "$(grep -Fxf a.out c.out)"
 	expect_eq "$SEED null" "$(document a config.json .settings.seed) $(document c config.json .settings.seed)"
 }
 

@@ -20,9 +20,9 @@ make_certificate() {
 		-keyout "$T/site.key" -out "$T/site.pem" 2>/dev/null
 }
 
-# start_site [DIRECTIVES]: nginx outside, on ports 80 and 443 of www., api. and other.example.test.
+# start_site_with DIRECTIVES: nginx outside, on ports 80 and 443 of {www,api,other}.example.test.
 # It serves $T/www, and /echo answers with the request.  Its log is $T/access.log.
-start_site() {
+start_site_with() {
 	make_outside
 	name_hosts '192.0.2.2 www.example.test api.example.test other.example.test'
 	make_certificate
@@ -48,7 +48,7 @@ start_site() {
 					echo_read_request_body;
 					echo_request_body;
 				}
-				${1:-}
+				$1
 			}
 		}
 	EOF
@@ -56,6 +56,10 @@ start_site() {
 	site=$!
 	defer end_job "$site"
 	wait_for test -s "$T/nginx.pid"
+}
+
+start_site() {
+	start_site_with ''
 }
 
 # find_hold NAME: sets hold to the id of that sandbox's oldest.

@@ -12,9 +12,10 @@
 static void note_probing(struct broker *broker, const char *name, const char *why)
 {
 	broker->session->probing = true;
+	broker->suspicious++;
 	session_note(broker->session, "probing",
 		     json_pack("{ss,sI,ss,ss}", "kind", "lookup", "count",
-			       (json_int_t)++broker->suspicious, "name", name, "reason", why));
+			       (json_int_t)broker->suspicious, "name", name, "reason", why));
 }
 
 /* Whether @key is new. */

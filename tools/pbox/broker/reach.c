@@ -6,7 +6,7 @@
 #include "session/rtnl.h"
 #include "util.h"
 
-#define EXACT	128
+#define WHOLE_ADDRESS	128
 #define IPV4(a, b, c, bits)	{ { [10] = 0xff, 0xff, a, b, c }, 96 + (bits) }
 
 struct block {
@@ -70,7 +70,7 @@ static bool is_own(const struct in6_addr *addr)
 static uint8_t guard_directly(const struct in6_addr *addr)
 {
 	if (find(own_blocks, ARRAY_SIZE(own_blocks), addr) || is_own(addr))
-		return EXACT;
+		return WHOLE_ADDRESS;
 	return find(private_blocks, ARRAY_SIZE(private_blocks), addr);
 }
 
@@ -80,5 +80,5 @@ uint8_t reach_guard(const struct in6_addr *addr)
 	struct in6_addr inner = { .s6_addr = { [10] = 0xff, 0xff } };
 
 	memcpy(&inner.s6_addr[12], &addr->s6_addr[prefix / 8], sizeof(struct in_addr));
-	return prefix && guard_directly(&inner) ? EXACT : guard_directly(addr);
+	return prefix && guard_directly(&inner) ? WHOLE_ADDRESS : guard_directly(addr);
 }

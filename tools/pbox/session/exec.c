@@ -190,6 +190,11 @@ static int check_room(const struct session *session, struct pb_error *err)
 	return 0;
 }
 
+static bool is_paused(const struct session *session)
+{
+	return session->pause && session->pause->paused;
+}
+
 void exec_set_paused(struct exec *exec, bool paused)
 {
 	if (!exec->config->timeout || exec->timed_out || exec->ended)
@@ -206,10 +211,8 @@ void exec_set_paused(struct exec *exec, bool paused)
 /* If it has a time-out, that comes when the sandbox has run for @left. */
 static void allow_time(struct exec *exec, uint64_t left)
 {
-	const struct pause *pause = exec->session->pause;
-
 	exec->left = left;
-	if (!pause || !pause->paused)
+	if (!is_paused(exec->session))
 		exec_set_paused(exec, false);
 }
 

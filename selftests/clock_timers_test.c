@@ -32,31 +32,29 @@ FIXTURE_VARIANT_ADD(timers, set_back) { YEAR_2001 };
 FIXTURE_VARIANT_ADD(timers, set_forward) { YEAR_2200 };
 FIXTURE_VARIANT_ADD(timers, often_paused) { YEAR_2035, true };
 
-static int start(FIXTURE_DATA(timers) *self, const FIXTURE_VARIANT(timers) *variant, int64_t tick)
+/* Returns the process that keeps pausing it, or 0. */
+static pid_t start(struct box *box, int64_t tick, int64_t date, bool paused)
 {
-	if (!variant->paused)
-		return clock_box_start(&self->box, tick, variant->start);
-	REQUIRE(!clock_box_start_pausable(&self->box, tick, variant->start));
-	self->pauser = clock_box_pause_often(&self->box, 2 * TICK, 2 * TICK);
-	return 0;
+	REQUIRE(!(paused ? clock_box_start_pausable : clock_box_start)(box, tick, date));
+	return paused ? clock_box_pause_often(box, 2 * TICK, 2 * TICK) : 0;
 }
 
-static int end(FIXTURE_DATA(timers) *self)
+static int end(struct box *box, pid_t *pauser)
 {
-	int failed = self->pauser && clock_box_stop_pausing(self->pauser);
+	int failed = *pauser && clock_box_stop_pausing(*pauser);
 
-	self->pauser = 0;
-	return box_destroy(&self->box) ?: failed;
+	*pauser = 0;
+	return box_destroy(box) ?: failed;
 }
 
 FIXTURE_SETUP(timers)
 {
-	ASSERT_EQ(0, start(self, variant, TICK));
+	self->pauser = start(&self->box, TICK, variant->start, variant->paused);
 }
 
 FIXTURE_TEARDOWN(timers)
 {
-	EXPECT_EQ(0, end(self));
+	EXPECT_EQ(0, end(&self->box, &self->pauser));
 }
 
 static void do_nothing(int signal)
@@ -262,8 +260,8 @@ INSIDE(receive_all_late)
 
 TEST_F_TIMEOUT(timers, a_wake_up_does_not_use_up_a_socket_s_time_out, CLOCK_PATIENCE)
 {
-	ASSERT_EQ(0, end(self));
-	ASSERT_EQ(0, start(self, variant, SECOND));
+	ASSERT_EQ(0, end(&self->box, &self->pauser));
+	self->pauser = start(&self->box, SECOND, variant->start, variant->paused);
 	EXPECT_EQ(0, clock_box_call(&self->box, "receive_all_late"));
 }
 

@@ -22,6 +22,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#define ARRAY_SIZE(a)	(sizeof(a) / sizeof((a)[0]))
+
 #define SIZE	16
 
 static char *program;
@@ -49,7 +51,7 @@ static void print_layout(void)
 {
 	const void *places[] = { &program, sbrk(0), places, stderr };
 
-	for (size_t i = 0; i < sizeof(places) / sizeof(*places); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(places); i++)
 		dprintf(STDOUT_FILENO, "%0*lx\n", 2 * SIZE, (unsigned long)places[i]);
 }
 

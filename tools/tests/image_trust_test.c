@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/mount.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 #include "image_fixture.h"
@@ -57,7 +58,7 @@ static void mount_root(const struct layer *layer, const struct ids *ids)
 	umount2("root", MNT_DETACH);
 	assert_int_equal(remove_tree(AT_FDCWD, "mask"), 0);
 	mask = mask_make(layer, AT_FDCWD, "mask", image, ids, &err);
-	expect_ok(mask < 0 ? mask : 0, &err);
+	expect_ok(MIN(mask, 0), &err);
 	assert_int_equal(mount("overlay", "root", "overlay", 0, "lowerdir=mask:image"), 0);
 }
 

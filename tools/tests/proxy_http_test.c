@@ -15,7 +15,7 @@ static ssize_t read_request(struct http_request *request, struct span text, size
 	http_request_release(request);
 	while (at < text.len && !request->complete) {
 		ssize_t used = http_request_feed(request, text.data + at,
-						 least(step, text.len - at), refusal);
+						 MIN(step, text.len - at), refusal);
 
 		if (used < 0)
 			return -1;
@@ -266,7 +266,7 @@ static int dechunk(struct span text, size_t step, struct bytes *out)
 	while (at < text.len && !chunked.complete) {
 		struct span content;
 		ssize_t used = http_chunked_feed(&chunked, text.data + at,
-						 least(step, text.len - at), &content, &refusal);
+						 MIN(step, text.len - at), &content, &refusal);
 
 		if (used < 0)
 			return refusal.status;

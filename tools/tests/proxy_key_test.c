@@ -16,7 +16,7 @@ static bool has_key(const char *expected, const char *method, const char *url, c
 		struct request_key *key = request_key_new(method, url, type);
 
 		for (size_t at = 0; at < len; at += step)
-			request_key_feed(key, body + at, least(step, len - at));
+			request_key_feed(key, body + at, MIN(step, len - at));
 		request_key_end(key, hex);
 		request_key_free(key);
 		if (step == 1)

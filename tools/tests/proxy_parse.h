@@ -8,6 +8,7 @@
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
+#include <sys/param.h>
 #include <cmocka.h>
 
 #include "proxy/parse/bytes.h"
@@ -18,11 +19,6 @@
 
 /* Tables are run with each of these as the size of a piece. */
 #define for_each_step(step) for (size_t step = 1; step < (1U << 20); step += step * step)
-
-static inline size_t least(size_t a, size_t b)
-{
-	return a < b ? a : b;
-}
 
 static inline void add_span(struct bytes *bytes, struct span span)
 {

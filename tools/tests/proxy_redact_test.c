@@ -77,7 +77,7 @@ static void assert_body(struct redactor *redactor, const char *type, const char 
 		__autobytes struct bytes out = {};
 
 		for (size_t at = 0; at < len; at += step)
-			add_span(&out, redact_body(redactor, body + at, least(step, len - at)));
+			add_span(&out, redact_body(redactor, body + at, MIN(step, len - at)));
 		add_span(&out, redact_body_end(redactor));
 		assert_string_equal(out.data, expected);
 	}

@@ -56,7 +56,7 @@ static void assert_scrubbed(const struct secrets *secrets, const char *from, con
 		__autobytes struct bytes out = {};
 
 		for (size_t at = 0; at < len; at += step)
-			add_span(&out, scrub(scrubber, text + at, least(step, len - at)));
+			add_span(&out, scrub(scrubber, text + at, MIN(step, len - at)));
 		add_span(&out, scrub_end(scrubber));
 		assert_string_equal(out.data, expected);
 	}

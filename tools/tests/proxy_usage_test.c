@@ -25,7 +25,7 @@ static void assert_counts(const char *type, const char *answer, const char *coun
 		struct usage *usage = usage_new(type);
 
 		for (size_t at = 0; at < len; at += step)
-			usage_feed(usage, text + at, least(step, len - at));
+			usage_feed(usage, text + at, MIN(step, len - at));
 		assert_json(usage_tokens(usage), expected);
 		usage_free(usage);
 	}

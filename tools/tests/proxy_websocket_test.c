@@ -10,7 +10,7 @@ static int describe(struct ws_reader reader, struct span wire, size_t step, stru
 	add_span(&copy, wire);
 	for (size_t at = 0; at < copy.len;) {
 		struct ws_piece piece;
-		ssize_t used = ws_read(&reader, copy.data + at, least(step, copy.len - at), &piece);
+		ssize_t used = ws_read(&reader, copy.data + at, MIN(step, copy.len - at), &piece);
 		char text[16];
 
 		if (used < 0)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The record of each exchange.  Documentation/requests.rst lists the events. */
 #include <string.h>
+#include <sys/param.h>
 
 #include "broker/exchange.h"
 #include "session/alloc.h"
@@ -218,7 +219,7 @@ static void add_tokens(json_t *sums, json_t *counts)
 				 json_integer_value(json_object_iter_value(at));
 
 		if (json_object_get(sums, kind) || json_object_size(sums) < TOKEN_KINDS_MAX)
-			xjson_set(sums, kind, json_integer(sum < TOKENS_MAX ? sum : TOKENS_MAX));
+			xjson_set(sums, kind, json_integer(MIN(sum, TOKENS_MAX)));
 	}
 }
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Reading each --secret, which only the proxy keeps, and making what stands for it. */
 #include <string.h>
+#include <sys/param.h>
 #include <sys/random.h>
 
 #include "broker/exchange.h"
@@ -29,7 +30,7 @@ static int read_value(const struct secret *secret, struct value *value, struct p
 
 	while (got > 0 && value->len < sizeof(value->text)) {
 		got = read(fd, value->text + value->len, sizeof(value->text) - value->len);
-		value->len += got > 0 ? got : 0;
+		value->len += MAX(got, 0);
 	}
 	if (got < 0)
 		return pb_fail_errno(err, "--secret %s: cannot read its file", secret->name);

@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <sys/param.h>
+
 #include "head.h"
 
 enum state {
@@ -95,7 +97,7 @@ ssize_t http_chunked_feed(struct http_chunked *chunked, const void *data, size_t
 	*content = (struct span){ "", 0 };
 	if (chunked->state == CONTENT && at < len) {
 		content->data = text + at;
-		content->len = len - at < chunked->left ? len - at : chunked->left;
+		content->len = MIN(len - at, chunked->left);
 		chunked->left -= content->len;
 		if (!chunked->left)
 			chunked->state = CONTENT_CR;

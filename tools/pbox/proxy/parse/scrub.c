@@ -7,6 +7,7 @@
  * send a guess and pause, and the sandbox would learn the value byte by byte from what arrived.
  */
 #include <string.h>
+#include <sys/param.h>
 
 #include "pattern.h"
 #include "session/alloc.h"
@@ -60,7 +61,7 @@ static size_t skip(const struct scrub_set *set, struct span text, size_t at, siz
 {
 	size_t stop = text.len < SCRUB_VALUE_MIN ? 0 : text.len - SCRUB_VALUE_MIN + 1;
 
-	for (stop = stop < end ? stop : end; at < stop; at++)
+	for (stop = MIN(stop, end); at < stop; at++)
 		if (scrub_set_may_begin(set, (const uint8_t *)text.data + at))
 			return at;
 	return end;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <ctype.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "http.h"
 
@@ -49,8 +50,8 @@ enum sniff http_sniff(const void *data, size_t len)
 	for (size_t i = 0; i < ARRAY_SIZE(starts); i++) {
 		size_t start_len = strlen(starts[i].start);
 
-		if (!memcmp(data, starts[i].start, len < start_len ? len : start_len))
+		if (!memcmp(data, starts[i].start, MIN(len, start_len)))
 			return len < start_len ? SNIFF_MORE : starts[i].result;
 	}
-	return sniff_line(data, len < HTTP_HEAD_MAX ? len : HTTP_HEAD_MAX);
+	return sniff_line(data, MIN(len, HTTP_HEAD_MAX));
 }

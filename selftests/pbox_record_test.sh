@@ -109,6 +109,8 @@ test_a_secret_reaches_its_host_alone() {
 	expect_status 1 grep -rq -e $value -e '^key$' state out err
 	expect_eq '11 7' "$(document s resource.json '"\(.tokens.input) \(.tokens.output)"')"
 	expect_eq '["KEY"] ["KEY"] null null' "$(events s 'select(.type == "request").secrets' | paste -sd ' ')"
+	expect_status 0 pbox run --net off --share shared:/shared -- ls /shared
+	expect_eq '' "$(<stdout)"
 }
 
 test_bad_settings_start_nothing() {
@@ -128,7 +130,7 @@ test_bad_settings_start_nothing() {
 test_guarded_addresses_must_be_named() {
 	local guarded=(192.0.2.1 2001:db8::1 10.0.0.1 10.255.255.254 100.64.0.1 100.127.0.1 169.254.7.7
 		172.16.0.1 172.31.255.1 192.168.0.1 fc00::1 fec0::1 64:ff9b::a00:1 2002:7f00:1::1)
-	local ordinary=(192.0.2.9 198.51.100.1 2001:db8:1::1 2002:c000:209::1)
+	local ordinary=(192.0.2.9 198.51.100.1 2001:db8:1::1 2002:c000:209::1) verdict
 
 	make_outside
 	name_hosts '127.0.0.1 own.example.test' '10.1.2.3 private.example.test'
@@ -152,9 +154,24 @@ test_guarded_addresses_must_be_named() {
 	next_hold 'STREAM tcp://own.example.test:80 own.example.test 127.0.0.1'
 	wait_for grep -q ruled reached
 	expect_status 1 grep -q approved reached
-	pbctl approve "$hold"
+	pbctl approve --scope flow "$hold"
 	expect_end 0
 	wait_for grep -q approved reached
+
+	pbox rm s
+	ip netns exec outside ip address add 10.1.2.3/32 dev lo
+	ip route add 10.1.2.3 via 192.0.2.2
+	ip netns exec outside socat -d -d TCP4-LISTEN:25 SYSTEM:'echo ready; cat >heard' 2>log &
+	defer end_job $!
+	wait_for grep -q listening log
+	record --allow private.example.test -- '
+		exec 3<>/dev/tcp/private.example.test/25; head -n 1 <&3; echo HELO >&3'
+	for verdict in approve reject; do
+		next_hold 'STREAM tcp://private.example.test:25 private.example.test 10.1.2.3'
+		pbctl $verdict "$hold"
+	done
+	expect_end 0
+	expect_eq 'ready 0' "$(cat out heard) $(events s 'select(.type == "request_end").sent')"
 }
 
 test_a_stream_whose_server_speaks_first() {

@@ -154,6 +154,9 @@ static void an_answer_keeps_its_pace_and_its_counts(void **state)
 	say((struct said){ MESSAGE_OPEN, 2, REQUEST(1, "'host':'a.test'") });
 	say((struct said){ MESSAGE_END, 2, "{'outcome':'complete','tokens':{'input':4,'output':1}}" });
 	expect_json(json_incref(rig.broker.tokens), "{\"input\":7,\"output\":1}");
+	say((struct said){ MESSAGE_OPEN, 3, REQUEST(1, "'host':'a.test'") });
+	say((struct said){ MESSAGE_END, 3, "{'outcome':'complete','tokens':{'input':9007199254740991}}" });
+	expect_json(json_incref(rig.broker.tokens), "{\"input\":9007199254740991,\"output\":1}");
 	assert_int_equal(folder_entries("evidence/blobs"), 1);
 	events = end();
 	assert_non_null(strstr(events, "\"steps\":[[30,5007,1],[30,250000,1],[65536,1,1]]"));

@@ -19,6 +19,12 @@
 #define END(n, how)	"request_end {'request':" #n ",'outcome':'" how "','wait_usec':7}"
 #define MULTIPART	",'headers':[['Content-Type','multipart/form-data']]"
 #define FILE_AT(path, more) "change {'change':'A','kind':'file','path':'" path "'" more "}"
+#define COPY(way)	"copy {'copy':1,'direction':'" way "'}"
+#define HOLE(start)	"copy_hole {'copy':1,'start':" #start ",'length':9}"
+#define SPARSE		"copy_entry {'copy':1,'kind':'file','path':'.','size':11,'length':2}", \
+			"copy_data {'copy':1,'data':'hi'}"
+#define COPIED		"copy_end {'copy':1,'outcome':'copied'}"
+#define FAILED(code)	"copy_end {'copy':1,'outcome':'failed','errno':" #code "}"
 #define ALL		"changes {'complete':true}"
 
 struct side_of_test {
@@ -42,7 +48,7 @@ static void side_close(struct side_of_test *side)
 	transcript_close(&side->transcript);
 }
 
-/* @first is "WHERE@OFFSET: RECORDED / REPLAYED", with - for what is absent. */
+/* @first is "WHERE@OFFSET: RECORDED / REPLAYED", with - for what is absent; or NULL. */
 static void expect_differences(const char *const *recorded, const char *const *replayed,
 			       uint64_t count, const char *first)
 {
@@ -60,7 +66,8 @@ static void expect_differences(const char *const *recorded, const char *const *r
 	text = xasprintf("%s@%lu: %s / %s", field_text(found, "where"), field_count(found, "offset"),
 			 json_string_value(json_object_get(found, "recorded")) ?: "-",
 			 json_string_value(json_object_get(found, "replayed")) ?: "-");
-	assert_string_equal(found ? text : "", first);
+	if (first)
+		assert_string_equal(found ? text : "", first);
 	assert_int_equal(comparison.count, count);
 	folder_remove("before");
 	folder_remove("after");
@@ -130,6 +137,22 @@ static void compares_changes(void **state)
 			   "file /b@0: A file / -");
 	expect_differences(WORDS(ALL), WORDS(FILE_AT("/\\n", "")), 1, "file /\\n@0: - / A file");
 	expect_differences(WORDS("changes {'complete':false}"), WORDS(FILE_AT("/c", "")), 0, "");
+	expect_differences(WORDS(ALL), WORDS("changes {'complete':false}"), 1,
+			   "the list of changes@0: complete / incomplete");
+}
+
+static void compares_copies(void **state)
+{
+	const char **whole = WORDS(COPY("out"), HOLE(0), SPARSE, COPIED);
+
+	expect_differences(whole, whole, 0, "");
+	expect_differences(whole, WORDS(COPY("out"), HOLE(1), SPARSE, COPIED), 1, NULL);
+	/* The file was missing inside, and now is not. */
+	expect_differences(WORDS(COPY("out"), FAILED(2)), whole, 1, "copy 1@0: failed / copied");
+	/* In these, it may have been the host that failed. */
+	expect_differences(WORDS(COPY("out"), SPARSE, FAILED(28)), whole, 0, "");
+	expect_differences(WORDS(COPY("out"), FAILED(125)), whole, 0, "");
+	expect_differences(WORDS(COPY("in"), FAILED(2)), WORDS(COPY("in"), COPIED), 0, "");
 }
 
 static void keeps_the_earliest_of_many(void **state)
@@ -203,6 +226,7 @@ int main(void)
 		folder_test(compares_requests_in_any_order),
 		folder_test(compares_what_requests_sent),
 		folder_test(compares_changes),
+		folder_test(compares_copies),
 		folder_test(keeps_the_earliest_of_many),
 		folder_test(answers_by_key_and_then_by_url),
 	};

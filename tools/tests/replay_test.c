@@ -109,6 +109,7 @@ static void gives_exact_bytes(void **state)
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		assert_int_equal(pbox("replay", "ev", "--raw", cases[i].what), 0);
 		expect_file("out", cases[i].bytes, cases[i].len);
+		expect_said("out.err", "the signer was not checked");
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(absent); i++)
 		assert_int_equal(pbox("replay", "ev", "--raw", absent[i]), 2);
@@ -181,6 +182,7 @@ static void refuses_bodies_that_are_not_what_they_say(void **state)
 	static const char *const events[] = {
 		"output {'blob':'../../key.pem'}", "output {'blob':'" HEX "'}", "output {'data':7}",
 		"output {'data':'','data_base64':'!!!!'}", "output {'data':'abc','length':4}",
+		"summary {'status':'valid'}",
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(events); i++) {
@@ -207,6 +209,31 @@ static void notices_a_change_after_verifying(void **state)
 		     "changed");
 	expect_error(index_build(&again, &transcript, &err), &err, EBADMSG, "changed");
 	expect_error(transcript_settings(&transcript, &value, &err), &err, EBADMSG, "changed");
+	expect_error(transcript_pin(&transcript, ".", &err), &err, EBADMSG, "changed");
+}
+
+static void what_is_pinned_cannot_be_changed(void **state)
+{
+	__cleanup(transcript_close) struct transcript transcript = TRANSCRIPT_INIT;
+	__cleanup(index_free) struct index index = {};
+	__autofree char *blob = long_blob();
+	__autobody struct body body = body_of(&transcript, NULL);
+	char text[sizeof("one" LONG)] = "";
+
+	record_make("ev", "{}", whole);
+	expect_ok(transcript_open(&transcript, "ev", NULL, &err) ?:
+		  transcript_pin(&transcript, ".", &err), &err);
+	forge("ev/events.jsonl", "finished", 'F');
+	expect_ok(index_build(&index, &transcript, &err), &err);
+
+	body.pins = true;
+	body.rest = index.exchanges.all->parts[PART_DOWN];
+	assert_int_equal(body_read(&body, text, 4, &err), 4);
+	forge(blob, "9", 'x');
+	assert_int_equal(body_read(&body, text + 4, sizeof(text) - 4, &err), sizeof(text) - 5);
+	assert_string_equal(text, "one" LONG);
+	body.rest = index.exchanges.all->parts[PART_DOWN];
+	expect_error((int)body_read(&body, text, 4, &err), &err, EBADMSG, "not its hash");
 }
 
 static int configure(const char *path, struct config *config)
@@ -220,7 +247,7 @@ static int configure(const char *path, struct config *config)
 	       index_build(&index, &transcript, &err) ?:
 	       transcript_settings(&transcript, &values, &err) ?:
 	       setup_take(config, &index, values, &err) ?: setup_check(config, values, NULL, &err) ?:
-	       config_finish(config, 0, &err);
+	       setup_finish(config, 0, &err);
 }
 
 static void takes_no_setting_that_reaches_the_host(void **state)
@@ -241,6 +268,24 @@ static void takes_no_setting_that_reaches_the_host(void **state)
 		     config.exec.env || config.labels);
 	assert_string_equal(config.secrets->placeholder, "sk-x");
 	assert_string_equal(config.secrets->file, "/dev/null");
+}
+
+static void takes_any_placeholder_and_leaves_no_way_out(void **state)
+{
+	__autofree char *secret = xasprintf("secret {'name':'K','dest':'a.test','placeholder':'%0*d'}",
+					    SECRET_SIZE_MAX, 0);
+	__cleanup(config_free) struct config longest, plain;
+
+	record_make("long", "{" IMAGE ",'net':'record'}", WORDS(secret));
+	expect_ok(configure("long", &longest), &err);
+	assert_int_equal(strlen(longest.secrets->placeholder), SECRET_SIZE_MAX);
+
+	record_make("ev", "{" IMAGE ",'net':'hold'}", WORDS("start {}"));
+	expect_ok(configure("ev", &plain), &err);
+	assert_int_equal(plain.net, PBOX_NET_HOLD);
+	expect_ok(config_set(&plain, setting_find("cap-add"), "SYS_ADMIN", &err) ?:
+		  setup_finish(&plain, 0, &err), &err);
+	assert_int_equal(plain.net, PBOX_NET_OFF);
 }
 
 static void names_the_flags_that_a_record_needs(void **state)
@@ -341,6 +386,8 @@ int main(void)
 		folder_test(shows_an_unsealed_record_as_far_as_it_goes),
 		folder_test(refuses_bodies_that_are_not_what_they_say),
 		folder_test(notices_a_change_after_verifying),
+		folder_test(what_is_pinned_cannot_be_changed),
+		folder_test(takes_any_placeholder_and_leaves_no_way_out),
 		folder_test(takes_no_setting_that_reaches_the_host),
 		folder_test(names_the_flags_that_a_record_needs),
 		folder_test(survives_fields_of_any_type),

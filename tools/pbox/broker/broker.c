@@ -192,10 +192,12 @@ void broker_claim(struct broker *broker)
 	else if (session->failed)
 		guarantee_set(all, GUARANTEE_RECORDING_PROXY, false, "the session failed");
 	else
-		guarantee_set(all, GUARANTEE_RECORDING_PROXY, true, "%s",
+		guarantee_set(all, GUARANTEE_RECORDING_PROXY, true, "%s%s",
 			      session->config->answers ?
 			      "the proxy gave recorded answers, and connected to nothing" :
-			      "the proxy was the only way out, and each request was recorded first");
+			      "the proxy was the only way out, and each request was recorded first",
+			      session->config->network ?
+			      "; traffic on its private network was logged, not recorded" : "");
 }
 
 void broker_free(struct broker *broker)

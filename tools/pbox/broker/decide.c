@@ -36,8 +36,8 @@ static void conclude(struct exchange *exchange, bool allowed, int recording)
 	exchange->state = allowed ? EXCHANGE_ALLOWED : EXCHANGE_DENIED;
 	if (allowed && exchange->about.prefix)
 		pb_format_addr(&exchange->about, exchange->addr);
-	/* Bytes for a name go only once it has an address. */
-	if (allowed && (*exchange->addr || exchange->broker->session->config->answers)) {
+	/* Bytes for a name go only once its address is allowed too. */
+	if (allowed && (exchange->about.prefix || exchange->broker->session->config->answers)) {
 		exchange->sent += exchange->unsent;
 		exchange->unsent = 0;
 	}

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "broker/exchange.h"
+#include "evidence/jcs.h"
 #include "session/alloc.h"
 
 /* So that sums stay within what the evidence can hold. */
@@ -11,10 +12,10 @@
 #define COUNTS_MAX	16
 #define COUNT_NAME_MAX	32
 
-static bool is_count(const json_t *value)
+static bool is_count(const json_t *value, json_int_t max)
 {
 	return json_is_integer(value) && json_integer_value(value) >= 0 &&
-	       json_integer_value(value) <= INTEGER_MAX;
+	       json_integer_value(value) <= max;
 }
 
 static bool are_strings(const json_t *list)
@@ -41,7 +42,7 @@ static bool are_counts(json_t *object)
 {
 	for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at)) {
 		if (strlen(json_object_iter_key(at)) > COUNT_NAME_MAX ||
-		    !is_count(json_object_iter_value(at)))
+		    !is_count(json_object_iter_value(at), JCS_MAX_INTEGER))
 			return false;
 	}
 	return json_is_object(object) && json_object_size(object) <= COUNTS_MAX;
@@ -55,7 +56,7 @@ static bool is_of_kind(json_t *value, enum field_kind kind)
 	case FIELD_STRINGS:
 		return are_strings(value);
 	case FIELD_COUNT:
-		return is_count(value);
+		return is_count(value, INTEGER_MAX);
 	case FIELD_COUNTS:
 		return are_counts(value);
 	case FIELD_HEADERS:

@@ -9,7 +9,7 @@
 #include "session/fs.h"
 
 #define VALUE_MIN	8
-#define VALUE_MAX	4096
+#define VALUE_MAX	SECRET_SIZE_MAX
 
 struct value {
 	size_t len;

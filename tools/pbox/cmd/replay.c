@@ -82,6 +82,9 @@ static int view_event(json_t *event, const struct mark *mark, void *arg, struct 
 	struct viewer *viewer = arg;
 	int ret;
 
+	/* It would pass for the last line. */
+	if (field_is(event, "type", "summary"))
+		return field_malformed(event, "type", err);
 	if (field_is(event, "type", "stop")) {
 		json_decref(viewer->stop);
 		viewer->stop = json_incref(event);
@@ -160,8 +163,7 @@ static int check_options(const struct cmd_args *args, struct pb_error *err)
 	return 0;
 }
 
-static int replay(const struct cmd_args *args, const struct transcript *transcript,
-		  struct pb_error *err)
+static int replay(const struct cmd_args *args, struct transcript *transcript, struct pb_error *err)
 {
 	const char *raw = cmd_value(args, "raw");
 
@@ -169,6 +171,8 @@ static int replay(const struct cmd_args *args, const struct transcript *transcri
 		return pb_fail(err, EBADMSG, "the evidence is unsealed; drop --execute to read it");
 	if (standing_of(transcript))
 		warn(args, transcript->sealed ? TAMPERING : UNSEALED);
+	if ((raw || cmd_value(args, "execute")) && transcript->sealed && !cmd_value(args, "key"))
+		warn(args, UNCHECKED);
 	if (cmd_value(args, "execute"))
 		return replay_execute(args, transcript, err);
 	return (raw ? show_raw(transcript, raw, err) : view(args, transcript, err)) ?:

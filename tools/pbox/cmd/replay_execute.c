@@ -9,6 +9,7 @@
 #include "replay/field.h"
 #include "replay/setup.h"
 #include "session/alloc.h"
+#include "session/state.h"
 #include "text.h"
 #include "units.h"
 
@@ -45,7 +46,7 @@ static int configure(const struct cmd_args *args, const struct index *index, str
 
 	return transcript_settings(index->transcript, &recorded, err) ?:
 	       setup_take(config, index, recorded, err) ?: take_flags(args, config, given, err) ?:
-	       setup_check(config, recorded, given, err) ?: config_finish(config, now_real(), err);
+	       setup_check(config, recorded, given, err) ?: setup_finish(config, now_real(), err);
 }
 
 /* Each text of a difference is escaped already. */
@@ -138,20 +139,21 @@ static int report(const struct cmd_args *args, const struct index *recorded,
 	return comparison.count ? REPLAY_DIFFERS : 0;
 }
 
-int replay_execute(const struct cmd_args *args, const struct transcript *transcript,
-		   struct pb_error *err)
+int replay_execute(const struct cmd_args *args, struct transcript *transcript, struct pb_error *err)
 {
 	struct pace pace = { DRIVE_MAX_PAUSE_DEFAULT, DRIVE_PATIENCE_DEFAULT };
 	__cleanup(execution_free) struct execution execution = {};
 	__autojson json_t *stop = NULL, *reasons = NULL;
 	__cleanup(index_free) struct index index = {};
 	__cleanup(config_free) struct config config;
+	__autofree char *state = NULL;
 	int ret;
 
 	config_init(&config);
 	ret = read_duration(args, "max-pause", &pace.max_pause, err) ?:
 	      read_duration(args, "patience", &pace.patience, err) ?:
 	      index_build(&index, transcript, err) ?: configure(args, &index, &config, err) ?:
+	      state_make(NULL, &state, err) ?: transcript_pin(transcript, state, err) ?:
 	      transcript_load(transcript, &index.stop, &stop, err);
 	if (ret)
 		return ret;

@@ -328,11 +328,17 @@ void forwards_stop(struct session *session)
 	session->forwards = NULL;
 }
 
+static void qualify(struct guarantees *all, int which, const char *undone)
+{
+	__autofree char *reason = xstrdup(all->of[which].reason);
+
+	if (all->of[which].held)
+		guarantee_set(all, which, true,
+			      "%s; connections by 'pbox forward' were counted, not %s", reason, undone);
+}
+
 void forwards_qualify(struct guarantees *all)
 {
-	__autofree char *reason = xstrdup(all->of[GUARANTEE_SENDS].reason);
-
-	if (all->of[GUARANTEE_SENDS].held)
-		guarantee_set(all, GUARANTEE_SENDS, true,
-			      "%s; connections by 'pbox forward' were counted, not held", reason);
+	qualify(all, GUARANTEE_SENDS, "held");
+	qualify(all, GUARANTEE_RECORDING_PROXY, "recorded");
 }

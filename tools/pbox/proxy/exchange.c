@@ -150,10 +150,18 @@ static void connect_peer(struct exchange *exchange)
 			   direct_start(exchange) : fetch_start(exchange);
 }
 
+static void ask_about_peer(struct exchange *exchange)
+{
+	char addr[PB_DEST_SIZE];
+
+	exchange->stage = STAGE_ADDRESS_ASKED;
+	proxy_tell(MESSAGE_ADDRESS, exchange->id,
+		   must(json_pack("{ss}", "addr", pb_format_addr(&exchange->peer, addr))));
+}
+
 static void ask_address(struct exchange *exchange)
 {
 	struct resolution *found = exchange->resolution;
-	char addr[PB_DEST_SIZE];
 	unsigned int index;
 
 	if (!found->count) {
@@ -169,9 +177,7 @@ static void ask_address(struct exchange *exchange)
 		.prefix = 128,
 		.port = exchange->conn->dest.port,
 	};
-	exchange->stage = STAGE_ADDRESS_ASKED;
-	proxy_tell(MESSAGE_ADDRESS, exchange->id,
-		   must(json_pack("{ss}", "addr", pb_format_addr(&exchange->peer, addr))));
+	ask_about_peer(exchange);
 }
 
 static void try_next_address(struct exchange *exchange)
@@ -196,9 +202,11 @@ static void allow(struct exchange *exchange)
 
 	exchange->stage = STAGE_ALLOWED;
 	exchange->allowed += !of_address;
-	if (exchange->source)
-		return;
-	if (proxy.replay) {
+	if (exchange->source) {
+		/* The rules may have changed, and a verdict may have been for one piece. */
+		if (exchange->resolution && !of_address)
+			ask_about_peer(exchange);
+	} else if (proxy.replay) {
 		answer_fail(exchange, "the record has no answer to this request");
 	} else if (of_address) {
 		connect_peer(exchange);

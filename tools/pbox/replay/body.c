@@ -53,8 +53,12 @@ int body_enter(struct body *body, json_t *event, struct pb_error *err)
 	body_close(body);
 	body->event = json_incref(event);
 	if (json_object_get(event, blob)) {
-		body->blob = transcript_open_blob(body->transcript, field_text(event, blob),
-						  &body->size, err);
+		const char *hash = field_text(event, blob);
+
+		if (body->pins)
+			body->blob = transcript_pin_blob(body->transcript, hash, &body->size, err);
+		else
+			body->blob = transcript_open_blob(body->transcript, hash, &body->size, err);
 		if (body->blob < 0)
 			return event_context(event, err);
 	} else if (has_body(event)) {

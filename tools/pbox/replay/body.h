@@ -11,6 +11,7 @@
  * @transcript: what it reads
  * @rest: the events yet to be begun
  * @until: it stops before one that lies beyond this in the log, unless that has a blob
+ * @pins: a blob is checked before any of it is read, since the reader acts on it
  * @event: the one that it is in, or NULL
  * @data: its bytes, unless they are in @blob
  * @blob: else -1
@@ -22,6 +23,7 @@ struct body {
 	const struct transcript *transcript;
 	struct marks rest;
 	uint64_t until;
+	bool pins;
 	json_t *event;
 	char *data;
 	int blob;
@@ -37,7 +39,7 @@ bool has_body(const json_t *event);
 struct body body_of(const struct transcript *transcript, const struct marks *events);
 /* Reads @event first.  It sets @size. */
 int body_enter(struct body *body, json_t *event, struct pb_error *err);
-/* Returns less than @size only at the end, or at @until.  A blob is checked as it ends. */
+/* Returns less than @size only at the end, or at @until.  Any blob is checked as it ends. */
 ssize_t body_read(struct body *body, void *data, size_t size, struct pb_error *err);
 void body_close(struct body *body);
 

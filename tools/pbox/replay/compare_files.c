@@ -17,23 +17,27 @@
 #define CHANGE_FORM	"{change} " FILE_FORM
 #define HASH_FORM	"[, SHA-256 {sha256}]"
 
-/* Of a copy.  A file gets the hash of its data. */
-static int load_entry(struct body *data, const struct mark *mark, json_t **entry,
-		      struct pb_error *err)
+/* Of a copy.  A file gets the hash of its data, after the places of the holes in @digest. */
+static int load_entry(struct body *data, struct digest *digest, const struct mark *mark,
+		      json_t **entry, struct pb_error *err)
 {
-	__cleanup(digest_release) struct digest digest = {};
 	char chunk[CHUNK_SIZE], hash[SHA256_HEX_SIZE];
 	ssize_t got = transcript_load(data->transcript, mark, entry, err);
 
+	if (!got && field_is(*entry, "type", "copy_hole")) {
+		uint64_t hole[] = { field_count(*entry, "start"), field_count(*entry, "length") };
+
+		digest_add(digest, hole, sizeof(hole));
+	}
 	if (got || !field_is(*entry, "kind", "file"))
 		return (int)got;
 	for (uint64_t left = field_count(*entry, "length"); left; left -= got) {
 		got = body_read(data, chunk, MIN(left, sizeof(chunk)), err);
 		if (got <= 0)
 			return got ? (int)got : field_malformed(*entry, "length", err);
-		digest_add(&digest, chunk, got);
+		digest_add(digest, chunk, got);
 	}
-	if (digest_finish(&digest, hash, err))
+	if (digest_finish(digest, hash, err))
 		return -err->code;
 	xjson_set(*entry, "sha256", json_string(hash));
 	return 0;
@@ -50,12 +54,13 @@ static int compare_entries(struct comparison *comparison, size_t i, struct pb_er
 		const struct index *index = comparison->of[side];
 		const struct marks *parts = index->copies.all[i].parts;
 		__autobody struct body data = body_of(index->transcript, &parts[PART_DATA]);
+		__cleanup(digest_release) struct digest digest = {};
 
 		for (size_t j = 0; j < parts[PART_ENTRIES].count; j++) {
 			__autojson json_t *entry = NULL;
 			__autofree char *where = NULL;
 
-			if (load_entry(&data, &parts[PART_ENTRIES].all[j], &entry, err))
+			if (load_entry(&data, &digest, &parts[PART_ENTRIES].all[j], &entry, err))
 				return -err->code;
 			if (!field_is(entry, "type", "copy_entry"))
 				continue;
@@ -75,6 +80,14 @@ static int compare_entries(struct comparison *comparison, size_t i, struct pb_er
 	return 0;
 }
 
+/* The host's end has no part in a replay.  A copy out that sent nothing failed inside. */
+static bool host_may_have_failed(const struct strand *strand, const json_t *copy, const json_t *end)
+{
+	return field_is(end, "outcome", "failed") &&
+	       (!field_is(copy, "direction", "out") || strand->parts[PART_ENTRIES].count ||
+		strand->parts[PART_DATA].count || field_count(end, "errno") == ECANCELED);
+}
+
 static int compare_copy(struct comparison *comparison, size_t i, struct pb_error *err)
 {
 	const struct strand *recorded = strand_at(&comparison->of[RECORDED]->copies, i);
@@ -88,8 +101,7 @@ static int compare_copy(struct comparison *comparison, size_t i, struct pb_error
 		  load_side(comparison, RECORDED, &recorded->last, &before, err) ?:
 		  load_side(comparison, REPLAYED, &replayed->last, &after, err);
 
-	/* It may have been the host's end that failed. */
-	if (ret || (after && field_is(before, "outcome", "failed")))
+	if (ret || (after && host_may_have_failed(recorded, copy, before)))
 		return ret;
 	if (compare_fields(comparison, &subject, "{outcome}[: {error}]", before, after) ||
 	    !before || !field_is(copy, "direction", "out"))
@@ -180,10 +192,17 @@ static int pair_changes(struct comparison *comparison, json_t *table, struct pb_
 
 int compare_changes(struct comparison *comparison, struct pb_error *err)
 {
-	__autojson json_t *table = must(json_object()), *summary = NULL;
-	int ret = load_side(comparison, RECORDED, &comparison->of[RECORDED]->all_changes, &summary,
-			    err);
+	const struct mark *recorded = &comparison->of[RECORDED]->all_changes;
+	const struct subject subject = { "file", "the list of changes", recorded->offset };
+	__autojson json_t *table = must(json_object()), *before = NULL, *after = NULL;
+	int ret = load_side(comparison, RECORDED, recorded, &before, err) ?:
+		  load_side(comparison, REPLAYED, &comparison->of[REPLAYED]->all_changes, &after, err);
 
-	comparison->changes_compared = json_is_true(json_object_get(summary, "complete"));
+	comparison->changes_compared = json_is_true(json_object_get(before, "complete"));
+	if (comparison->changes_compared && json_is_false(json_object_get(after, "complete"))) {
+		xjson_set(before, "state", json_string("complete"));
+		xjson_set(after, "state", json_string("incomplete"));
+		compare_fields(comparison, &subject, "{state}", before, after);
+	}
 	return ret ?: pair_changes(comparison, table, err);
 }

@@ -136,6 +136,9 @@ static void await_output(struct driver *driver, struct player *player, const jso
 	uint64_t time = field_time(event, "time"), deadline = deadline_for(driver, time);
 	bool errors = field_is(event, "stream", "stderr");
 
+	/* Nobody was reading that, so nothing was done in answer to it. */
+	if (json_is_true(json_object_get(event, "background")))
+		return;
 	while (!player->astray && player->caller.exec &&
 	       relay_passed(player->caller.exec->relays[errors]) < length)
 		player->astray = !wait_until(driver, deadline);

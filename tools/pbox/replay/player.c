@@ -102,6 +102,7 @@ static int open_input(struct player *player, const struct index *index, int *the
 	int ends[2];
 
 	player->input = body_of(index->transcript, &command->parts[PART_STDIN]);
+	player->input.pins = true;
 	player->input.until = 0;
 	if (transcript_load(index->transcript, &command->last, &end, err))
 		return -err->code;

@@ -140,6 +140,7 @@ static void send_copy(int link, const struct transcript *transcript, const struc
 	sender->transcript = transcript;
 	sender->link = link;
 	sender->data = body_of(transcript, &copy->parts[PART_DATA]);
+	sender->data.pins = true;
 	if (put_all(sender, copy, &err))
 		copy_put_failure(link, &err);
 	body_close(&sender->data);

@@ -9,8 +9,6 @@
 #include "session/alloc.h"
 #include "session/caps.h"
 
-#define PLACEHOLDER_MAX	256
-
 /* Neither rules nor a hold's time-out are among them: nothing is let out, and nobody is asked. */
 static const char *const harmless[] = {
 	"net", "suspicious", "clock-resolution", "clock-start", "seed", "cpus", "disk", "shm-size",
@@ -74,7 +72,7 @@ static bool is_placeholder(const char *text)
 
 	while (text[len] > ' ' && text[len] <= '~')
 		len++;
-	return len && len <= PLACEHOLDER_MAX && !text[len];
+	return len && len <= SECRET_SIZE_MAX && !text[len];
 }
 
 /* The setting wants a file, which a session with recorded answers does not open. */
@@ -190,4 +188,11 @@ int setup_check(const struct config *config, const json_t *recorded, const json_
 		return 0;
 	return pb_fail_usage(err, "it needs what no record can grant; if you trust it, give%s",
 			     text + 1);
+}
+
+int setup_finish(struct config *config, uint64_t now, struct pb_error *err)
+{
+	if (config->net == PBOX_NET_HOLD && (config->runtime || caps_uncontained(config->caps)))
+		config->net = PBOX_NET_OFF;
+	return config_finish(config, now, err);
 }

@@ -15,5 +15,7 @@ int setup_take(struct config *config, const struct index *index, const json_t *r
 /* A usage error names each flag that is still wanted.  The keys of @given are those given. */
 int setup_check(const struct config *config, const json_t *recorded, const json_t *given,
 		struct pb_error *err);
+/* As config_finish(), and it takes the route out from a sandbox that the module may not contain. */
+int setup_finish(struct config *config, uint64_t now, struct pb_error *err);
 
 #endif /* PBOX_REPLAY_SETUP_H */

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 #include "evidence/chain.h"
 #include "evidence/digest.h"
+#include "evidence/io.h"
 #include "replay/transcript.h"
 #include "session/alloc.h"
 #include "session/fs.h"
@@ -47,7 +49,6 @@ int transcript_open(struct transcript *transcript, const char *path, const uint8
 		    struct pb_error *err)
 {
 	int ret = evidence_verify(path, trusted, &transcript->verified, err);
-	uint64_t size;
 
 	if (ret && ret != -EBADMSG)
 		return ret;
@@ -57,7 +58,8 @@ int transcript_open(struct transcript *transcript, const char *path, const uint8
 		return pb_fail_errno(err, "cannot open it");
 	if (ret && !faccessat(transcript->folder, EVIDENCE_ATTESTATION, F_OK, AT_SYMLINK_NOFOLLOW))
 		return ret;
-	transcript->log = open_regular(transcript->folder, EVIDENCE_EVENTS, &size, err);
+	transcript->log = open_regular(transcript->folder, EVIDENCE_EVENTS, &transcript->log_size,
+				       err);
 	return transcript->log < 0 ? transcript->log : 0;
 }
 
@@ -65,6 +67,7 @@ void transcript_close(struct transcript *transcript)
 {
 	close_fd(&transcript->log);
 	close_fd(&transcript->folder);
+	free(transcript->spool);
 	verified_release(&transcript->verified);
 }
 
@@ -193,4 +196,60 @@ int transcript_open_blob(const struct transcript *transcript, const char *hash, 
 	if (!is_sha256_hex(hash))
 		return pb_fail(err, EBADMSG, "its blob is not named by a hash");
 	return open_regular(transcript->folder, name, size, err);
+}
+
+/* Returns a file with no name, which has up to the first @size bytes of @from. */
+static int copy_privately(const char *spool, int from, uint64_t size, char hash[SHA256_HEX_SIZE],
+			  struct pb_error *err)
+{
+	__autoclose int copy = open(spool, O_RDWR | O_TMPFILE | O_CLOEXEC, 0600);
+	__cleanup(digest_release) struct digest digest = {};
+	__autofree char *chunk = must(malloc(CHUNK_SIZE));
+	ssize_t got = copy < 0 ? -1 : 1;
+	int ret;
+
+	for (uint64_t at = 0; got > 0 && at < size; at += got) {
+		got = pread(from, chunk, MIN(size - at, CHUNK_SIZE), (off_t)at);
+		if (got < 0 || io_write(copy, chunk, got))
+			got = -1;
+		else
+			digest_add(&digest, chunk, got);
+	}
+	if (got < 0 || lseek(copy, 0, SEEK_SET))
+		return pb_fail_errno(err, "cannot copy the record into %s", spool);
+	ret = digest_finish(&digest, hash, err) ?: copy;
+	if (ret >= 0)
+		copy = -1;
+	return ret;
+}
+
+static int ignore(json_t *event, const struct mark *mark, void *arg, struct pb_error *err)
+{
+	return 0;
+}
+
+int transcript_pin(struct transcript *transcript, const char *spool, struct pb_error *err)
+{
+	char hash[SHA256_HEX_SIZE];
+	int copy = copy_privately(spool, transcript->log, transcript->log_size, hash, err);
+
+	if (copy < 0)
+		return copy;
+	close(transcript->log);
+	transcript->log = copy;
+	transcript->spool = xstrdup(spool);
+	return transcript_scan(transcript, ignore, NULL, err);
+}
+
+int transcript_pin_blob(const struct transcript *transcript, const char *hash, uint64_t *size,
+			struct pb_error *err)
+{
+	__autoclose int blob = transcript_open_blob(transcript, hash, size, err);
+	char found[SHA256_HEX_SIZE] = "";
+	int copy = blob < 0 ? blob : copy_privately(transcript->spool, blob, *size, found, err);
+
+	if (copy < 0 || !strcmp(found, hash))
+		return copy;
+	close(copy);
+	return pb_fail(err, EBADMSG, EVIDENCE_BLOBS "/%s: that is not its hash", hash);
 }

@@ -12,11 +12,15 @@
  * struct transcript - an open folder
  * @folder: that, or -1
  * @log: its events, or -1.  It is read only by pread(), so a child may share it.
+ * @log_size: when it was opened
+ * @spool: once it is pinned, the folder for private copies
  * @sealed: it is authentic, and @verified is filled
  * @verified: what it attests
  */
 struct transcript {
 	int folder, log;
+	uint64_t log_size;
+	char *spool;
 	bool sealed;
 	struct verified verified;
 };
@@ -46,6 +50,8 @@ typedef int (*event_fn)(json_t *event, const struct mark *mark, void *arg, struc
 /* As evidence_verify(), but a folder that is unsealed is opened too.  Close it in any case. */
 int transcript_open(struct transcript *transcript, const char *path, const uint8_t *trusted,
 		    struct pb_error *err);
+/* A scan finds a change only as it ends.  After this, it reads a checked copy in @spool. */
+int transcript_pin(struct transcript *transcript, const char *spool, struct pb_error *err);
 void transcript_close(struct transcript *transcript);
 
 /* In these, whole numbers are JSON integers, and a damaged record is EBADMSG. */
@@ -59,5 +65,8 @@ int transcript_settings(const struct transcript *transcript, json_t **values, st
 /* Returns a descriptor. */
 int transcript_open_blob(const struct transcript *transcript, const char *hash, uint64_t *size,
 			 struct pb_error *err);
+/* The same, of a checked copy.  It needs a pinned transcript. */
+int transcript_pin_blob(const struct transcript *transcript, const char *hash, uint64_t *size,
+			struct pb_error *err);
 
 #endif /* PBOX_REPLAY_TRANSCRIPT_H */

@@ -34,6 +34,8 @@ struct rule {
 	bool from_file;
 };
 
+#define SECRET_SIZE_MAX	4096
+
 struct secret {
 	char *name;
 	char *file;

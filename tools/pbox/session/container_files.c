@@ -28,6 +28,16 @@ static void add_secret(char ***secrets, const char *path)
 	(*secrets)[count] = xstrdup(path);
 }
 
+/* A file stays hidden from later sessions, a replay among them.  A pipe or terminal does not. */
+static int hide_value(char ***secrets, const struct secret *secret, struct pb_error *err)
+{
+	__autofree char *path = realpath(secret->file, NULL);
+	struct stat st;
+
+	add_secret(secrets, path);
+	return path && !stat(path, &st) && S_ISREG(st.st_mode) ? state_hide(path, err) : 0;
+}
+
 static int list_secrets(const struct session *session, char ***secrets, struct pb_error *err)
 {
 	const struct config *config = session->config;
@@ -37,12 +47,9 @@ static int list_secrets(const struct session *session, char ***secrets, struct p
 		return ret;
 	add_secret(secrets, session->record.evidence);
 	add_secret(secrets, key_path(session->key));
-	for (unsigned int i = 0; !config->answers && i < config->nr_secrets; i++) {
-		__autofree char *path = realpath(config->secrets[i].file, NULL);
-
-		add_secret(secrets, path);
-	}
-	return 0;
+	for (unsigned int i = 0; !ret && !config->answers && i < config->nr_secrets; i++)
+		ret = hide_value(secrets, &config->secrets[i], err);
+	return ret;
 }
 
 static int plan_root(struct container *box, struct plan *plan, struct pb_error *err)
@@ -136,6 +143,8 @@ int container_choose_ids(struct container *box, struct pb_error *err)
 		return ret;
 	if (cap)
 		return pb_context(err, "%s would be the host's (give --tier 1 to allow that)", cap);
+	if (session->config->answers)
+		return pb_context(err, "root inside would be the host's (give --tier 1 to allow that)");
 
 	ids_release(&box->ids);
 	box->unmapped = xstrdup(err->text);

@@ -23,7 +23,7 @@ int state_path(const char *part, char **path, struct pb_error *err);
 /* The same, made if it is missing, for its owner alone, and with symlinks resolved. */
 int state_make(const char *part, char **path, struct pb_error *err);
 
-/* Remembers a key or an evidence folder that lies elsewhere, for as long as it is there. */
+/* Remembers a key, secret or evidence folder that lies elsewhere, for as long as it is there. */
 int state_hide(const char *path, struct pb_error *err);
 /* For a folder that was to hold evidence, and never did. */
 void state_unhide(const char *path);

@@ -35,6 +35,18 @@ class Streams(Case):
             self.assertEqual(proxy.ended(number).end["outcome"], "denied")
             self.assertEqual((exchange.pieces, exchange.down), ([b"\0one", b"two"], b"reply"))
 
+    def test_the_address_is_asked_about_for_each_piece(self):
+        proxy, server = self.start(), Server(80)
+        client = proxy.dial(server).send("\0one")
+        peer = server.accept()
+        self.assertEqual(peer.take(4), b"\0one")
+        proxy.address = "deny"
+        client.send("two")
+        exchange = proxy.ended()
+        self.assertEqual(exchange.end["outcome"], "denied")
+        self.assertEqual(exchange.addresses, [server.addr] * 2)
+        self.assertRaises(ConnectionResetError, peer.rest)
+
     def test_the_server_may_speak_first(self):
         proxy = self.start()
         for number, server in enumerate((Server(7000), Server(7000, "site")), 1):

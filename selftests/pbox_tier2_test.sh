@@ -81,7 +81,7 @@ test_root_inside_is_unprivileged() {
 	expect_eq "$uid [1000,0] passthrough redirected" "$(events s '
 		(select(.type == "sandbox").first_host_id),
 		(select(.exe == "/bin/setuid") | [.uid, .euid]),
-		(select(.path | IN("/mnt/ro/file", "/mnt/rw/file")).class),
+		(select(.path | IN("/mnt/ro/file", "/mnt/rw/file")).class // empty),
 		(select(.type | IN("probing", "tampering")))' | LC_ALL=C sort | xargs)"
 	[ "$uid" -ge $((0x70000000)) ]
 	expect_eq 'clock files guard no_lost_events sends sut_inside user_namespace' "$(held s)"

@@ -95,7 +95,7 @@ WIRE_TEST(a_hold_shows_what_was_asked)
 
 static void check_odd_files(struct __test_metadata *_metadata, struct wire *w)
 {
-	static const struct {
+	const struct {
 		const char *path;
 		int flags, error;
 	} files[] = {
@@ -106,7 +106,7 @@ static void check_odd_files(struct __test_metadata *_metadata, struct wire *w)
 		{ "/sys/fs/cgroup/cgroup.procs", O_RDONLY, EINVAL },
 		{ "/proc/self/ns/net", O_RDONLY, EINVAL },
 		{ "/proc/self/exe", O_PATH, EBADF },
-		{ "/tmp", O_TMPFILE | O_WRONLY, EINVAL },
+		{ w->box.dir, O_TMPFILE | O_WRONLY, EINVAL },
 		{ "/proc/self/exe", O_RDONLY, 0 },
 	};
 	struct pb_request request = request_to("a.test", NULL);

@@ -176,20 +176,19 @@ static int time_to_stamp(struct pbox_clock *clock, struct timespec64 *ts)
 		}
 	}
 
-	if (clock->wall_offset < 0) {
-		struct squeeze s = squeeze_of(clock);
-
-		if (time > s.high)
-			shift_to_host(clock, ts);
-		else if (time > s.low)
-			*ts = ns_to_timespec64(unsqueezed(&s, time));
-	} else if (time > files->born + PBOX_FILE_TIMES_MAX + clock->wall_offset) {
+	/* The stamps just after the birth are for remembered times alone. */
+	if (time > files->born + PBOX_FILE_TIMES_MAX + clock->wall_offset) {
 		shift_to_host(clock, ts);
-	} else if (time > files->born) {
+	} else if (time > files->born + min(clock->wall_offset, 0LL)) {
 		stamp = find_stamp(files, time);
 		if (stamp < 0)
 			return stamp;
 		*ts = ns_to_timespec64(stamp);
+	} else if (clock->wall_offset < 0) {
+		struct squeeze s = squeeze_of(clock);
+
+		if (time > s.low)
+			*ts = ns_to_timespec64(unsqueezed(&s, time));
 	}
 	return 0;
 }

@@ -159,6 +159,7 @@ test_guarded_addresses_must_be_named() {
 	wait_for grep -q approved reached
 
 	pbox rm s
+	rm -r state/evidence/s-*
 	ip netns exec outside ip address add 10.1.2.3/32 dev lo
 	ip route add 10.1.2.3 via 192.0.2.2
 	ip netns exec outside socat -d -d TCP4-LISTEN:25 SYSTEM:'echo ready; cat >heard' 2>log &

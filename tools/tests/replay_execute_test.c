@@ -63,6 +63,7 @@ static void repeats_a_command_and_says_what_it_is(void **state)
 
 	assert_int_equal(execute("--evidence", "new", "--signing-key", "key.pem"), 0);
 	expect_said("out", "same: commands 1,");
+	expect_said("out.err", "the signer was not checked");
 	expect_said("out.err", "not replayable: Tier 0 has the host's");
 	assert_int_equal(pbox("replay", "new", "--key", "key.pem"), 0);
 	expect_said("out", "this is a replay of s");

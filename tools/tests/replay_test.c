@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Reading records back: whole, damaged and hostile ones.  No command of theirs is run. */
+#include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -18,6 +19,7 @@
 		"012345678901234567890123456789012345678901234567890123456789"
 #define HEX	"00112233445566778899aabbccddeeff00112233445566778899aabbccddeeff"
 #define IMAGE	"'tier':2,'image':'sha256:" HEX "'"
+#define ECHO_URL	"http://api.example.test/echo"
 #define MUTANTS	110
 
 static const char *const whole[] = {
@@ -50,6 +52,7 @@ static const char *const whole[] = {
 };
 
 static struct pb_error err;
+static char sample[PATH_MAX];
 
 static void shows_each_event_in_order(void **state)
 {
@@ -288,6 +291,32 @@ static void takes_any_placeholder_and_leaves_no_way_out(void **state)
 	assert_int_equal(plain.net, PBOX_NET_OFF);
 }
 
+/* It is never changed.  Its session had a copy, a secret, an approved request and a denied one. */
+static void opens_a_stored_record(void **state)
+{
+	__cleanup(transcript_close) struct transcript transcript = TRANSCRIPT_INIT;
+	__autojson json_t *request = record_json("{'method':'POST','url':'" ECHO_URL "'}");
+	__cleanup(index_free) struct index index = {};
+	__cleanup(answers_free) struct recorded_answers answers = { .folder = "." };
+	__cleanup(config_free) struct config config;
+	__autoclose int answer = -1;
+
+	expect_ok(configure(sample, &config), &err);
+	assert_true(config.tier == 2 && config.has_seed && config.nr_secrets == 1);
+	expect_ok(transcript_open(&transcript, sample, NULL, &err) ?:
+		  index_build(&index, &transcript, &err) ?: answers_init(&answers, &index, &err), &err);
+	answer = answers.answers.find(&answers.answers, request, &err);
+	assert_in_range(answer, 0, INT_MAX);
+
+	assert_int_equal(pbox("replay", sample), 0);
+	expect_said("out", "request 1: POST " ECHO_URL);
+	expect_said("out", "request 2 denied");
+	expect_said("out", "A /tmp/answer");
+	expect_said("out", "\nreplayable: the record is complete\n");
+	assert_int_equal(pbox("replay", sample, "--raw", "request:1"), 0);
+	expect_file("out", "typed\ncopied", 12);
+}
+
 static void names_the_flags_that_a_record_needs(void **state)
 {
 	static const char *const cases[][2] = {
@@ -389,9 +418,11 @@ int main(void)
 		folder_test(what_is_pinned_cannot_be_changed),
 		folder_test(takes_any_placeholder_and_leaves_no_way_out),
 		folder_test(takes_no_setting_that_reaches_the_host),
+		folder_test(opens_a_stored_record),
 		folder_test(names_the_flags_that_a_record_needs),
 		folder_test(survives_fields_of_any_type),
 	};
 
+	must(realpath("tools/tests/samples/record-1", sample));
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

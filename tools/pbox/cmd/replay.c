@@ -77,6 +77,12 @@ static void warn(const struct cmd_args *args, const char *text)
 		fprintf(stderr, "pbox: warning: %s\n", text);
 }
 
+void replay_warn_of_signer(const struct cmd_args *args)
+{
+	if (!cmd_value(args, "key"))
+		warn(args, UNCHECKED);
+}
+
 static int view_event(json_t *event, const struct mark *mark, void *arg, struct pb_error *err)
 {
 	struct viewer *viewer = arg;
@@ -166,17 +172,18 @@ static int check_options(const struct cmd_args *args, struct pb_error *err)
 static int replay(const struct cmd_args *args, struct transcript *transcript, struct pb_error *err)
 {
 	const char *raw = cmd_value(args, "raw");
+	int ret;
 
 	if (cmd_value(args, "execute") && !transcript->sealed)
 		return pb_fail(err, EBADMSG, "the evidence is unsealed; drop --execute to read it");
 	if (standing_of(transcript))
 		warn(args, transcript->sealed ? TAMPERING : UNSEALED);
-	if ((raw || cmd_value(args, "execute")) && transcript->sealed && !cmd_value(args, "key"))
-		warn(args, UNCHECKED);
 	if (cmd_value(args, "execute"))
 		return replay_execute(args, transcript, err);
-	return (raw ? show_raw(transcript, raw, err) : view(args, transcript, err)) ?:
-	       standing_of(transcript);
+	ret = raw ? show_raw(transcript, raw, err) : view(args, transcript, err);
+	if (!ret && raw && transcript->sealed)
+		replay_warn_of_signer(args);
+	return ret ?: standing_of(transcript);
 }
 
 static int replay_main(const struct cmd_args *args, struct pb_error *err)

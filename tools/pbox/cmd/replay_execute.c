@@ -157,6 +157,7 @@ int replay_execute(const struct cmd_args *args, struct transcript *transcript, s
 	      transcript_load(transcript, &index.stop, &stop, err);
 	if (ret)
 		return ret;
+	replay_warn_of_signer(args);
 	reasons = replay_reasons(transcript, stop);
 	if (!args->json)
 		replay_put_reasons(stderr, "pbox: warning: not replayable: ", reasons);

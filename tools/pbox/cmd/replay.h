@@ -18,9 +18,9 @@ enum {
 json_t *replay_reasons(const struct transcript *transcript, const json_t *stop);
 /* Each on a line of its own, after @label. */
 void replay_put_reasons(FILE *out, const char *label, const json_t *reasons);
-/* For a sealed record. */
 /* Unless --key was given. */
 void replay_warn_of_signer(const struct cmd_args *args);
+/* For a sealed record. */
 int replay_execute(const struct cmd_args *args, struct transcript *transcript, struct pb_error *err);
 
 #endif /* PBOX_CMD_REPLAY_H */

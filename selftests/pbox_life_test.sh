@@ -22,6 +22,8 @@ test_commands() {
 	mkdir bin
 	install -m 4755 /usr/bin/id bin/setuid-id
 	create s --net off --share bin:/mnt --cwd /tmp --env A=session --env B=session
+	# Its link to "pbox create" can outlive that.
+	wait_for test ! -L "/proc/$supervisor/fd/3"
 	before=$(belongings)
 	inside 0 --user nobody --env B=command --cwd .. '
 		echo $A $B $PWD; /mnt/setuid-id -u

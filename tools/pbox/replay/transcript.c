@@ -198,29 +198,34 @@ int transcript_open_blob(const struct transcript *transcript, const char *hash, 
 	return open_regular(transcript->folder, name, size, err);
 }
 
+static int copy_hashed(int from, int to, uint64_t size, struct digest *digest)
+{
+	__autofree char *chunk = must(malloc(CHUNK_SIZE));
+	ssize_t got = 1;
+
+	for (uint64_t at = 0; got && at < size; at += got) {
+		got = pread(from, chunk, MIN(size - at, CHUNK_SIZE), (off_t)at);
+		if (got < 0 || io_write(to, chunk, got))
+			return -1;
+		digest_add(digest, chunk, got);
+	}
+	return (int)lseek(to, 0, SEEK_SET);
+}
+
 /* Returns a file with no name, which has up to the first @size bytes of @from. */
 static int copy_privately(const char *spool, int from, uint64_t size, char hash[SHA256_HEX_SIZE],
 			  struct pb_error *err)
 {
-	__autoclose int copy = open(spool, O_RDWR | O_TMPFILE | O_CLOEXEC, 0600);
+	int ret, copy = open(spool, O_RDWR | O_TMPFILE | O_CLOEXEC, 0600);
 	__cleanup(digest_release) struct digest digest = {};
-	__autofree char *chunk = must(malloc(CHUNK_SIZE));
-	ssize_t got = copy < 0 ? -1 : 1;
-	int ret;
 
-	for (uint64_t at = 0; got > 0 && at < size; at += got) {
-		got = pread(from, chunk, MIN(size - at, CHUNK_SIZE), (off_t)at);
-		if (got < 0 || io_write(copy, chunk, got))
-			got = -1;
-		else
-			digest_add(&digest, chunk, got);
-	}
-	if (got < 0 || lseek(copy, 0, SEEK_SET))
-		return pb_fail_errno(err, "cannot copy the record into %s", spool);
-	ret = digest_finish(&digest, hash, err) ?: copy;
-	if (ret >= 0)
-		copy = -1;
-	return ret;
+	if (copy < 0 || copy_hashed(from, copy, size, &digest))
+		ret = pb_fail_errno(err, "cannot copy the record into %s", spool);
+	else
+		ret = digest_finish(&digest, hash, err);
+	if (ret)
+		close_fd(&copy);
+	return ret ?: copy;
 }
 
 static int ignore(json_t *event, const struct mark *mark, void *arg, struct pb_error *err)

@@ -48,7 +48,7 @@ static void side_close(struct side_of_test *side)
 	transcript_close(&side->transcript);
 }
 
-/* @first is "WHERE@OFFSET: RECORDED / REPLAYED", with - for what is absent; or NULL. */
+/* @first is "WHERE@OFFSET: RECORDED / REPLAYED", with - for what is absent. */
 static void expect_differences(const char *const *recorded, const char *const *replayed,
 			       uint64_t count, const char *first)
 {
@@ -66,8 +66,7 @@ static void expect_differences(const char *const *recorded, const char *const *r
 	text = xasprintf("%s@%lu: %s / %s", field_text(found, "where"), field_count(found, "offset"),
 			 json_string_value(json_object_get(found, "recorded")) ?: "-",
 			 json_string_value(json_object_get(found, "replayed")) ?: "-");
-	if (first)
-		assert_string_equal(found ? text : "", first);
+	assert_string_equal(found ? text : "", first);
 	assert_int_equal(comparison.count, count);
 	folder_remove("before");
 	folder_remove("after");
@@ -146,7 +145,11 @@ static void compares_copies(void **state)
 	const char **whole = WORDS(COPY("out"), HOLE(0), SPARSE, COPIED);
 
 	expect_differences(whole, whole, 0, "");
-	expect_differences(whole, WORDS(COPY("out"), HOLE(1), SPARSE, COPIED), 1, NULL);
+	expect_differences(whole, WORDS(COPY("out"), HOLE(1), SPARSE, COPIED), 1,
+			   ". in copy 1@0: file, 11 bytes, SHA-256 "
+			   "53b8f37506a07fdb87032ad6d4416e809b2289834f2bc583984b3a32b0f3a6db"
+			   " / file, 11 bytes, SHA-256 "
+			   "c8de9dae9fdfa36bf403feb4664200a332202076ffd2d9415c1ff8798948c9e0");
 	/* The file was missing inside, and now is not. */
 	expect_differences(WORDS(COPY("out"), FAILED(2)), whole, 1, "copy 1@0: failed / copied");
 	/* In these, it may have been the host that failed. */

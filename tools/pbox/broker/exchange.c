@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "broker/exchange.h"
+#include "evidence/jcs.h"
 #include "session/alloc.h"
 
 /* A "traffic" event has at most so many steps and bytes. */
@@ -13,7 +14,6 @@
 #define STEP_MIN_US	1000
 #define WAIT_MAX_US	(1ULL << 45)
 #define TOKEN_KINDS_MAX	16
-#define TOKENS_MAX	((1LL << 53) - 1)
 
 json_t *exchange_fields(const struct exchange *exchange)
 {
@@ -219,7 +219,7 @@ static void add_tokens(json_t *sums, json_t *counts)
 				 json_integer_value(json_object_iter_value(at));
 
 		if (json_object_get(sums, kind) || json_object_size(sums) < TOKEN_KINDS_MAX)
-			xjson_set(sums, kind, json_integer(MIN(sum, TOKENS_MAX)));
+			xjson_set(sums, kind, json_integer(MIN(sum, JCS_MAX_INTEGER)));
 	}
 }
 

@@ -9,12 +9,11 @@
 #include "session/fs.h"
 
 #define VALUE_MIN	8
-#define VALUE_MAX	SECRET_SIZE_MAX
 
 struct value {
 	size_t len;
 	/* With room for a line's end, and one byte too many. */
-	char text[VALUE_MAX + 3];
+	char text[SECRET_SIZE_MAX + 3];
 };
 
 static void wipe(struct value *value)
@@ -40,9 +39,10 @@ static int read_value(const struct secret *secret, struct value *value, struct p
 		value->len--;
 	for (size_t i = 0; got >= 0 && i < value->len; i++)
 		got = value->text[i] < ' ' || value->text[i] > '~' ? -1 : 0;
-	if (got < 0 || value->len < VALUE_MIN || value->len > VALUE_MAX)
+	if (got < 0 || value->len < VALUE_MIN || value->len > SECRET_SIZE_MAX)
 		return pb_fail(err, EINVAL, "--secret %s: its file must be one line of %d to %d %s",
-			       secret->name, VALUE_MIN, VALUE_MAX, "printable ASCII characters");
+			       secret->name, VALUE_MIN, SECRET_SIZE_MAX,
+			       "printable ASCII characters");
 	return 0;
 }
 
@@ -50,7 +50,7 @@ static int read_value(const struct secret *secret, struct value *value, struct p
 static int make_placeholder(struct secret *secret, size_t len, struct pb_error *err)
 {
 	static const char letters[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789";
-	uint8_t noise[VALUE_MAX];
+	uint8_t noise[SECRET_SIZE_MAX];
 
 	if (getrandom(noise, len, 0) != (ssize_t)len)
 		return pb_fail_errno(err, "--secret %s: cannot make a placeholder", secret->name);

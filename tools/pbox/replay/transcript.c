@@ -228,13 +228,9 @@ static int copy_privately(const char *spool, int from, uint64_t size, char hash[
 	return ret ?: copy;
 }
 
-static int ignore(json_t *event, const struct mark *mark, void *arg, struct pb_error *err)
-{
-	return 0;
-}
-
 int transcript_pin(struct transcript *transcript, const char *spool, struct pb_error *err)
 {
+	__cleanup(chain_release) struct chain chain = {};
 	char hash[SHA256_HEX_SIZE];
 	int copy = copy_privately(spool, transcript->log, transcript->log_size, hash, err);
 
@@ -243,7 +239,7 @@ int transcript_pin(struct transcript *transcript, const char *spool, struct pb_e
 	close(transcript->log);
 	transcript->log = copy;
 	transcript->spool = xstrdup(spool);
-	return transcript_scan(transcript, ignore, NULL, err);
+	return follow(transcript, &chain, err);
 }
 
 int transcript_pin_blob(const struct transcript *transcript, const char *hash, uint64_t *size,

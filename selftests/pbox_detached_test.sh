@@ -68,30 +68,20 @@ test_a_session_of_run_answers_too() {
 	check_terminal run --tier 0 --name s
 }
 
-peak_kb() {
-	[[ $(<"/proc/$supervisor/status") =~ VmHWM:[[:space:]]*([0-9]+) ]]
-	echo "${BASH_REMATCH[1]}"
-}
-
 test_large_streams_and_a_full_disk() {
-	local before huge=/sys/kernel/mm/transparent_hugepage/enabled
+	local before
 
 	mkdir state
 	mount -t tmpfs -o size=14m none state
 	defer umount state
 	head -c 5M /dev/urandom >data
-	# A huge page would be 2 MiB at one touch.
-	if [ -e $huge ]; then
-		defer sh -c "echo $(sed 's/.*\[\(.*\)\].*/\1/' $huge) >$huge"
-		echo never >$huge
-	fi
-	# ASan would keep what is freed.
-	ASAN_OPTIONS=${ASAN_OPTIONS:-}:quarantine_size_mb=0 create s --tier 0
+	count_memory_exactly
+	create s --tier 0
 	head -c 400K data | inside 0 cat
-	before=$(peak_kb)
+	before=$(peak_kb "$supervisor")
 	inside 0 cat <data
 	cmp data stdout
-	[ $(($(peak_kb) - before)) -lt 2048 ] || fail "the Supervisor grew from $before to $(peak_kb) kB"
+	expect_no_growth "$supervisor" "$before"
 
 	inside 125 'cat /dev/zero'
 	expect_match '"outcome":"unavailable".*"disk_full":true,"errno":28' "$(<outcome)"

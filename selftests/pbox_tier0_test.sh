@@ -81,28 +81,22 @@ test_large_binary_streams() {
 	done
 }
 
-peak_kb() {
-	awk '/VmHWM/ { print $2 }' "/proc/$job/status"
-}
-
 test_output_costs_no_memory() {
-	local before after
+	local before
 
-	# ASan would keep what is freed.
-	export ASAN_OPTIONS=${ASAN_OPTIONS:-}:quarantine_size_mb=0
+	count_memory_exactly
 	mkfifo hold
 	exec 3<>hold
 	start pbox run --tier 0 -- sh -c '
 		for size in 512K 8M; do head -c $size /dev/zero; echo $size >&2; read -r _; done' <hold
 	wait_for grep -q 512K err
-	before=$(peak_kb)
+	before=$(peak_kb "$job")
 	echo >&3
 	wait_for grep -q 8M err
-	after=$(peak_kb)
+	expect_no_growth "$job" "$before"
 	echo >&3
 	expect_end 0
 	expect_eq $((8704 << 10)) "$(stat -c %s out)"
-	[ $((after - before)) -lt 2048 ] || fail "the Supervisor grew from $before to $after kB"
 }
 
 test_closed_and_failing_stdout() {

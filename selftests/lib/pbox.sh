@@ -60,6 +60,30 @@ gone() {
 	! { read -r stat <"/proc/$1/stat"; } 2>/dev/null || [[ ${stat##*) } = Z* ]]
 }
 
+# For the programs that start after it.  A huge page is 2 MiB at one touch, or at none when
+# khugepaged comes by; and ASan keeps what is freed.
+count_memory_exactly() {
+	local huge=/sys/kernel/mm/transparent_hugepage/enabled
+
+	export ASAN_OPTIONS=${ASAN_OPTIONS:-}:quarantine_size_mb=0
+	[ -e $huge ] || return 0
+	defer sh -c "echo $(sed 's/.*\[\(.*\)\].*/\1/' $huge) >$huge"
+	echo never >$huge
+}
+
+# peak_kb PID
+peak_kb() {
+	awk '/VmHWM/ { print $2 }' "/proc/$1/status"
+}
+
+# expect_no_growth PID PEAK-BEFORE
+expect_no_growth() {
+	local now
+
+	now=$(peak_kb "$1")
+	[ $((now - $2)) -lt 2048 ] || fail "line ${BASH_LINENO[0]}: it grew from $2 to $now kB"
+}
+
 # No mount, cgroup, sandbox or process.
 expect_nothing_left() {
 	expect_eq '' "$(compgen -G '/sys/fs/cgroup/pbox-*')"

@@ -14,7 +14,7 @@ TEST_GEN_PROGS := $(patsubst %.c,%,$(wildcard *_test.c))
 TEST_PROGS := $(wildcard *_test.sh)
 # Those named *_faults need a kernel with fault injection.
 TEST_GEN_PROGS_EXTENDED := $(patsubst %.c,%,$(wildcard *_faults.c))
-TEST_PROGS_EXTENDED := checks.sh image.sh install.sh $(wildcard *_faults.sh)
+TEST_PROGS_EXTENDED := checks.sh image.sh install.sh $(wildcard *_faults.sh host_*.sh)
 TEST_FILES := lib
 
 # A fragment may add rules and TEST_GEN_FILES, and list in CUSTOM_PROGRAMS the

@@ -26,7 +26,6 @@ test_bad_command_lines() {
 	done <<-'EOF'
 		2|no command given|
 		2|unknown command 'frob'|frob
-		2|'bundle' is not built|bundle
 		2|unknown option '--all'|ls --all
 		2|too few arguments|diff
 		2|\.\./x|rm ../x
@@ -40,7 +39,7 @@ test_bad_command_lines() {
 		125|unexpected 'true'|run true
 		125|unknown option '--mem'|run --mem=1G -- true
 		125|--name needs a value|run --name -- true
-		125|--gpu is not built|run --gpu 0 -- true
+		125|'0.9' is not a PUE|run --pue 0.9 -- true
 		125|Tier 2 needs an image|run --tier 2 -- true
 		125|Tier 0 isolates nothing; drop --net|run --net off --tier 0 -- true
 		125|--secret is for the proxy; give --net record|run --secret K=key@a.test -- true

@@ -12,7 +12,7 @@ CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2
 WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wshadow -Wformat=2 -Wstrict-prototypes \
 	-Wmissing-prototypes -Wvla
 BASE_FLAGS := -std=gnu11 -D_GNU_SOURCE -DPBOX_VERSION='"$(VERSION)"' -iquote lib -iquote pbox \
-	$(shell pkg-config --cflags $(PBOX_PACKAGES) $(PROXY_PACKAGES))
+	$(shell pkg-config --cflags $(PBOX_PACKAGES) $(PROXY_PACKAGES) p11-kit-1)
 ALL_CFLAGS := $(BASE_FLAGS) $(WARNINGS) $(if $(WERROR),-Werror) -fstack-protector-strong $(CFLAGS)
 ALL_LDFLAGS := -Wl,--as-needed,-z,relro,-z,now $(LDFLAGS)
 PBOX_LIBS = $(shell pkg-config --libs $(PBOX_PACKAGES)) -lm

@@ -13,6 +13,7 @@ static const struct command *const commands[] = {
 	&cmd_shell,
 	&cmd_cp,
 	&cmd_forward,
+	&cmd_note,
 	&cmd_stop,
 	&cmd_ls,
 	&cmd_status,
@@ -22,16 +23,14 @@ static const struct command *const commands[] = {
 	&cmd_rm,
 	&cmd_gc,
 	&cmd_image,
+	&cmd_audit,
+	&cmd_bundle,
 	&cmd_verify,
+	&cmd_report,
 	&cmd_replay,
 	&cmd_key,
 	&cmd_doctor,
 	NULL
-};
-
-static const char *const unbuilt[] = {
-	"note",
-	"bundle", "report", "audit",
 };
 
 static void help(void)
@@ -57,10 +56,6 @@ static int find_command(const char *name, const struct command **found, struct p
 			*found = *cmd;
 			return 0;
 		}
-	}
-	for (size_t i = 0; i < ARRAY_SIZE(unbuilt); i++) {
-		if (!strcmp(unbuilt[i], name))
-			return pb_fail_usage(err, "'%s' is not built yet; see 'pbox --help'", name);
 	}
 	return pb_fail_usage(err, "unknown %s '%s'; see 'pbox --help'",
 			     name[0] == '-' ? "option" : "command", name);

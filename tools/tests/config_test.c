@@ -48,14 +48,17 @@ static void defaults(void **state)
 
 	expect_ok(config_finish(&config, NEW_YEAR, &err), &err);
 	expect_json(config_to_json(&config),
-		    "{\"alias\":[],\"allow\":[],\"cap-add\":[],\"clock-resolution\":\"1ms\","
-		    "\"clock-start\":\"host\",\"cpus\":null,\"cwd\":null,\"deny\":[],\"disk\":null,"
-		    "\"env\":[],\"evidence\":null,\"hold-timeout\":\"5m\",\"image\":null,"
-		    "\"key\":null,\"label\":[],\"memory\":4294967296,\"name\":null,"
-		    "\"net\":\"hold\",\"network\":null,\"pause-on-hold\":false,\"pids\":4096,"
-		    "\"runtime\":null,\"secret\":[],\"seed\":null,\"share\":[],"
-		    "\"shm-size\":67108864,\"suspicious\":[],\"tier\":1,\"timeout\":\"0s\","
-		    "\"upstream-ca\":[],\"user\":null}");
+		    "{\"alias\":[],\"allow\":[],\"cap-add\":[],\"claim\":null,"
+		    "\"clock-resolution\":\"1ms\",\"clock-start\":\"host\",\"cpus\":null,"
+		    "\"cwd\":null,\"deny\":[],\"disk\":null,\"env\":[],\"evidence\":null,"
+		    "\"gpu\":[],\"harness\":null,\"harness-id\":null,\"hold-timeout\":\"5m\","
+		    "\"idle\":\"0s\",\"image\":null,\"key\":null,\"label\":[],\"level\":null,"
+		    "\"memory\":4294967296,\"name\":null,\"net\":\"hold\",\"network\":null,"
+		    "\"pause-on-hold\":false,\"pids\":4096,\"policy\":null,\"precision\":null,"
+		    "\"pue\":null,\"runtime\":null,\"secret\":[],\"seed\":null,\"share\":[],"
+		    "\"shm-size\":67108864,\"stack\":[],\"suspicious\":[],\"sut\":null,"
+		    "\"sut-config\":null,\"sut-version\":null,\"tier\":1,\"timeout\":\"0s\","
+		    "\"upstream-ca\":[],\"user\":null,\"valid-for\":\"180d\",\"weights\":null}");
 }
 
 static void clock_starts_next_morning_without_a_network(void **state)
@@ -132,7 +135,6 @@ static void bad_values(void **state)
 		{ "suspicious", "a.test:53", "neither a HOST" },
 		{ "seed", "00", "64 lower-case hex" },
 		{ "seed", SEED "0", "64 lower-case hex" },
-		{ "key", "tpm:0x81000001", "not built" },
 		{ "share", "/usr", "HOST:PATH" },
 		{ "share", "/usr:work", "absolute" },
 		{ "share", "/usr:/work:ro", "HOST:PATH" },
@@ -321,7 +323,6 @@ static void bad_files(void **state)
 {
 	static const char *const cases[][2] = {
 		{ "net: off\n\nNet: off\n", "line 3: unknown key 'Net'" },
-		{ "gpu: 0\n", "line 1: 'gpu' is not built" },
 		{ "config: other.yaml\n", "unknown key 'config'" },
 		{ "pids: 9\npids: 10\n", "line 2: 'pids' is given twice" },
 		{ "allow:\n- 192.0.2.1\n- no where\n", "line 3: allow: " },

@@ -86,6 +86,7 @@ extern const struct command cmd_run, cmd_ls, cmd_diff, cmd_rm, cmd_gc, cmd_verif
 	cmd_doctor;
 extern const struct command cmd_create, cmd_exec, cmd_shell, cmd_stop, cmd_status, cmd_cp, cmd_forward;
 extern const struct command cmd_export, cmd_commit, cmd_replay;
+extern const struct command cmd_note, cmd_audit, cmd_bundle, cmd_report;
 
 enum { CMD_HELP = 1, CMD_VERSION };
 

@@ -11,6 +11,7 @@
 #define PIDS_DEFAULT	4096
 #define HOUR		(3600 * NSEC_PER_SEC)
 #define DAY		(24 * HOUR)
+#define VALID_DEFAULT	(180 * DAY)
 #define MORNING		(10 * HOUR)
 
 const struct setting *setting_find(const char *name)
@@ -32,7 +33,20 @@ void config_init(struct config *config)
 		.memory = MEMORY_DEFAULT,
 		.pids = PIDS_DEFAULT,
 		.shm_size = SHM_DEFAULT,
+		.valid_for = VALID_DEFAULT,
 	};
+}
+
+static void declared_free(struct declared *declared)
+{
+	free(declared->sut);
+	free(declared->sut_version);
+	free(declared->weights);
+	free(declared->sut_config);
+	free(declared->claim);
+	free(declared->harness_id);
+	free(declared->precision);
+	strings_free(declared->stack);
 }
 
 void config_free(struct config *config)
@@ -54,6 +68,10 @@ void config_free(struct config *config)
 	free(config->name);
 	free(config->image);
 	free(config->runtime);
+	strings_free(config->gpus);
+	free(config->harness);
+	free(config->policy);
+	declared_free(&config->declared);
 	free(config->key);
 	free(config->evidence);
 	free(config->network);

@@ -18,9 +18,12 @@
 #define CONFIG_LABELS_MAX	64
 #define CONFIG_LABEL_SIZE_MAX	1024
 #define CONFIG_CPUS_MAX		8192
+#define CONFIG_GPUS_MAX		32
+#define CONFIG_ID_SIZE_MAX	256
 #define CONFIG_FILE_MAX		(256 << 10)
 
 #define CONFIG_CPU_PERIOD_US	100000
+#define CONFIG_PUE_UNIT		1000
 
 struct share {
 	char *host;		/* absolute, with no symlink */
@@ -67,6 +70,19 @@ enum clock_start {
 	CLOCK_START_FIXED,
 };
 
+/* What is measured, as the operator declares it.  Each text may be NULL. */
+struct declared {
+	char *sut;
+	char *sut_version;
+	char *weights;		/* a path, as are the next two */
+	char *sut_config;
+	char *claim;
+	char *harness_id;
+	char *precision;
+	char **stack;		/* as exec.env is */
+	unsigned int nr_stack;
+};
+
 struct config {
 	char *name;
 	char **labels;		/* as exec.env is */
@@ -100,11 +116,20 @@ struct config {
 	uint64_t cpu_quota;	/* us in each CONFIG_CPU_PERIOD_US; 0 for no limit */
 	uint64_t disk;		/* 0 for no limit */
 	uint64_t shm_size;
+	char **gpus;		/* UUIDs and indexes; NULL if there is none */
+	unsigned int nr_gpus;
+	uint64_t pue;		/* in CONFIG_PUE_UNITs; 0 if it is not known */
+	uint64_t idle_time;	/* ns for which idle power is measured first; 0 for none */
+	char *harness;
+	char *policy;		/* what @harness is audited by; NULL for the default */
+	struct declared declared;
+	uint64_t valid_for;
+	unsigned int level;	/* 0 for none */
 	char *key;
 	char *evidence;
 	struct exec_config exec;
 
-	bool tier_given, net_given, seed_given, resolution_given, start_given;
+	bool tier_given, net_given, seed_given, resolution_given, start_given, idle_given;
 	/* The last isolation setting that was given, which Tier 0 refuses. */
 	const char *isolation;
 	/* And the last that needs --net record. */

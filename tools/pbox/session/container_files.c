@@ -8,6 +8,8 @@
 #include "session/caps.h"
 #include "session/container.h"
 #include "session/fs.h"
+#include "session/gpus.h"
+#include "session/harness.h"
 #include "session/layers.h"
 #include "session/oci.h"
 #include "session/plan.h"
@@ -93,7 +95,9 @@ int container_plan_files(struct container *box, struct pb_error *err)
 	ret = list_secrets(session, &secrets, err);
 	plan.secrets = secrets;
 	ret = ret ?: mounts_read(&plan.mounts, err) ?: plan_root(box, &plan, err) ?:
-	      plan_ca(box, &plan, err) ?: plan_shares(&plan, session->config, err);
+	      plan_ca(box, &plan, err) ?: plan_shares(&plan, session->config, err) ?:
+	      gpus_plan(box->session, &box->layout, err) ?:
+	      harness_plan(box->session, &box->layout, err);
 	if (!ret && session->config->network)
 		box->hosts_path = plan_hosts_path(&plan);
 	/* gVisor would make this mount point in the overlay, where it is a change. */

@@ -12,7 +12,9 @@
 #include "session/container.h"
 #include "session/disk.h"
 #include "session/fs.h"
+#include "session/gpus.h"
 #include "session/gvisor.h"
+#include "session/harness.h"
 #include "session/layers.h"
 #include "session/netns.h"
 #include "session/oci.h"
@@ -85,7 +87,7 @@ static const char *find_own_tmp(const struct container *box)
 static int run_create(struct container *box, const char *root, struct pb_error *err)
 {
 	const struct config *config = box->session->config;
-	json_t *spec = oci_container(&(struct oci_container) {
+	__autojson json_t *spec = oci_container(&(struct oci_container) {
 		.id = box->runtime.id,
 		.root = root,
 		.init = box->init_program,
@@ -97,7 +99,8 @@ static int run_create(struct container *box, const char *root, struct pb_error *
 
 	if (!spec)
 		return pb_fail(err, EILSEQ, "the path %s is not UTF-8", box->init_program);
-	return runtime_create(&box->runtime, spec, &box->init, err);
+	return gpus_hand_in(box->session, spec, err) ?: harness_hand_in(box->session, spec, err) ?:
+	       runtime_create(&box->runtime, json_incref(spec), &box->init, err);
 }
 
 static int create_with_own_users(struct container *box, struct pb_error *err)

@@ -7,6 +7,7 @@
 #include "session/cgroup.h"
 #include "session/container.h"
 #include "session/fs.h"
+#include "telemetry/physical.h"
 #include "telemetry/resource.h"
 
 #define POLL_STEP	(10 * MSEC)
@@ -130,6 +131,7 @@ static int container_stop(struct session *session, struct pb_error *err)
 	if (ret)
 		return ret;
 	network_stop(&box->network, session->loop);
+	physical_stop(session);
 	changes_record(session, box->stage);
 	session->resource = resource_from_cgroup(box->cgroup, &session->resource_measured);
 	resource_add_network(session->resource, devices, NETWORK_LINK);
@@ -179,6 +181,8 @@ static int start_for_commands(struct session *session, struct pb_error *err)
 	if (!box->init.running)
 		return pb_fail(err, ESRCH, "the sandbox ended as it was made; try more --memory");
 	box->init.ended = on_init_end;
+	session->cgroup = box->cgroup;
+	session->init_pid = box->init.pid;
 	jobs_init(&box->jobs, box->cgroup, session->config->memory);
 	return 0;
 }

@@ -7,15 +7,17 @@
 #include "replay/complete.h"
 #include "session/alloc.h"
 #include "session/fs.h"
+#include "session/harness.h"
 #include "session/relay.h"
 #include "session/session.h"
 #include "session/state.h"
+#include "telemetry/conditions.h"
 #include "telemetry/hardware.h"
+#include "telemetry/physical.h"
 #include "telemetry/resource.h"
 #include "units.h"
 
 #define EVENTS_FORMAT		1
-#define VALID_SECONDS		(180L * 86400)
 #define NOTICE_BACKLOG_MAX	(256 << 10)
 #define UNREPLAYABLE_MAX	32
 
@@ -232,18 +234,24 @@ int session_start(struct loop *loop, struct config *config, struct sink *notices
 		session_notify(session, notices);
 	session->tier = config->tier ? &tier_container : &tier_host;
 	session->record.dir = -1;
+	session->cgroup = -1;
 	session->flush = must(event_new(loop->base, -1, 0, flush_events, session));
 	session->tools = must(json_object());
 	session->started = now_monotonic();
 
 	ret = session->tier->check(session, err) ?:
 	      open_key(session, err) ?:
+	      physical_open(session, err) ?:
 	      claim_name(session, err) ?:
 	      open_evidence(session, err) ?:
 	      hide_evidence(session, err) ?:
+	      harness_open(session, err) ?:
+	      physical_start(session, err) ?:
 	      session->tier->start(session, err) ?:
-	      describe(session, err) ?:
-	      session_check(session, err);
+	      describe(session, err);
+	if (!ret)
+		conditions_start(session);
+	ret = ret ?: session_check(session, err);
 	if (ret)
 		session_discard(session);
 	*started = ret ? NULL : session;
@@ -256,7 +264,8 @@ static void deny_unbuilt_guarantees(struct guarantees *all)
 		guarantee_set(all, GUARANTEE_USER_NAMESPACE, false, "users were the host's own");
 	if (!*all->of[GUARANTEE_RECORDING_PROXY].reason)
 		guarantee_set(all, GUARANTEE_RECORDING_PROXY, false, "no proxy was used");
-	guarantee_set(all, GUARANTEE_HARNESS_INSIDE, false, "no Harness was declared");
+	if (!*all->of[GUARANTEE_HARNESS_INSIDE].reason)
+		guarantee_set(all, GUARANTEE_HARNESS_INSIDE, false, "no Harness was declared");
 	guarantee_set(all, GUARANTEE_TOOL_SUB_SANDBOX, false, "no tool had a sandbox of its own");
 	guarantee_set(all, GUARANTEE_KVM, false, "no virtual machine was used");
 	guarantee_set(all, GUARANTEE_EXCLUSIVE_CORES, false, "no cores were set aside");
@@ -275,18 +284,20 @@ static int seal(struct session *session, struct pb_error *err)
 		.probing_detected = session->probing,
 		.tampering_detected = session->tampering,
 		.measured_unix = now,
-		.valid_through_unix = now + VALID_SECONDS,
+		.valid_through_unix = now + (int64_t)(session->config->valid_for / NSEC_PER_SEC),
 		.guarantees = &session->guarantees,
 	};
+	json_t *physical = physical_describe(session, &summary.physical);
 
+	conditions_describe(session, physical);
 	deny_unbuilt_guarantees(&session->guarantees);
 	if (session->replay_of)
 		guarantee_set(&session->guarantees, GUARANTEE_RECORDING_PROXY, false,
 			      "this was a replay, whose answers were recorded ones");
 	resource_finish(session->resource, now_monotonic() - session->started);
-	return evidence_write(evidence, "resource.json", json_incref(session->resource), err) ?:
-	       evidence_write(evidence, "physical.json", physical_describe(), err) ?:
-	       evidence_write(evidence, "hardware.json", hardware_describe("/"), err) ?:
+	return evidence_write(evidence, "physical.json", physical, err) ?:
+	       evidence_write(evidence, "resource.json", json_incref(session->resource), err) ?:
+	       evidence_write(evidence, "hardware.json", hardware_record(session), err) ?:
 	       evidence_seal(evidence, &summary, session->key, err);
 }
 
@@ -299,6 +310,9 @@ static int end_and_seal(struct session *session, struct pb_error *err)
 	ret = session->tier->stop(session, err);
 	if (ret)
 		return ret;
+	physical_stop(session);
+	conditions_stop(session);
+	harness_finish(session);
 	if (session->forwarded)
 		forwards_qualify(&session->guarantees);
 	relay_close_background(session);
@@ -338,7 +352,10 @@ static void session_end(struct session *session, bool discard)
 
 	forwards_stop(session);
 	relay_close_background(session);
+	conditions_close(session);
 	session->tier->release(session);
+	harness_close(session);
+	physical_close(session);
 	while (!LIST_EMPTY(&session->notices))
 		session_unnotify(LIST_FIRST(&session->notices));
 	event_drop(&session->flush);

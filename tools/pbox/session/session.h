@@ -32,6 +32,12 @@
  * @copies: how many have been begun
  * @forwards: the ports that lead in, or NULL
  * @pause: with --pause-on-hold, what stops the sandbox; or NULL
+ * @cgroup: the folder of all its processes, which the tier owns; or -1
+ * @init_pid: a process in its network namespace, if it has one of its own; or 0
+ * @physical: its energy meters
+ * @conditions: what watches the host, or NULL
+ * @harness: the configuration of --harness, or NULL
+ * @notes: what its Harness has reported, or NULL
  * @tools: the programs that made the sandbox, for config.json
  * @guarantees: set by the tier when it stops, as are the next two
  * @resource: for resource.json
@@ -67,6 +73,12 @@ struct session {
 	unsigned int copies;
 	struct forwards *forwards;
 	struct pause *pause;
+	int cgroup;
+	pid_t init_pid;
+	struct physical *physical;
+	struct conditions *conditions;
+	struct harness *harness;
+	struct notes *notes;
 	json_t *tools;
 	struct guarantees guarantees;
 	json_t *resource;

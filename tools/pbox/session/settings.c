@@ -300,29 +300,6 @@ static json_t *get_runtime(const struct config *config)
 	return text_or_null(config->runtime);
 }
 
-static int set_key(struct config *config, const char *text, struct pb_error *err)
-{
-	if (!strncmp(text, "pkcs11:", 7) || !strncmp(text, "tpm:", 4))
-		return pb_fail_usage(err, "'%.*s:' keys are not built yet; give a PEM file",
-				     (int)strcspn(text, ":"), text);
-	return replace(&config->key, host_path(config, text));
-}
-
-static json_t *get_key(const struct config *config)
-{
-	return text_or_null(config->key);
-}
-
-static int set_evidence(struct config *config, const char *text, struct pb_error *err)
-{
-	return replace(&config->evidence, host_path(config, text));
-}
-
-static json_t *get_evidence(const struct config *config)
-{
-	return text_or_null(config->evidence);
-}
-
 static int set_user(struct config *config, const char *text, struct pb_error *err)
 {
 	return replace(&config->exec.user, xstrdup(text));
@@ -418,7 +395,28 @@ const struct setting settings[] = {
 	  SETTING_LIST | SETTING_ISOLATION, set_cap_add, get_cap_add },
 	{ "runtime", "PATH", "the OCI runtime: runc, runsc or another (default: crun)",
 	  SETTING_ISOLATION, set_runtime, get_runtime },
-	{ "key", "FILE", "the signing key (default: made on first use)", 0, set_key, get_key },
+	{ "gpu", "UUID|INDEX", "hand a card in, and meter no other", SETTING_LIST, set_gpu, get_gpu },
+	{ "pue", "X", "the facility's overhead, by which energy is multiplied", 0, set_pue, get_pue },
+	{ "idle", "T", "measure idle power for T first (default: 0; --level, 1s)", 0,
+	  set_idle, get_idle },
+	{ "harness", "DIR", "the Harness's configuration: audited, hashed, read-only", 0,
+	  set_harness, get_harness },
+	{ "policy", "FILE", "what that is audited by (default: as 'pbox audit')", 0,
+	  set_policy, get_policy },
+	{ "harness-id", "ID", "the Harness's name and version", 0, set_harness_id, get_harness_id },
+	{ "sut", "ID", "the system under test", 0, set_sut, get_sut },
+	{ "sut-version", "VERSION", "its version", 0, set_sut_version, get_sut_version },
+	{ "weights", "PATH", "its weights, a file or folder to hash", 0, set_weights, get_weights },
+	{ "sut-config", "PATH", "its configuration, likewise", 0, set_sut_config, get_sut_config },
+	{ "precision", "NAME", "FP32, FP16, BF16, FP8, INT8, INT4 or mixed", 0,
+	  set_precision, get_precision },
+	{ "stack", "KEY=VALUE", "its framework, version, scheduler or safety-filter",
+	  SETTING_LIST | SETTING_PAIRS, set_stack, get_stack },
+	{ "claim", "FILE", "the ARL claim that the evidence attests", 0, set_claim, get_claim },
+	{ "valid-for", "T", "how long it does (default: 180d)", 0, set_valid_for, get_valid_for },
+	{ "level", "N", "take the defaults of ARL N, or refuse to start", 0, set_level, get_level },
+	{ "key", "FILE|URI", "a PEM file, pkcs11: or tpm: (default: made on first use)", 0,
+	  set_key, get_key },
 	{ "evidence", "DIR", "a new or empty folder (default: in the state folder)", 0,
 	  set_evidence, get_evidence },
 	{ "user", "USER[:GROUP]", "who runs the command, by name or number", SETTING_EXEC,
@@ -429,8 +427,5 @@ const struct setting settings[] = {
 	  SETTING_LIST | SETTING_PAIRS | SETTING_EXEC, set_env, get_env },
 	{ "timeout", "T", "kill it after T, and exit 124 (default: never)", SETTING_EXEC,
 	  set_timeout, get_timeout },
-
-	{ .name = "level" }, { .name = "gpu" }, { .name = "harness" }, { .name = "sut" },
-	{ .name = "weights" }, { .name = "claim" }, { .name = "valid-for" }, { .name = "pue" },
 	{}
 };

@@ -319,3 +319,8 @@ json_t *hardware_describe(const char *path)
 			 "inference_stack", undeclared(),
 			 "harness", undeclared());
 }
+
+json_t *hardware_record(const struct session *session)
+{
+	return hardware_describe("/");
+}

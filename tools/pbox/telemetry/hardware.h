@@ -12,4 +12,9 @@
  */
 json_t *hardware_describe(const char *root);
 
+struct session;
+
+/* The same of this host, with what was declared of the session. */
+json_t *hardware_record(const struct session *session);
+
 #endif /* PBOX_TELEMETRY_HARDWARE_H */

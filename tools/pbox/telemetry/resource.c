@@ -151,9 +151,3 @@ void resource_finish(json_t *resource, uint64_t wall_ns)
 				  evidence_unavailable("%s", wanted[i].reason));
 	}
 }
-
-json_t *physical_describe(void)
-{
-	return json_pack("{si,so}", "format", PHYSICAL_FORMAT, "energy_uj",
-			 evidence_unavailable("pbox %s reads no energy counters", PBOX_VERSION));
-}

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* resource.json and physical.json.  A figure that was not measured is unavailable, never 0. */
+/* resource.json.  A figure that was not measured is unavailable, never 0. */
 #ifndef PBOX_TELEMETRY_RESOURCE_H
 #define PBOX_TELEMETRY_RESOURCE_H
 
@@ -9,7 +9,6 @@
 #include <sys/resource.h>
 
 #define RESOURCE_FORMAT	1
-#define PHYSICAL_FORMAT	1
 
 struct usage_total {
 	uint64_t user_us, system_us, largest_resident, read, written;
@@ -24,8 +23,6 @@ json_t *resource_from_cgroup(int cgroup, bool *measured);
 void resource_add_network(json_t *resource, const char *devices, const char *link);
 /* Adds the format and the duration, and marks what is missing as unavailable. */
 void resource_finish(json_t *resource, uint64_t wall_ns);
-
-json_t *physical_describe(void);
 
 /* From a file of "KEY VALUE" lines or, with a NULL @key, of one number. */
 bool cgroup_figure(int cgroup, const char *file, const char *key, uint64_t *value);

@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* --harness: a configuration that is audited and hashed first, and must not change. */
+#ifndef PBOX_SESSION_HARNESS_H
+#define PBOX_SESSION_HARNESS_H
+
+#include <jansson.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "error.h"
+
+struct layout;
+struct session;
+
+/* Audits it, puts it in the evidence and starts to watch it, as session->harness. */
+int harness_open(struct session *session, struct pb_error *err);
+/* In hex; or NULL without one. */
+const char *harness_sha256(const struct session *session);
+/* These give a container its read-only copy: in its files, then in its OCI @spec. */
+int harness_plan(struct session *session, struct layout *layout, struct pb_error *err);
+int harness_hand_in(struct session *session, json_t *spec, struct pb_error *err);
+/* Before the last event: a change sets session->tampering. */
+void harness_finish(struct session *session);
+/* Whether or not it was opened. */
+void harness_close(struct session *session);
+
+#endif /* PBOX_SESSION_HARNESS_H */

@@ -115,6 +115,7 @@ json_t *evidence_with_strings(json_t *object, const char *name, char *const *lis
 
 /* The text alone, where the exact bytes do not matter. */
 json_t *evidence_text(const void *data, size_t len);
+json_t *evidence_base64(const void *data, size_t len);
 /* Nanoseconds since 1970 as an RFC 3339 string. */
 json_t *evidence_time(uint64_t ns);
 /* {"unavailable": REASON}, in the place of a value that was not measured. */

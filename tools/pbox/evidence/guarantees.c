@@ -2,6 +2,7 @@
 #include <stdarg.h>
 #include <string.h>
 
+#include "evidence/digest.h"
 #include "evidence/evidence.h"
 #include "evidence/guarantees.h"
 #include "evidence/jcs.h"
@@ -38,7 +39,9 @@ const char *guarantee_name(enum guarantee which)
 
 json_t *guarantees_to_json(const struct guarantees *all, enum key_kind kind)
 {
+	const struct seal_terms *seal = &all->seal;
 	json_t *list __autojson = json_object();
+	char hex[2 * P256_PUBLIC_SIZE + 1];
 
 	for (int i = 0; i < GUARANTEE_COUNT; i++) {
 		const char *reason = all->of[i].reason;
@@ -51,7 +54,32 @@ json_t *guarantees_to_json(const struct guarantees *all, enum key_kind kind)
 		if (json_object_set_new(list, names[i], entry))
 			return NULL;
 	}
-	return json_pack("{s:O, s:s}", "guarantees", list, "key_kind", key_kind_name(kind));
+	hex_encode(hex, seal->tpm_public, P256_PUBLIC_SIZE);
+	return json_pack("{s:O, s:s, s:b, s:s*, s:s*}", "guarantees", list,
+			 "key_kind", key_kind_name(kind), "envelope", seal->has_envelope,
+			 "key_device", *seal->device ? seal->device : NULL,
+			 "tpm_public_key_hex", seal->has_tpm ? hex : NULL);
+}
+
+static int read_terms(const json_t *doc, enum key_kind kind, struct seal_terms *seal,
+		      struct pb_error *err)
+{
+	const json_t *envelope = json_object_get(doc, "envelope");
+	const json_t *device = json_object_get(doc, "key_device");
+	const json_t *tpm = json_object_get(doc, "tpm_public_key_hex");
+
+	*seal = (struct seal_terms){
+		.has_envelope = json_is_true(envelope),
+		.has_tpm = kind == KEY_TPM,
+	};
+	if (envelope && !json_is_boolean(envelope))
+		return pb_fail(err, EBADMSG, "\"envelope\" is not a boolean");
+	if (seal->has_tpm ? !hex_decode(seal->tpm_public, P256_PUBLIC_SIZE, jcs_string(tpm)) : !!tpm)
+		return pb_fail(err, EBADMSG, "\"tpm_public_key_hex\" does not fit the kind of key");
+	if (device && (!jcs_string(device) || json_string_length(device) >= KEY_DEVICE_SIZE))
+		return pb_fail(err, EBADMSG, "\"key_device\" is not a short text");
+	snprintf(seal->device, sizeof(seal->device), "%s", jcs_string(device) ?: "");
+	return 0;
 }
 
 int guarantees_from_json(const json_t *doc, struct guarantees *all, enum key_kind *kind,
@@ -74,6 +102,6 @@ int guarantees_from_json(const json_t *doc, struct guarantees *all, enum key_kin
 	}
 	for (*kind = 0; kind_name && *kind < KEY_KIND_COUNT; (*kind)++)
 		if (!strcmp(kind_name, key_kind_name(*kind)))
-			return 0;
+			return read_terms(doc, *kind, &all->seal, err);
 	return pb_fail(err, EBADMSG, "\"key_kind\" is not a kind of key");
 }

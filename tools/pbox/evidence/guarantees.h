@@ -25,12 +25,27 @@ enum guarantee {
 	GUARANTEE_COUNT
 };
 
+/**
+ * struct seal_terms - what the Ed25519 signature says of the rest of the seal
+ * @has_envelope: attestation.dsse.json was written, so that its removal shows
+ * @has_tpm: it is signed by @tpm_public too
+ * @tpm_public: the TPM's key
+ * @device: as key_device()
+ */
+struct seal_terms {
+	bool has_envelope;
+	bool has_tpm;
+	uint8_t tpm_public[P256_PUBLIC_SIZE];
+	char device[KEY_DEVICE_SIZE];
+};
+
 /* Zeroed, it says that nothing held. */
 struct guarantees {
 	struct {
 		bool held;
 		char reason[256];
 	} of[GUARANTEE_COUNT];
+	struct seal_terms seal;		/* evidence_seal() fills it */
 };
 
 /* The reason says how it held, or why it did not.  The last call counts. */

@@ -85,6 +85,22 @@ int key_sign(struct signing_key *key, const void *data, size_t len,
 	return key->sign(key, data, len, signature, err);
 }
 
+const char *key_device(const struct signing_key *key)
+{
+	return key->device;
+}
+
+const uint8_t *key_tpm_public(const struct signing_key *key)
+{
+	return key->tpm_public;
+}
+
+int key_tpm_sign(struct signing_key *key, const void *data, size_t len,
+		 struct p256_signature *signature, struct pb_error *err)
+{
+	return key->tpm_sign(key, data, len, signature, err);
+}
+
 bool key_parse_hex(const char *text, uint8_t public[KEY_PUBLIC_SIZE])
 {
 	char hex[2 * KEY_PUBLIC_SIZE + 1] = "";

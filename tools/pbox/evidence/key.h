@@ -8,9 +8,11 @@
 #include <stdio.h>
 
 #include "error.h"
+#include "evidence/p256.h"
 
 #define KEY_PUBLIC_SIZE		32
 #define KEY_SIGNATURE_SIZE	64
+#define KEY_DEVICE_SIZE		64
 #define KEY_DEFAULT_NAME	"default.pem"
 
 enum key_kind {
@@ -43,6 +45,13 @@ const char *key_path(const struct signing_key *key);
 const uint8_t *key_public(const struct signing_key *key);
 int key_sign(struct signing_key *key, const void *data, size_t len,
 	     uint8_t signature[KEY_SIGNATURE_SIZE], struct pb_error *err);
+/* The maker and model of the token or TPM, as it gives them; "" for a software key. */
+const char *key_device(const struct signing_key *key);
+
+/* A KEY_TPM is a software key with a second key beside it.  These are for the second. */
+const uint8_t *key_tpm_public(const struct signing_key *key);
+int key_tpm_sign(struct signing_key *key, const void *data, size_t len,
+		 struct p256_signature *signature, struct pb_error *err);
 
 /* @text is 64 hex digits, or names a file with those or with a public or private PEM key. */
 int key_read_public(const char *text, uint8_t public[KEY_PUBLIC_SIZE], struct pb_error *err);

@@ -9,10 +9,14 @@
 struct signing_key {
 	enum key_kind kind;
 	uint8_t public[KEY_PUBLIC_SIZE];
+	uint8_t tpm_public[P256_PUBLIC_SIZE];
+	char device[KEY_DEVICE_SIZE];
 	char *path;
 	/* Pure Ed25519. */
 	int (*sign)(struct signing_key *key, const void *data, size_t len,
 		    uint8_t signature[KEY_SIGNATURE_SIZE], struct pb_error *err);
+	int (*tpm_sign)(struct signing_key *key, const void *data, size_t len,
+			struct p256_signature *signature, struct pb_error *err);
 	void (*close)(struct signing_key *key);
 };
 

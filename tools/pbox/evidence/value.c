@@ -42,7 +42,7 @@ json_t *evidence_text(const void *data, size_t len)
 	return json_stringn_nocheck(text, end - text);
 }
 
-static json_t *base64(const void *data, size_t len)
+json_t *evidence_base64(const void *data, size_t len)
 {
 	unsigned char *text __autofree = len < INT_MAX / 2 ? malloc(len / 3 * 4 + 5) : NULL;
 
@@ -67,7 +67,7 @@ json_t *evidence_with_bytes(json_t *object, const char *name, const void *data, 
 	object = with(object, name, "", evidence_text(data, len));
 	if (pb_utf8_valid(data, len))
 		return object;
-	return with(object, name, "_base64", base64(data, len));
+	return with(object, name, "_base64", evidence_base64(data, len));
 }
 
 json_t *evidence_with_string(json_t *object, const char *name, const char *text)
@@ -93,7 +93,7 @@ json_t *evidence_with_strings(json_t *object, const char *name, char *const *lis
 	object = with(object, name, "", array_of(list, evidence_text));
 	for (char *const *item = list; *item; item++)
 		if (!pb_utf8_valid(*item, strlen(*item)))
-			return with(object, name, "_base64", array_of(list, base64));
+			return with(object, name, "_base64", array_of(list, evidence_base64));
 	return object;
 }
 

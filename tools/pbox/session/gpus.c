@@ -11,3 +11,8 @@ int gpus_hand_in(struct session *session, json_t *spec, struct pb_error *err)
 {
 	return 0;
 }
+
+unsigned int gpus_devices(const struct session *session, uint32_t *devices)
+{
+	return 0;
+}

@@ -16,5 +16,7 @@ struct session;
 int gpus_plan(struct session *session, struct layout *layout, struct pb_error *err);
 /* Adds their devices to an OCI @spec. */
 int gpus_hand_in(struct session *session, json_t *spec, struct pb_error *err);
+/* The numbers of those, for the module.  Returns how many: at most CONFIG_GPUS_MAX + 4. */
+unsigned int gpus_devices(const struct session *session, uint32_t *devices);
 
 #endif /* PBOX_SESSION_GPUS_H */

@@ -12,12 +12,16 @@
 /*
  * Zeroed, it is at the start of a log.  If @heard is set, it gets each event that fits the chain,
  * while @len is the length of its line and @prev the hash; its failure is chain_add()'s.
+ * Building an event costs many times what checking it does, so @wants may pick some by their type.
  */
 struct chain {
 	int64_t events;
 	char prev[SHA256_HEX_SIZE];
 	char *line;
 	size_t len;
+	bool lenient;		/* what follows a fault is ignored, as in the log of a crash */
+	bool broken;		/* that has happened */
+	bool (*wants)(const struct chain *chain, const char *type, size_t len);
 	int (*heard)(struct chain *chain, json_t *event, struct pb_error *err);
 };
 

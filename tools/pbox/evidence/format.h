@@ -14,6 +14,7 @@
 #define EVIDENCE_EVENTS		"events.jsonl"
 #define EVIDENCE_CONFIG		"config.json"
 #define EVIDENCE_BLOBS		"blobs"
+#define EVIDENCE_BUNDLE		"bundle.json"
 
 /* What joins a session's name to the hash of its manifest. */
 #define EVIDENCE_ID_MARK	"+sha256:"

@@ -43,6 +43,16 @@ static void require_telemetry(struct failed_gates *failed, bool present, const c
 		"Tier 1 and above need %s telemetry, which is absent or incomplete", kind);
 }
 
+unsigned int gates_tier_for(unsigned int level)
+{
+	return tier_for_level[level];
+}
+
+bool gates_need(enum guarantee which, unsigned int tier)
+{
+	return needed_from[which] && tier >= needed_from[which];
+}
+
 void gates_check(const struct evidence_session *session, enum key_kind key_kind,
 		 unsigned int level, struct failed_gates *failed)
 {
@@ -70,7 +80,7 @@ void gates_check(const struct evidence_session *session, enum key_kind key_kind,
 	require(failed, tier < 2 || session->replayable, "", "replayable",
 		"Tier 2 and above need a session that can be replayed");
 	for (int i = 0; i < GUARANTEE_COUNT; i++)
-		if (needed_from[i] && tier >= needed_from[i])
+		if (gates_need(i, tier))
 			require(failed, session->guarantees->of[i].held, "guarantee.",
 				guarantee_name(i), "did not hold: %s",
 				session->guarantees->of[i].reason);

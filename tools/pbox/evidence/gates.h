@@ -16,6 +16,11 @@ struct failed_gates {
 	} gate[MAX_GATES];
 };
 
+/* The lowest tier that supports @level, which is at most ARL_MAX_LEVEL. */
+unsigned int gates_tier_for(unsigned int level);
+/* Whether a session of @tier fails a gate unless that guarantee held. */
+bool gates_need(enum guarantee which, unsigned int tier);
+
 /* With @level 0, only what disqualifies a session at every level. */
 void gates_check(const struct evidence_session *session, enum key_kind key_kind,
 		 unsigned int level, struct failed_gates *failed);

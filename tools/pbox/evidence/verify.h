@@ -5,6 +5,12 @@
 
 #include "evidence/attestation.h"
 
+/* Public keys, end to end. */
+struct signers {
+	const uint8_t *keys;
+	size_t count;
+};
+
 /* An authentic folder.  It points into itself, so it is never copied. */
 struct verified {
 	json_t *document;		/* session.json */
@@ -12,6 +18,7 @@ struct verified {
 	struct guarantees guarantees;
 	enum key_kind key_kind;		/* as the signer asserts it */
 	uint8_t signer[KEY_PUBLIC_SIZE];
+	bool bundle;			/* it lists EVIDENCE_BUNDLE */
 	size_t files;			/* in the manifest */
 	int64_t events;
 	/* For whoever reads on: the hashes of the last event, and of config.json or "". */
@@ -23,6 +30,7 @@ struct verified {
  * Fails with EBADMSG if the folder is forged, damaged, unsealed or not signed by
  * @trusted, which may be NULL; the message then starts with the file at fault.
  * Any other error leaves the question open.  @result needs releasing either way.
+ * Of a bundle it checks the bytes alone: appraise() looks into the sessions.
  */
 int evidence_verify(const char *path, const uint8_t *trusted, struct verified *result,
 		    struct pb_error *err);

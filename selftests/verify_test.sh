@@ -38,13 +38,15 @@ edit() {
 
 # Seals ./ev again after an edit, without pbox.
 reseal() {
+	rm -f ev/attestation.dsse.json
+	edit guarantees.json '.envelope = false'
 	sed -Ei "s/(guarantees.json\":\")[0-9a-f]+/\1$(sha <ev/guarantees.json)/" ev/manifest.json
 	sed -Ei "s/(\+sha256:)[0-9a-f]+/\1$(sha <ev/manifest.json)/" ev/session.json
 	sed -Ei "s/(content_sha256_hex\":\")[0-9a-f]+/\1$(sha <ev/session.json)/
 		s/(signature_hex\":\")[0-9a-f]+/\1$(sign ev/session.json)/" ev/attestation.json
 }
 
-# The steps of Documentation/evidence.rst.
+# The steps of Documentation/verify.rst.
 check_without_pbox() (
 	cd ev &&
 	jq -j '.signature_hex | ascii_upcase' attestation.json | basenc -d --base16 >../signature &&
@@ -53,7 +55,7 @@ check_without_pbox() (
 	jq -r '.session_id[-64:] + "  manifest.json"' session.json | sha256sum --check --strict &&
 	jq -r '.files | to_entries[] | .value + "  " + .key' manifest.json |
 		sha256sum --check --strict &&
-	diff <(find . ! -type d -printf '%P\n' | sort) \
+	diff <(find . ! -type d ! -path ./attestation.dsse.json -printf '%P\n' | sort) \
 		<(jq -r '.files | keys[], "manifest.json", "session.json", "attestation.json"' \
 			manifest.json | sort)
 )
@@ -191,7 +193,7 @@ test_keys() {
 	expect_error 1 'absent.pem' pbox key show absent.pem
 	expect_error 2 "unknown command" pbox key old
 	expect_error 2 'not both' pbox key show --pem --json
-	expect_error 125 'tpm:.* keys are not' pbox run --tier 0 --key tpm:1 --evidence no -- true
+	expect_error 125 'not a persistent handle' pbox run --tier 0 --key tpm:1 --evidence no -- true
 	[ ! -e no ]
 }
 

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "evidence/digest.h"
+#include "evidence/dsse.h"
 #include "evidence_fixture.h"
 
 #define BLOB	"blobs/ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad"
@@ -72,6 +73,10 @@ static void reseal(const char *path, const char *old)
 		session.data = folder_get(path, &session.len);
 		expect_ok(attestation_sign(&session, folder_key, &attestation, &err), &err);
 		folder_put("attestation.json", attestation.data, attestation.len);
+		/* No envelope can be made for a malformed session. */
+		if (!access(EVIDENCE_ENVELOPE, F_OK) &&
+		    !dsse_sign(&session, folder_key, &attestation, &err))
+			folder_put(EVIDENCE_ENVELOPE, attestation.data, attestation.len);
 		return;
 	}
 	hash_file(path, hash);
@@ -141,7 +146,7 @@ static void every_file_must_be_there_and_regular(void **state)
 		char *outside __autofree = NULL;
 
 		assert_int_equal(rename(files[f], "../moved"), 0);
-		expect_invalid(strchr(files[f], '/') ? "blobs" : files[f]);
+		expect_invalid(files[f]);
 
 		outside = realpath("../moved", NULL);
 		assert_int_equal(symlink(outside, files[f]), 0);
@@ -161,8 +166,8 @@ static void every_file_must_be_there_and_regular(void **state)
 static void nothing_may_be_added(void **state)
 {
 	static const char *const names[] = {
-		"extra", ".hidden", "blobs/extra", "blobs/session.json", "attestation.dsse.json",
-		"attestation2.json", "\xff\n",
+		"extra", ".hidden", "blobs/extra", "blobs/session.json", "attestation2.json",
+		"blobs/attestation.dsse.json", "\xff\n",
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {

@@ -12,6 +12,7 @@
 
 #include "evidence/checker.h"
 #include "evidence/digest.h"
+#include "evidence/dsse.h"
 #include "listing.h"
 
 static int load_canonical(struct checker *c, const char *name, struct jcs_text *text, json_t **doc)
@@ -172,7 +173,7 @@ static int check_file(struct checker *c, int at, const char *name, const char *p
 static bool is_seal(const char *path)
 {
 	return !strcmp(path, EVIDENCE_ATTESTATION) || !strcmp(path, EVIDENCE_SESSION) ||
-	       !strcmp(path, EVIDENCE_MANIFEST);
+	       !strcmp(path, EVIDENCE_MANIFEST) || !strcmp(path, EVIDENCE_ENVELOPE);
 }
 
 static int check_folder(struct checker *c, DIR *dir, const char *prefix);
@@ -232,6 +233,20 @@ static int check_folder(struct checker *c, DIR *dir, const char *prefix)
 	return errno ? pb_fail_errno(c->err, "%s/: cannot be read", *prefix ? prefix : ".") : 0;
 }
 
+static int check_envelope(struct checker *c)
+{
+	struct jcs_text text __cleanup(jcs_text_release) = {};
+	bool absent = lacks(c, EVIDENCE_ENVELOPE);
+	const struct verified *result = c->result;
+
+	if ((!absent &&
+	     checker_load_seal(c, EVIDENCE_ENVELOPE, EVIDENCE_MAX_ENVELOPE, NULL, NULL, &text)) ||
+	    dsse_check(absent ? NULL : &text, result->document, &result->guarantees, result->signer,
+		       c->err))
+		return pb_context(c->err, EVIDENCE_ENVELOPE);
+	return 0;
+}
+
 int checker_contents(struct checker *c)
 {
 	DIR *dir __autoclosedir = open_listing(c->folder, ".");
@@ -243,7 +258,7 @@ int checker_contents(struct checker *c)
 	if (!ret && json_object_size(c->unseen))
 		return pb_fail(c->err, EBADMSG, "%s: missing",
 			       json_object_iter_key(json_object_iter(c->unseen)));
-	return ret;
+	return ret ?: check_envelope(c);
 }
 
 int checker_seal(struct checker *c)

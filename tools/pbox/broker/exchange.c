@@ -6,6 +6,8 @@
 #include "broker/exchange.h"
 #include "evidence/jcs.h"
 #include "session/alloc.h"
+#include "telemetry/resource.h"
+#include "telemetry/tasks.h"
 
 /* A "traffic" event has at most so many steps and bytes. */
 #define STEPS_MAX	4096
@@ -13,7 +15,6 @@
 /* Pieces that arrive closer together than this are one step. */
 #define STEP_MIN_US	1000
 #define WAIT_MAX_US	(1ULL << 45)
-#define TOKEN_KINDS_MAX	16
 
 json_t *exchange_fields(const struct exchange *exchange)
 {
@@ -210,19 +211,6 @@ bool exchange_down(struct exchange *exchange, struct message *message)
 	return true;
 }
 
-/* The counts are a server's, so they may be anything. */
-static void add_tokens(json_t *sums, json_t *counts)
-{
-	for (void *at = json_object_iter(counts); at; at = json_object_iter_next(counts, at)) {
-		const char *kind = json_object_iter_key(at);
-		json_int_t sum = json_integer_value(json_object_get(sums, kind)) +
-				 json_integer_value(json_object_iter_value(at));
-
-		if (json_object_get(sums, kind) || json_object_size(sums) < TOKEN_KINDS_MAX)
-			xjson_set(sums, kind, json_integer(MIN(sum, JCS_MAX_INTEGER)));
-	}
-}
-
 static void leave_connection(struct exchange *exchange)
 {
 	if (exchange->connection)
@@ -264,7 +252,8 @@ void exchange_finish(struct exchange *exchange)
 				  &(struct message){ .after = exchange->asks });
 	xjson_set(end, "sent", json_integer((json_int_t)exchange->sent));
 	xjson_set(end, "received", json_integer((json_int_t)exchange->received));
-	add_tokens(broker->tokens, json_object_get(end, "tokens"));
+	tokens_add(broker->tokens, json_object_get(end, "tokens"));
+	tasks_count_proxied(broker->session, json_object_get(end, "tokens"));
 	session_note(broker->session, "request_end", end);
 
 	leave_connection(exchange);

@@ -8,6 +8,7 @@ static const struct request *const requests[] = {
 	&request_copy,
 	&request_exec,
 	&request_forward,
+	&request_note,
 	&request_status,
 	&request_stop,
 	NULL

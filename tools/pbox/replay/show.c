@@ -55,6 +55,8 @@ static const struct {
 	{ "request_end", "request {request} {outcome}, {sent} bytes sent and {received} received"
 			 "[, tokens {tokens.input} in and {tokens.output} out][: {error}]" },
 	{ "refusal", "refused " DEST ": {reason}[: {detail}]" },
+	{ "note", "note from {from}[, task {task}]: {kind}" },
+	{ "note_refused", "note from {from} refused: {reason}" },
 	{ "probing", "probing: {kind}[ {path}][, by {comm}]" },
 	{ "tampering", "TAMPERING: {kind}[ {path}][, by {comm}]" },
 	{ "undelivered", "{bytes} approved bytes had not left" },
@@ -226,6 +228,19 @@ static int put_body(struct body *body, uint64_t room, struct pb_error *err)
 	return (int)got;
 }
 
+static void put_note(const json_t *data, uint64_t room)
+{
+	__cleanup(jcs_text_release) struct jcs_text text = {};
+	struct pb_error ignored;
+
+	if (!json_object_size(data) || jcs_encode(data, &text, &ignored))
+		return;
+	if (put_lines(text.data, MIN(text.len, room), false))
+		putchar('\n');
+	if (room < text.len)
+		printf(NOTE_MARGIN "(%" PRIu64 " bytes more)\n", text.len - room);
+}
+
 static const char *find_form(const json_t *event)
 {
 	/* The final changes tell of the others. */
@@ -252,6 +267,7 @@ int show_event(struct show *show, json_t *event, struct pb_error *err)
 	show_fields(stdout, form, event);
 	putchar('\n');
 	put_headers(json_object_get(event, "headers"));
+	put_note(json_object_get(event, "data"), show->max_bytes);
 	if (!has_body(event))
 		return 0;
 	if (body_enter(&body, event, err))

@@ -5,6 +5,7 @@
 #include "session/alloc.h"
 #include "session/config.h"
 #include "session/fs.h"
+#include "session/level.h"
 
 #define MEMORY_DEFAULT	(4ULL << 30)
 #define SHM_DEFAULT	(64ULL << 20)
@@ -128,6 +129,8 @@ static int choose_seed(struct config *config, struct pb_error *err)
 
 int config_finish(struct config *config, uint64_t now, struct pb_error *err)
 {
+	if (level_configure(config, err))
+		return -err->code;
 	if (!config->tier && config->isolation)
 		return pb_fail_usage(err, "Tier 0 isolates nothing; drop --%s, or give --tier 1",
 				     config->isolation);

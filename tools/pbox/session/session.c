@@ -8,13 +8,17 @@
 #include "session/alloc.h"
 #include "session/fs.h"
 #include "session/harness.h"
+#include "session/level.h"
 #include "session/relay.h"
 #include "session/session.h"
 #include "session/state.h"
 #include "telemetry/conditions.h"
 #include "telemetry/hardware.h"
+#include "telemetry/identity.h"
+#include "telemetry/notes.h"
 #include "telemetry/physical.h"
 #include "telemetry/resource.h"
+#include "telemetry/tasks.h"
 #include "units.h"
 
 #define EVENTS_FORMAT		1
@@ -242,10 +246,12 @@ int session_start(struct loop *loop, struct config *config, struct sink *notices
 	ret = session->tier->check(session, err) ?:
 	      open_key(session, err) ?:
 	      physical_open(session, err) ?:
+	      level_check(session, err) ?:
 	      claim_name(session, err) ?:
 	      open_evidence(session, err) ?:
 	      hide_evidence(session, err) ?:
 	      harness_open(session, err) ?:
+	      identity_open(session, err) ?:
 	      physical_start(session, err) ?:
 	      session->tier->start(session, err) ?:
 	      describe(session, err);
@@ -294,10 +300,12 @@ static int seal(struct session *session, struct pb_error *err)
 	if (session->replay_of)
 		guarantee_set(&session->guarantees, GUARANTEE_RECORDING_PROXY, false,
 			      "this was a replay, whose answers were recorded ones");
+	tasks_describe(session);
 	resource_finish(session->resource, now_monotonic() - session->started);
 	return evidence_write(evidence, "physical.json", physical, err) ?:
 	       evidence_write(evidence, "resource.json", json_incref(session->resource), err) ?:
 	       evidence_write(evidence, "hardware.json", hardware_record(session), err) ?:
+	       identity_write(session, &summary, err) ?:
 	       evidence_seal(evidence, &summary, session->key, err);
 }
 
@@ -307,12 +315,15 @@ static int end_and_seal(struct session *session, struct pb_error *err)
 	int ret;
 
 	forwards_stop(session);
+	notes_drain(session);
+	tasks_stop(session);
 	ret = session->tier->stop(session, err);
 	if (ret)
 		return ret;
 	physical_stop(session);
 	conditions_stop(session);
 	harness_finish(session);
+	notes_finish(session);
 	if (session->forwarded)
 		forwards_qualify(&session->guarantees);
 	relay_close_background(session);
@@ -352,8 +363,11 @@ static void session_end(struct session *session, bool discard)
 
 	forwards_stop(session);
 	relay_close_background(session);
+	notes_close(session);
+	tasks_close(session);
 	conditions_close(session);
 	session->tier->release(session);
+	identity_close(session);
 	harness_close(session);
 	physical_close(session);
 	while (!LIST_EMPTY(&session->notices))

@@ -38,6 +38,8 @@
  * @conditions: what watches the host, or NULL
  * @harness: the configuration of --harness, or NULL
  * @notes: what its Harness has reported, or NULL
+ * @tasks: and what follows from that, or NULL
+ * @identity: the hashes of what it measures
  * @tools: the programs that made the sandbox, for config.json
  * @guarantees: set by the tier when it stops, as are the next two
  * @resource: for resource.json
@@ -79,6 +81,8 @@ struct session {
 	struct conditions *conditions;
 	struct harness *harness;
 	struct notes *notes;
+	struct tasks *tasks;
+	struct identity *identity;
 	json_t *tools;
 	struct guarantees guarantees;
 	json_t *resource;

@@ -1,13 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <ctype.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "evidence/evidence.h"
+#include "evidence/jcs.h"
 #include "session/alloc.h"
 #include "session/fs.h"
 #include "telemetry/resource.h"
 
 #define CGROUP_FILE_MAX		(1 << 20)
+#define TOKEN_KINDS_MAX		16
 #define BLOCK_SIZE		512
 #define USEC_PER_SEC		1000000ULL
 /* In /proc/net/dev, received bytes come first and sent bytes ninth. */
@@ -29,6 +32,23 @@ static const struct {
 static void set_figure(json_t *resource, const char *name, uint64_t value)
 {
 	xjson_set(resource, name, json_integer((json_int_t)value));
+}
+
+void count_add(json_t *figures, const char *name, int64_t count)
+{
+	int64_t sum = json_integer_value(json_object_get(figures, name)) + count;
+
+	set_figure(figures, name, MIN(sum, JCS_MAX_INTEGER));
+}
+
+void tokens_add(json_t *sums, json_t *counts)
+{
+	for (void *at = json_object_iter(counts); at; at = json_object_iter_next(counts, at)) {
+		const char *kind = json_object_iter_key(at);
+
+		if (json_object_get(sums, kind) || json_object_size(sums) < TOKEN_KINDS_MAX)
+			count_add(sums, kind, json_integer_value(json_object_iter_value(at)));
+	}
 }
 
 bool cgroup_figure(int cgroup, const char *file, const char *key, uint64_t *value)
@@ -139,8 +159,6 @@ void resource_finish(json_t *resource, uint64_t wall_ns)
 		{ "io_written_bytes", "it was not counted" },
 		{ "network_received_bytes", "the session had no link of its own" },
 		{ "network_sent_bytes", "the session had no link of its own" },
-		{ "tokens", "no Harness reported them" },
-		{ "forward_passes", "no Harness reported them" },
 	};
 
 	set_figure(resource, "format", RESOURCE_FORMAT);

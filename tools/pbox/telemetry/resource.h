@@ -24,6 +24,11 @@ void resource_add_network(json_t *resource, const char *devices, const char *lin
 /* Adds the format and the duration, and marks what is missing as unavailable. */
 void resource_finish(json_t *resource, uint64_t wall_ns);
 
+/* Counts come from servers and Harnesses, so a sum stops at the largest that JSON holds. */
+void count_add(json_t *figures, const char *name, int64_t count);
+/* The same for each field of @counts, which may be NULL. */
+void tokens_add(json_t *sums, json_t *counts);
+
 /* From a file of "KEY VALUE" lines or, with a NULL @key, of one number. */
 bool cgroup_figure(int cgroup, const char *file, const char *key, uint64_t *value);
 

@@ -30,15 +30,13 @@ static bool nth_option(const struct command *cmd, unsigned int n, struct cmd_opt
 static int parse_option(const struct command *cmd, char **argv, struct cmd_given *given,
 			struct pb_error *err)
 {
-	const char *name = argv[0] + 2, *end = strchrnul(argv[0], '=');
+	const char *word = strcmp(argv[0], "-o") ? argv[0] : "--output";
+	const char *name = word + 2, *end = strchrnul(word, '=');
 	struct cmd_option option;
 
-	for (unsigned int i = 0; argv[0][1] == '-' && nth_option(cmd, i, &option); i++) {
+	for (unsigned int i = 0; word[1] == '-' && nth_option(cmd, i, &option); i++) {
 		if (strncmp(option.name, name, end - name) != 0 || option.name[end - name])
 			continue;
-		if (!option.help)
-			return pb_fail_usage(err, "--%s is not built yet; leave it out",
-					     option.name);
 		if (!option.value && *end)
 			return pb_fail_usage(err, "--%s takes no value", option.name);
 		given->name = option.name;
@@ -53,7 +51,7 @@ static int parse_option(const struct command *cmd, char **argv, struct cmd_given
 		return 2;
 	}
 	return pb_fail_usage(err, "unknown option '%.*s'; see 'pbox %s --help'",
-			     (int)(end - argv[0]), argv[0], cmd->name);
+			     (int)strcspn(argv[0], "="), argv[0], cmd->name);
 }
 
 static int check_operands(const struct command *cmd, const struct cmd_args *args,

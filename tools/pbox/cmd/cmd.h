@@ -12,9 +12,9 @@
 
 /**
  * struct cmd_option - an option of one command; --help, --version and --json are implied
- * @name: without its dashes
+ * @name: without its dashes; "output" may be given as -o
  * @value: what --help calls its value, or NULL if it takes none
- * @help: one line, or NULL for an option that is refused as not built
+ * @help: one line
  */
 struct cmd_option {
 	const char *name;

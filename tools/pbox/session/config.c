@@ -160,7 +160,7 @@ json_t *config_to_json(const struct config *config)
 	json_t *values = json_object();
 
 	for (const struct setting *setting = settings; setting->name; setting++) {
-		if (setting->get && (config->tier || !(setting->flags & SETTING_ISOLATION)))
+		if (config->tier || !(setting->flags & SETTING_ISOLATION))
 			xjson_set(values, setting->name, setting->get(config));
 	}
 	return values;

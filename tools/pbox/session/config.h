@@ -148,7 +148,7 @@ struct config {
  * struct setting - a flag, and the YAML key of the same name
  * @name: without dashes
  * @value: what --help calls its value, or NULL if it takes none
- * @help: one line; NULL, as are the functions, if it is not built
+ * @help: one line
  * @flags: SETTING_*
  * @set: takes one value, which is empty for a flag that has none
  * @get: the value in force, as @set would take it

@@ -126,10 +126,8 @@ void cmd_help(const struct command *cmd)
 	if (cmd->details)
 		printf("\n%s", cmd->details);
 	printf("\nOptions:\n");
-	for (unsigned int i = 0; nth_option(cmd, i, &option); i++) {
-		if (option.help)
-			help_option(option.name, option.value, option.help);
-	}
+	for (unsigned int i = 0; nth_option(cmd, i, &option); i++)
+		help_option(option.name, option.value, option.help);
 	help_option("json", NULL, "report in JSON, one object a line");
 	help_option("help", NULL, "show this help");
 	help_option("version", NULL, "show the version");

@@ -27,7 +27,7 @@ int level_configure(struct config *config, struct pb_error *err)
 
 	if (!config->level)
 		return 0;
-	least = gates_tier_for_level(config->level);
+	least = gates_tier_for(config->level);
 	if (!config->tier_given)
 		config->tier = least ?: !!config->isolation;
 	config->tier_given = true;

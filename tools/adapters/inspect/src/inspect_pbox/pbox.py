@@ -117,9 +117,9 @@ def _failure(result: ExecResult[bytes]) -> PboxError:
         return PboxError(text.removeprefix("pbox: ") or f"it ended with {result.returncode}")
 
 
-async def call(*words: str, cwd: Path | None = None) -> list[dict[str, Any]]:
+async def call(*words: str, cwd: Path | None = None, stdin: bytes = b"") -> list[dict[str, Any]]:
     """Returns the objects that it prints."""
-    result, _ = await _spawn([*words, "--json"], b"", CALL_TIMEOUT, cwd=cwd)
+    result, _ = await _spawn([*words, "--json"], stdin, CALL_TIMEOUT, cwd=cwd)
     if not result.success:
         raise _failure(result)
     return [json.loads(line) for line in result.stdout.splitlines()]

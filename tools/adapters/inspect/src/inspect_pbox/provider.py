@@ -57,11 +57,11 @@ class _Run:
             )
         return plan
 
-    async def remove(self, group: Group) -> None:
+    async def remove(self, group: Group, interrupted: bool = True) -> None:
         """One that cannot be removed now is tried again at the end."""
         with anyio.CancelScope(shield=True):
             try:
-                await group.remove()
+                await group.remove(interrupted)
             except (pbox.PboxError, OSError) as error:
                 logger.warning("pbox: cannot remove %s: %r", group.name, error)
             else:
@@ -141,7 +141,7 @@ class PboxSandboxEnvironment(SandboxEnvironment):
         interrupted: bool,
     ) -> None:
         for group in {environment.as_type(cls)._group for environment in environments.values()}:
-            await cls._this_run().remove(group)
+            await cls._this_run().remove(group, interrupted)
 
     @classmethod
     async def task_cleanup(
@@ -151,6 +151,8 @@ class PboxSandboxEnvironment(SandboxEnvironment):
         for group in list(run.groups.values()):
             if cleanup:
                 await run.remove(group)
+            else:
+                await group.pass_transcript(False)
         for group in run.groups.values():
             for sandbox in group.sandboxes.values():
                 print(f"Sample {group.sample!r} is kept: pbox shell {sandbox.id}", file=sys.stderr)

@@ -102,7 +102,9 @@ test_the_signer_is_checked_only_on_request() {
 	expect_status 1 pbox verify ev --json --key "$(pbox key new other.pem)"
 	expect_match '"status":"invalid".*signed by another key' "$(<stdout)"
 	expect_error 2 'cannot read the key' pbox verify ev --key ''
-	expect_error 2 'only once' pbox verify ev --key other.pem --key $KEY
+	expect_status 0 pbox verify ev --key other.pem --key $KEY
+	expect_status 0 pbox verify ev --key $KEY --key other.pem
+	expect_error 2 'only once' pbox verify ev --key $KEY --level 1 --level 2
 }
 
 test_unsealed_is_invalid_and_unreadable_is_not() {

@@ -174,6 +174,9 @@ static int replay(const struct cmd_args *args, struct transcript *transcript, st
 	const char *raw = cmd_value(args, "raw");
 	int ret;
 
+	if (transcript->verified.bundle)
+		return pb_fail(err, EINVAL, "it is a bundle; name one of the folders in %s/sessions",
+			       args->operands[0]);
 	if (cmd_value(args, "execute") && !transcript->sealed)
 		return pb_fail(err, EBADMSG, "the evidence is unsealed; drop --execute to read it");
 	if (standing_of(transcript))

@@ -3,54 +3,57 @@
 #include <string.h>
 #include <time.h>
 
-#include "cmd/cmd.h"
+#include "bundle/show.h"
+#include "cmd/verify.h"
 #include "evidence/digest.h"
 #include "evidence/gates.h"
-#include "evidence/verify.h"
+#include "evidence/retention.h"
+#include "session/alloc.h"
 #include "text.h"
 #include "units.h"
 
-/* The exit status. */
-enum outcome {
-	VALID,
-	INVALID,
-	UNREADABLE,
-	DISQUALIFIED,
-};
+const char *verify_status_name(enum verify_status status)
+{
+	static const char *const names[] = {
+		[VERIFY_VALID]		= "valid",
+		[VERIFY_INVALID]	= "invalid",
+		[VERIFY_UNREADABLE]	= "unreadable",
+		[VERIFY_DISQUALIFIED]	= "disqualified",
+	};
 
-static const char *const outcome_names[] = {
-	[VALID]		= "valid",
-	[INVALID]	= "invalid",
-	[DISQUALIFIED]	= "disqualified",
-};
+	return names[status];
+}
 
-struct request {
-	const char *path;
-	bool has_key;
-	uint8_t key[KEY_PUBLIC_SIZE];
-	unsigned int level;		/* 0 for none */
-};
+void verify_request_release(struct verify_request *request)
+{
+	free((void *)request->trusted.keys);
+}
 
-static int parse_request(const struct cmd_args *args, struct request *request,
+int verify_request_parse(const struct cmd_args *args, struct verify_request *request,
 			 struct pb_error *err)
 {
-	const char *key = cmd_value(args, "key"), *level = cmd_value(args, "level");
+	uint8_t *keys = must(calloc(args->nr_given + 1, KEY_PUBLIC_SIZE));
+	const char *level = cmd_value(args, "level");
 	uint64_t number = 0;
 
-	/* Whoever gives two keys expects both to count. */
-	for (unsigned int i = 0; i < args->nr_given; i++)
-		if (args->given[i].value != cmd_value(args, args->given[i].name))
-			return pb_fail_usage(err, "give --%s only once", args->given[i].name);
+	request->path = args->operands[0];
+	request->trusted.keys = keys;
 	if (level && (pb_parse_u64(level, &number, err) || number < 1 || number > ARL_MAX_LEVEL))
 		return pb_fail_usage(err, "--level is from 1 to %d, not '%s'", ARL_MAX_LEVEL,
 				     level);
-	if (level && !key)
+	if (level && !cmd_value(args, "key"))
 		return pb_fail_usage(err, "--level needs --key, since anyone can sign evidence");
-	request->path = args->operands[0];
 	request->level = number;
-	request->has_key = key;
-	if (key && key_read_public(key, request->key, err))
-		return pb_context(err, "--key takes 64 hex digits or a file");
+	for (unsigned int i = 0; i < args->nr_given; i++) {
+		const struct cmd_given *given = &args->given[i];
+
+		if (!strcmp(given->name, "level") && given->value != level)
+			return pb_fail_usage(err, "give --level only once");
+		if (!strcmp(given->name, "key") &&
+		    key_read_public(given->value, keys + request->trusted.count++ * KEY_PUBLIC_SIZE,
+				    err))
+			return pb_context(err, "--key takes 64 hex digits or a file");
+	}
 	return 0;
 }
 
@@ -61,13 +64,11 @@ static void put_line(const char *label, const char *text)
 	putchar('\n');
 }
 
-static void put_time(const char *label, time_t seconds, const char *note)
+static void put_time(const char *label, int64_t second)
 {
 	char text[PB_UNIT_SIZE];
-	struct tm tm;
 
-	strftime(text, sizeof(text), "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&seconds, &tm));
-	printf("%s%s%s\n", label, text, note);
+	printf("%s%s%s\n", label, format_second(second, text), time(NULL) > second ? " (past)" : "");
 }
 
 static bool expired(const struct evidence_session *session)
@@ -86,46 +87,77 @@ static void put_guarantees(const char *label, const struct guarantees *all, bool
 	puts(count ? "" : "none");
 }
 
-static void print_text(const struct request *request, const struct verified *result,
-		       const struct failed_gates *failed)
+static void put_signer(const struct verify_request *request, const struct verified *result)
 {
-	const struct evidence_session *session = &result->attested.session;
-	char signer[2 * KEY_PUBLIC_SIZE + 1];
+	const struct seal_terms *seal = &result->guarantees.seal;
+	char hex[2 * P256_PUBLIC_SIZE + 1];
 
-	put_line(failed->count ? "disqualified: " : "valid: ", request->path);
-	put_line("  session     ", session->id);
+	printf("  key         %s (kind %s, by the signer's own assertion)\n",
+	       hex_encode(hex, result->signer, KEY_PUBLIC_SIZE), key_kind_name(result->key_kind));
+	if (*seal->device)
+		put_line("  key device  ", seal->device);
+	if (seal->has_tpm)
+		printf("  TPM key     %s, whose signature holds\n",
+		       hex_encode(hex, seal->tpm_public, P256_PUBLIC_SIZE));
+	if (!request->trusted.count)
+		puts("  signer      not checked: anyone can sign evidence, so give --key");
+	else if (result->bundle)
+		puts("  signer      a key given with --key, for the bundle and each sealed session");
+	else
+		puts("  signer      the key given with --key");
+}
+
+static void put_gate(const json_t *gate)
+{
+	const json_t *sessions = json_object_get(gate, "sessions");
+
+	printf("  failed      %s: ", json_string_value(json_object_get(gate, "gate")));
+	put_line("", json_string_value(json_object_get(gate, "reason")));
+	if (!sessions)
+		return;
+	fputs("                in ", stdout);
+	bundle_show_names(sessions);
+	putchar('\n');
+}
+
+static void print_text(const struct verify_request *request, const struct appraisal *result)
+{
+	const struct verified *verified = &result->verified;
+	const struct evidence_session *session = &verified->attested.session;
+	size_t failed = json_array_size(result->failed);
+	char text[PB_UNIT_SIZE];
+
+	put_line(failed ? "disqualified: " : "valid: ", request->path);
+	put_line(result->bundle ? "  bundle      " : "  session     ", session->id);
+	if (*session->sut_id)
+		put_line("  SUT         ", session->sut_id);
+	if (session->claim_sha256)
+		put_line("  claim       sha256:", session->claim_sha256);
 	printf("  tier        %u\n", session->tier);
-	put_time("  measured    ", session->measured_unix, "");
-	put_time("  good until  ", session->valid_through_unix,
-		 expired(session) ? " (past)" : "");
-	printf("  contents    %zu files, %" PRId64 " events\n", result->files, result->events);
-	put_guarantees("  held        ", &result->guarantees, true);
-	put_guarantees("  not held    ", &result->guarantees, false);
+	printf("  measured    %s\n", format_second(session->measured_unix, text));
+	put_time("  good until  ", session->valid_through_unix);
+	if (result->retained_until)
+		put_time("  keep until  ", result->retained_until);
+	if (result->bundle)
+		bundle_show(result->bundle);
+	else
+		printf("  contents    %zu files, %" PRId64 " events\n", verified->files,
+		       verified->events);
+	put_guarantees("  held        ", &verified->guarantees, true);
+	put_guarantees("  not held    ", &verified->guarantees, false);
 	if (session->probing_detected)
 		printf("  probing     detected, which does not disqualify\n");
-	printf("  key         %s (kind %s, by the signer's own assertion)\n",
-	       hex_encode(signer, result->signer, KEY_PUBLIC_SIZE),
-	       key_kind_name(result->key_kind));
-	printf("  signer      %s\n", request->has_key ? "the key given with --key" :
-	       "not checked: anyone can sign evidence, so give --key");
+	put_signer(request, verified);
 	if (request->level)
-		printf("  ARL %u       %s\n", request->level,
-		       failed->count ? "not supported" : "supported");
-	for (unsigned int i = 0; i < failed->count; i++) {
-		printf("  failed      %s: ", failed->gate[i].name);
-		put_line("", failed->gate[i].reason);
-	}
+		printf("  ARL %u       %s\n", request->level, failed ? "not supported" : "supported");
+	for (size_t i = 0; i < failed; i++)
+		put_gate(json_array_get(result->failed, i));
 }
 
-static json_t *text_of(const char *text)
+static json_t *json_head(const struct verify_request *request, enum verify_status status)
 {
-	return evidence_text(text, strlen(text));
-}
-
-static json_t *json_head(const struct request *request, enum outcome outcome)
-{
-	return evidence_with_string(json_pack("{s:s}", "status", outcome_names[outcome]), "path",
-				    request->path);
+	return evidence_with_string(json_pack("{s:s}", "status", verify_status_name(status)),
+				    "path", request->path);
 }
 
 /* Consumes @more, and on failure @object. */
@@ -137,26 +169,13 @@ static json_t *merge(json_t *object, json_t *more)
 	return NULL;
 }
 
-static json_t *gates_json(const struct failed_gates *failed)
+static json_t *result_json(const struct verify_request *request, const struct appraisal *appraisal)
 {
-	json_t *array __autojson = json_array();
-
-	for (unsigned int i = 0; i < failed->count; i++) {
-		json_t *gate = json_pack("{s:s, s:o}", "gate", failed->gate[i].name,
-					 "reason", text_of(failed->gate[i].reason));
-
-		if (json_array_append_new(array, gate))
-			return NULL;
-	}
-	return json_incref(array);
-}
-
-static json_t *result_json(const struct request *request, const struct verified *result,
-			   const struct failed_gates *failed)
-{
+	const struct verified *result = &appraisal->verified;
 	const struct evidence_session *session = &result->attested.session;
+	json_t *object = json_head(request, verify_status_of(appraisal));
+	json_t *retained = appraisal->retained_until ? json_integer(appraisal->retained_until) : NULL;
 	char signer[2 * KEY_PUBLIC_SIZE + 1];
-	json_t *object = json_head(request, failed->count ? DISQUALIFIED : VALID);
 
 	hex_encode(signer, result->signer, KEY_PUBLIC_SIZE);
 	object = merge(object, json_pack("{s:s, s:i, s:I, s:I, s:b, s:b, s:b}",
@@ -168,71 +187,66 @@ static json_t *result_json(const struct request *request, const struct verified 
 					 "expired", expired(session),
 					 "probing_detected", session->probing_detected,
 					 "tampering_detected", session->tampering_detected));
-	object = merge(object, json_pack("{s:I, s:I, s:s, s:b, s:o?, s:o}",
+	object = merge(object, json_pack("{s:I, s:I, s:s, s:b, s:o?, s:O, s:o?, s:O*}",
 					 "files", (json_int_t)result->files,
 					 "events", (json_int_t)result->events,
 					 "public_key_hex", signer,
-					 "signer_checked", request->has_key,
+					 "signer_checked", request->trusted.count > 0,
 					 "level",
 					 request->level ? json_integer(request->level) : NULL,
-					 "failed_gates", gates_json(failed)));
+					 "failed_gates", appraisal->failed,
+					 "retained_until_unix", retained,
+					 "bundle", appraisal->bundle));
 	return merge(object, guarantees_to_json(&result->guarantees, result->key_kind));
 }
 
-static int report_invalid(const struct request *request, bool json, struct pb_error *err)
+static int report_invalid(const struct verify_request *request, bool json, struct pb_error *err)
 {
 	json_t *object;
 
 	if (json) {
-		object = evidence_with_string(json_head(request, INVALID), "reason", err->text);
-		return cmd_put_json(object, err) ?: INVALID;
+		object = evidence_with_string(json_head(request, VERIFY_INVALID), "reason", err->text);
+		return cmd_put_json(object, err) ?: VERIFY_INVALID;
 	}
 	fputs("invalid: ", stdout);
 	pb_put_escaped(stdout, request->path, strlen(request->path));
 	put_line(": ", err->text);
-	return INVALID;
+	return VERIFY_INVALID;
 }
 
 static int run_verify(const struct cmd_args *args, struct pb_error *err)
 {
-	struct verified result __cleanup(verified_release) = {};
-	struct request request = { .path = "" };
-	struct failed_gates failed;
+	struct appraisal result __cleanup(appraisal_release) = {};
+	struct verify_request request __cleanup(verify_request_release) = {};
 	int ret;
 
-	ret = parse_request(args, &request, err);
+	ret = verify_request_parse(args, &request, err);
 	if (ret)
 		return ret;
-	ret = evidence_verify(request.path, request.has_key ? request.key : NULL, &result, err);
+	ret = appraise(request.path, &request.trusted, request.level, &result, err);
 	if (ret == -EBADMSG)
 		return report_invalid(&request, args->json, err);
 	if (ret)
 		return pb_context(err, "cannot verify %s", request.path);
 
-	gates_check(&result.attested.session, result.key_kind, request.level, &failed);
 	if (args->json)
-		ret = cmd_put_json(result_json(&request, &result, &failed), err);
+		ret = cmd_put_json(result_json(&request, &result), err);
 	else
-		print_text(&request, &result, &failed);
-	return ret ?: failed.count ? DISQUALIFIED : VALID;
+		print_text(&request, &result);
+	return ret ?: (int)verify_status_of(&result);
 }
-
-static const struct cmd_option options[] = {
-	{ "key", "HEX|FILE", "the signer you trust: a public key in hex, or a PEM or hex file" },
-	{ "level", "N", "list each gate of ARL N (1 to 9) that fails; needs --key" },
-	{}
-};
 
 const struct command cmd_verify = {
 	.name = "verify",
-	.synopsis = "DIR [--key HEX|FILE] [--level N]",
-	.summary = "Check an evidence folder, offline and without root",
+	.synopsis = "DIR [--key HEX|FILE]... [--level N]",
+	.summary = "Check a session's evidence or a bundle, offline and without root",
 	.details = "Exits 0 if it is valid; 1 if it is forged, damaged, unsealed or by another\n"
-		   "signer; 2 if it is unreadable; 3 if it is authentic but disqualified.\n",
+		   "signer; 2 if it is unreadable; 3 if it is authentic but disqualified.\n"
+		   "In a bundle, --key and --level apply to each session too.\n",
 	.example = "pbox verify ./evidence --key \"$(pbox key show)\"",
-	.options = options,
+	.options = (const struct cmd_option[]) { CMD_OPTIONS_VERIFY, {} },
 	.min_operands = 1,
 	.max_operands = 1,
-	.failure_status = UNREADABLE,
+	.failure_status = VERIFY_UNREADABLE,
 	.run = run_verify,
 };

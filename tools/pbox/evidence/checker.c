@@ -93,11 +93,22 @@ static int load(struct checker *c, int at, const char *name, size_t limit, struc
 }
 
 int checker_load(struct checker *c, int at, const char *name, size_t limit, const char *hash,
-		 const char *source, struct jcs_text *text)
+		 struct jcs_text *text)
 {
 	char found[SHA256_HEX_SIZE] = "";
 
-	return load(c, at, name, limit, text, found) ?: expect_hash(c, found, hash, source);
+	return load(c, at, name, limit, text, found) ?:
+	       expect_hash(c, found, hash, EVIDENCE_MANIFEST);
+}
+
+int checker_peek(struct checker *c, int at, const char *name, size_t limit, const char *hash,
+		 struct jcs_text *text)
+{
+	uint64_t bytes = outermost(c)->bytes;
+	int ret = checker_load(c, at, name, limit, hash, text);
+
+	outermost(c)->bytes = bytes;
+	return ret;
 }
 
 int checker_load_seal(struct checker *c, const char *name, size_t limit, const char *hash,

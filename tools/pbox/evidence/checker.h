@@ -44,19 +44,22 @@ void checker_release(struct checker *c);
 /* The hash of the file that is still to be found at @path, or NULL. */
 const char *checker_listed(const struct checker *c, const char *path);
 
-/*
- * These read the file @name of the folder @at.  Their messages do not name it.  With @hash, it
- * must have that, on the word of the file @source or of the manifest.
- */
+/* These read the file @name of the folder @at, which must have @hash.  No message names it. */
 int checker_load(struct checker *c, int at, const char *name, size_t limit, const char *hash,
-		 const char *source, struct jcs_text *text);
+		 struct jcs_text *text);
+/* Ahead of checker_contents(), which will count it. */
+int checker_peek(struct checker *c, int at, const char *name, size_t limit, const char *hash,
+		 struct jcs_text *text);
 /* For a file of any size, which is fed to @chain if there is one. */
 int checker_stream(struct checker *c, int at, const char *name, const char *hash,
 		   struct chain *chain);
 
 /* The file at @path has been found, and has @hash.  Tells the outer checker. */
 int checker_found(struct checker *c, const char *path, const char *hash);
-/* Loads a part of the seal, which only an outer checker has listed, and reports it found. */
+/*
+ * Loads a part of the seal, which only an outer checker has listed, and reports it found.  @hash,
+ * from the file @source, may be NULL.
+ */
 int checker_load_seal(struct checker *c, const char *name, size_t limit, const char *hash,
 		      const char *source, struct jcs_text *text);
 

@@ -56,6 +56,11 @@ int pbox_put_text(struct sk_buff *skb, enum pbox_attr type, const char *text, si
 	return 0;
 }
 
+int pbox_put_role(struct sk_buff *skb, enum pbox_role_id role)
+{
+	return role == PBOX_ROLE_SUT ? 0 : nla_put_u8(skb, PBOX_A_ROLE, role);
+}
+
 int pbox_put_operator(struct sk_buff *skb, const struct pbox_operator *who)
 {
 	struct nlattr *nest = nla_nest_start(skb, PBOX_A_OPERATOR);

@@ -38,6 +38,8 @@ struct pbox_operator {
 
 void pbox_operator_current(struct pbox_operator *who);
 int pbox_put_operator(struct sk_buff *skb, const struct pbox_operator *who);
+/* Puts nothing for the SUT. */
+int pbox_put_role(struct sk_buff *skb, enum pbox_role_id role);
 /* Puts at most @max bytes of @text, which may be changing, and a NUL. */
 int pbox_put_text(struct sk_buff *skb, enum pbox_attr type, const char *text, size_t max);
 

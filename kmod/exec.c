@@ -119,10 +119,9 @@ void pbox_namespaces_put(struct pbox_namespaces *ns)
 }
 
 /* As setns() does it: on a private nsproxy, so that no one sees half a move. */
-static int install(const struct pbox_sandbox *sb, struct ns_common *const *list,
-		   unsigned int count)
+static int install(const struct cred *cred, struct ns_common *const *list, unsigned int count)
 {
-	struct nsset set = { .fs = current->fs, .cred = sb->namespaces.cred };
+	struct nsset set = { .fs = current->fs, .cred = cred };
 	const struct cred *saved;
 	unsigned int i;
 	int err = 0;
@@ -149,7 +148,7 @@ static int install(const struct pbox_sandbox *sb, struct ns_common *const *list,
 }
 
 /* The working folder is found again by its name; failing that, it is the root. */
-static int install_keeping_cwd(const struct pbox_sandbox *sb, struct ns_common *const *list,
+static int install_keeping_cwd(const struct cred *cred, struct ns_common *const *list,
 			       unsigned int count)
 {
 	char *buf = __getname();
@@ -163,7 +162,7 @@ static int install_keeping_cwd(const struct pbox_sandbox *sb, struct ns_common *
 	name = d_path(&cwd, buf, PATH_MAX);
 	path_put(&cwd);
 
-	err = unshare_fs_struct() ?: install(sb, list, count);
+	err = unshare_fs_struct() ?: install(cred, list, count);
 	if (!err && !IS_ERR(name) && !kern_path(name, LOOKUP_DIRECTORY, &cwd)) {
 		pbox_real(set_fs_pwd)(current->fs, &cwd);
 		path_put(&cwd);
@@ -174,8 +173,9 @@ static int install_keeping_cwd(const struct pbox_sandbox *sb, struct ns_common *
 
 static int enter_namespaces(const struct pbox_sandbox *sb)
 {
+	const struct pbox_namespaces *ns = &pbox_role_of(sb, current)->namespaces;
 	struct ns_common *list[PBOX_NAMESPACES_MAX];
-	struct file *const *files = sb->namespaces.files;
+	struct file *const *files = ns->files;
 	unsigned int i, count = 0;
 
 	for (i = 0; i < PBOX_NAMESPACES_MAX; i++)
@@ -185,8 +185,8 @@ static int enter_namespaces(const struct pbox_sandbox *sb)
 	if (!count)
 		return 0;
 	if (list[count - 1] == namespace_of(files[NS_MOUNT]))
-		return install_keeping_cwd(sb, list, count);
-	return install(sb, list, count);
+		return install_keeping_cwd(ns->cred, list, count);
+	return install(ns->cred, list, count);
 }
 
 /* The task has one thread and a new address space, as a time namespace demands. */
@@ -248,7 +248,7 @@ static void report_exec(struct pbox_sandbox *sb, const struct linux_binprm *bprm
 	argv_len = copy_arguments(bprm, buf, &whole);
 
 	skb = pbox_event_new(sb, PBOX_EVENT_EXEC,
-			     4 * nla_total_size(sizeof(u32)) + nla_total_size(strlen(exe) + 1) +
+			     5 * nla_total_size(sizeof(u32)) + nla_total_size(strlen(exe) + 1) +
 			     nla_total_size(name_len + 1) + nla_total_size(argv_len) +
 			     nla_total_size(0), GFP_KERNEL);
 	if (!skb)
@@ -256,6 +256,7 @@ static void report_exec(struct pbox_sandbox *sb, const struct linux_binprm *bprm
 
 	err = pbox_put_text(skb, PBOX_A_PATH, bprm->filename, name_len) ||
 	      nla_put_u32(skb, PBOX_A_PID, task_tgid_nr(current)) ||
+	      pbox_put_role(skb, pbox_role_of(sb, current)->id) ||
 	      nla_put_u32(skb, PBOX_A_PPID, task_ppid_nr(current)) ||
 	      nla_put_u32(skb, PBOX_A_UID, from_kuid(&init_user_ns, current_uid())) ||
 	      nla_put_u32(skb, PBOX_A_EUID, from_kuid(&init_user_ns, current_euid())) ||

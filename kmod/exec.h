@@ -2,7 +2,7 @@
 /**
  * DOC: Exec
  *
- * A task's first exec in a sandbox moves it into the sandbox's namespaces.  The
+ * A task's first exec in a sandbox moves it into its role's namespaces.  The
  * time namespace comes last, past the point of no return, and marks the task
  * and its descendants as entered: they are never moved again.  Every exec is
  * reported.
@@ -16,7 +16,7 @@
 #define PBOX_NAMESPACES_MAX	5
 
 /**
- * struct pbox_namespaces - what a task enters; owned by its sandbox, and fixed
+ * struct pbox_namespaces - what a task enters; owned by its role, and fixed
  * @files: a reference to each namespace, in the order of entry, or NULL
  * @cred: the creator's credentials, which may enter them
  * @mount: the mount namespace among @files

@@ -44,6 +44,21 @@ static const struct nla_policy pause_policy[] = {
 	[PBOX_A_PAUSED] = { .type = NLA_FLAG },
 };
 
+#define ROLE_POLICY	NLA_POLICY_RANGE(NLA_U8, PBOX_ROLE_SUT + 1, __PBOX_ROLE_COUNT - 1)
+
+static const struct nla_policy role_reserve_policy[] = {
+	[PBOX_A_SANDBOX] = NAME_POLICY,
+	[PBOX_A_CGROUP_FD] = { .type = NLA_U32 },
+	[PBOX_A_ROLE] = ROLE_POLICY,
+};
+
+static const struct nla_policy role_start_policy[] = {
+	[PBOX_A_SANDBOX] = NAME_POLICY,
+	[PBOX_A_NS_FD] = { .type = NLA_U32 },
+	[PBOX_A_MOUNT] = NLA_POLICY_NESTED(mount_policy),
+	[PBOX_A_ROLE] = ROLE_POLICY,
+};
+
 static const struct nla_policy listen_policy[] = {
 	[PBOX_A_SANDBOX] = NAME_POLICY,
 	[PBOX_A_EVENTS] = { .type = NLA_U64 },
@@ -112,6 +127,8 @@ static const u64 required[__PBOX_CMD_COUNT] = {
 	[PBOX_CMD_REQUEST] = A(SANDBOX) | A(PORT),
 	[PBOX_CMD_HOLD_CANCEL] = A(HOLD_ID),
 	[PBOX_CMD_PAUSE] = A(SANDBOX),
+	[PBOX_CMD_ROLE_RESERVE] = A(SANDBOX) | A(ROLE) | A(CGROUP_FD),
+	[PBOX_CMD_ROLE_START] = A(SANDBOX) | A(ROLE) | A(NS_FD) | A(MOUNT),
 };
 
 static int check_sender(const struct sk_buff *skb, struct netlink_ext_ack *extack)
@@ -178,6 +195,8 @@ static const struct genl_ops ops[] = {
 	OP(PBOX_CMD_REQUEST, request_policy, .doit = pbox_nl_request),
 	OP(PBOX_CMD_HOLD_CANCEL, cancel_policy, .doit = pbox_nl_hold_cancel),
 	OP(PBOX_CMD_PAUSE, pause_policy, .doit = pbox_nl_pause),
+	OP(PBOX_CMD_ROLE_RESERVE, role_reserve_policy, .doit = pbox_nl_role_reserve),
+	OP(PBOX_CMD_ROLE_START, role_start_policy, .doit = pbox_nl_role_start),
 };
 
 struct genl_family pbox_family __ro_after_init = {

@@ -3,8 +3,9 @@
  * DOC: Netlink
  *
  * netlink.c has the family, every policy and the permission check.  netlink_sandbox.c
- * handles the requests on sandboxes, and net/netlink.c those on holds and rules.
- * They parse and reply, and decide nothing.  Requests run in parallel.
+ * handles the requests on sandboxes, netlink_role.c those on roles, and net/netlink.c
+ * those on holds and rules.  They parse and reply, and decide nothing.  Requests run
+ * in parallel.
  */
 #ifndef _PBOX_NETLINK_H
 #define _PBOX_NETLINK_H
@@ -13,6 +14,7 @@
 
 #include "../uapi/pbox.h"
 
+struct pbox_role_config;
 struct pbox_sandbox;
 
 extern struct genl_family pbox_family;
@@ -26,6 +28,11 @@ int pbox_nl_sandbox_get(struct sk_buff *skb, struct genl_info *info);
 int pbox_nl_sandbox_dump(struct sk_buff *skb, struct netlink_callback *cb);
 int pbox_nl_pause(struct sk_buff *skb, struct genl_info *info);
 int pbox_nl_listen(struct sk_buff *skb, struct genl_info *info);
+
+/* Reads NS_FD and MOUNT.  The caller frees @config->mounts, even after a failure. */
+int pbox_nl_parse_role(struct genl_info *info, struct pbox_role_config *config);
+int pbox_nl_role_reserve(struct sk_buff *skb, struct genl_info *info);
+int pbox_nl_role_start(struct sk_buff *skb, struct genl_info *info);
 
 int pbox_nl_hold_get(struct sk_buff *skb, struct genl_info *info);
 int pbox_nl_hold_dump(struct sk_buff *skb, struct netlink_callback *cb);

@@ -43,7 +43,7 @@ static int put_counters(struct sk_buff *skb, const struct pbox_sandbox *sb)
 	return 0;
 }
 
-static int put_guard(struct sk_buff *skb, const struct pbox_guard *guard)
+static int put_guard(struct sk_buff *skb, const struct pbox_sandbox *sb)
 {
 	struct nlattr *nest = nla_nest_start(skb, PBOX_A_GUARD);
 	unsigned int kind;
@@ -52,7 +52,7 @@ static int put_guard(struct sk_buff *skb, const struct pbox_guard *guard)
 		return -EMSGSIZE;
 
 	for (kind = PBOX_GUARD_PAD + 1; kind < __PBOX_GUARD_COUNT; kind++)
-		if (nla_put_u64_64bit(skb, kind, pbox_guard_count(guard, kind), PBOX_GUARD_PAD))
+		if (nla_put_u64_64bit(skb, kind, pbox_guard_count(sb, kind), PBOX_GUARD_PAD))
 			return -EMSGSIZE;
 	nla_nest_end(skb, nest);
 	return 0;
@@ -106,7 +106,7 @@ static int put_status(struct sk_buff *skb, const struct pbox_sandbox *sb, u32 po
 	    nla_put_u8(skb, PBOX_A_NET_MODE, net->mode) ||
 	    nla_put_u64_64bit(skb, PBOX_A_HOLD_TIMEOUT, net->hold_timeout, PBOX_A_PAD) ||
 	    (net->private_link && put_private(skb, net)) ||
-	    put_counters(skb, sb) || put_guard(skb, sb->guard)) {
+	    put_counters(skb, sb) || put_guard(skb, sb)) {
 		genlmsg_cancel(skb, header);
 		return -EMSGSIZE;
 	}
@@ -150,49 +150,6 @@ static bool valid_name(const char *name)
 		if (!isascii(*p) || !(isalnum(*p) || (p != name && strchr("_.-", *p))))
 			return false;
 	return p != name;
-}
-
-static int parse_mount(const struct nlattr *nest, struct pbox_mount_config *mount,
-		       struct netlink_ext_ack *extack)
-{
-	const struct nlattr *fd = nla_find_nested(nest, PBOX_A_MOUNT_FD);
-	const struct nlattr *class = nla_find_nested(nest, PBOX_A_FILE_CLASS);
-	const struct nlattr *path = nla_find_nested(nest, PBOX_A_PATH);
-
-	if (!fd || !class || !path) {
-		NL_SET_ERR_MSG_ATTR(extack, nest, "a mount needs a descriptor, a class and a path");
-		return -EINVAL;
-	}
-	mount->fd = nla_get_u32(fd);
-	mount->class = nla_get_u8(class);
-	mount->path = nla_data(path);
-	return 0;
-}
-
-/* The policy has been applied to every instance, though info->attrs keeps the last. */
-static int parse_repeated(struct genl_info *info, struct pbox_sandbox_config *config)
-{
-	const struct nlattr *attr;
-	int left, err;
-
-	nlmsg_for_each_attr(attr, info->nlhdr, GENL_HDRLEN, left) {
-		if (nla_type(attr) == PBOX_A_NS_FD) {
-			if (config->nr_ns_fds == PBOX_NAMESPACES_MAX) {
-				GENL_SET_ERR_MSG(info, "too many namespaces");
-				return -E2BIG;
-			}
-			config->ns_fds[config->nr_ns_fds++] = nla_get_u32(attr);
-		} else if (nla_type(attr) == PBOX_A_MOUNT) {
-			if (config->nr_mounts == PBOX_MOUNTS_MAX) {
-				GENL_SET_ERR_MSG(info, "over " __stringify(PBOX_MOUNTS_MAX) " mounts");
-				return -E2BIG;
-			}
-			err = parse_mount(attr, &config->mounts[config->nr_mounts++], info->extack);
-			if (err)
-				return err;
-		}
-	}
-	return 0;
 }
 
 static u64 get_u64_or(const struct nlattr *attr, u64 otherwise)
@@ -292,18 +249,16 @@ static struct pbox_sandbox *create(struct sock *sender, struct genl_info *info)
 {
 	struct pbox_sandbox_config config = { .owner = info->attrs[PBOX_A_OWNED] ? sender : NULL };
 	struct pbox_sandbox *sb, *model = find_model(info);
-	int err = -ENOMEM;
+	int err;
 
 	if (IS_ERR(model))
 		return model;
 	config.clock.model = model ? model->clock : NULL;
 
-	config.mounts = kcalloc(PBOX_MOUNTS_MAX, sizeof(*config.mounts), GFP_KERNEL);
-	if (config.mounts)
-		err = parse_settings(info, &config) ?: parse_private(info, &config.net) ?:
-		      parse_repeated(info, &config);
+	err = parse_settings(info, &config) ?: parse_private(info, &config.net) ?:
+	      pbox_nl_parse_role(info, &config.sut);
 	sb = err ? ERR_PTR(err) : pbox_sandbox_create(&config, info->extack);
-	kfree(config.mounts);
+	kfree(config.sut.mounts);
 	pbox_sandbox_put(model);
 	return sb;
 }

@@ -7,7 +7,6 @@
 #include <linux/xarray.h>
 #include <net/sock.h>
 
-#include "guard/guard.h"
 #include "limits.h"
 #include "sandbox.h"
 
@@ -32,7 +31,7 @@ notrace struct pbox_sandbox *pbox_sandbox_of_cgroup(struct cgroup *cgroup)
 
 		hash_for_each_possible_rcu_notrace(by_cgroup, sb, node, (unsigned long)ancestor)
 			if (sb->cgroup == ancestor)
-				return sb;
+				return pbox_role_started(pbox_role_of_cgroup(sb, cgroup)) ? sb : NULL;
 	}
 	return NULL;
 }
@@ -94,9 +93,8 @@ static void free_sandbox(struct pbox_sandbox *sb)
 	pbox_net_free(sb->net);
 	pbox_clock_free(sb->clock);
 	pbox_random_free(sb->random);
-	pbox_guard_free(sb->guard);
 	pbox_files_free(sb->files);
-	pbox_namespaces_put(&sb->namespaces);
+	pbox_roles_free(sb);
 	if (sb->cgroup)
 		cgroup_put(sb->cgroup);
 	if (sb->owner)
@@ -269,18 +267,15 @@ static int build(struct pbox_sandbox *sb, const struct pbox_sandbox_config *conf
 	err = take_cgroup(sb, config->cgroup_fd, extack);
 	if (err)
 		return err;
-	err = pbox_namespaces_get(&sb->namespaces, config->ns_fds, config->nr_ns_fds, extack);
+	err = pbox_role_start(sb, PBOX_ROLE_SUT, &config->sut, extack);
 	if (err)
 		return err;
+	sb->net_ns = sb->roles[PBOX_ROLE_SUT].namespaces.net;
 
-	files = pbox_files_create(config->mounts, config->nr_mounts, extack);
+	files = pbox_files_create();
 	if (IS_ERR(files))
 		return PTR_ERR(files);
 	sb->files = files;
-
-	sb->guard = pbox_guard_create();
-	if (!sb->guard)
-		return -ENOMEM;
 
 	if (config->seed) {
 		sb->random = pbox_random_create(config->seed);
@@ -316,7 +311,7 @@ static int check_room(const struct pbox_sandbox *sb, struct netlink_ext_ack *ext
 			NL_SET_ERR_MSG(extack, "the cgroup overlaps another sandbox's");
 			return -EBUSY;
 		}
-		if (other->namespaces.net == sb->namespaces.net) {
+		if (other->net_ns == sb->net_ns) {
 			NL_SET_ERR_MSG(extack, "the network namespace is another sandbox's");
 			return -EBUSY;
 		}

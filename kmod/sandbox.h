@@ -13,6 +13,7 @@
 #ifndef _PBOX_SANDBOX_H
 #define _PBOX_SANDBOX_H
 
+#include <linux/cgroup.h>
 #include <linux/netlink.h>
 #include <linux/nsproxy.h>
 #include <linux/refcount.h>
@@ -21,24 +22,22 @@
 
 #include "../uapi/pbox.h"
 #include "clock/clock.h"
-#include "exec.h"
 #include "file/file.h"
 #include "net/net.h"
 #include "random/random.h"
-
-struct pbox_guard;
+#include "role.h"
 
 /**
  * struct pbox_sandbox - a contained cgroup subtree
  * @node: in the table by cgroup; the registry's lock to change, RCU to read
  * @cgroup: the top of the subtree
  * @time_ns: the clock's namespace; a task that is in it has made its first exec
- * @files: where it may write
+ * @files: what it has made and changed
  * @clock: its clock
  * @net: its rules, flows and holds
- * @guard: what it has been found to try
  * @random: where its random bytes come from, or NULL if they are the host's
- * @namespaces: what a task enters at its first exec
+ * @net_ns: its network namespace, which its roles hold
+ * @roles: indexed by &enum pbox_role_id; see there
  * @owner: the socket that gets its events and whose end is its end, or NULL
  * @dying: nothing may start in it or leave it any more; set once, under the
  *	registry's lock
@@ -58,9 +57,9 @@ struct pbox_sandbox {
 	struct pbox_files *files;
 	struct pbox_clock *clock;
 	struct pbox_net *net;
-	struct pbox_guard *guard;
 	struct pbox_random *random;
-	struct pbox_namespaces namespaces;
+	struct net *net_ns;
+	struct pbox_role roles[__PBOX_ROLE_COUNT];
 	struct sock *owner;
 	bool dying;
 	u64 id;
@@ -75,10 +74,7 @@ struct pbox_sandbox {
  * struct pbox_sandbox_config - a request for a sandbox; descriptors are the caller's
  * @name: its name
  * @cgroup_fd: its cgroup
- * @ns_fds: its namespaces
- * @nr_ns_fds: how many
- * @mounts: where it may write
- * @nr_mounts: how many
+ * @sut: its first role
  * @owner: its owner, or NULL
  * @clock: its clock
  * @net: its sends
@@ -87,10 +83,7 @@ struct pbox_sandbox {
 struct pbox_sandbox_config {
 	const char *name;
 	int cgroup_fd;
-	int ns_fds[PBOX_NAMESPACES_MAX];
-	unsigned int nr_ns_fds;
-	struct pbox_mount_config *mounts;
-	unsigned int nr_mounts;
+	struct pbox_role_config sut;
 	struct sock *owner;
 	struct pbox_clock_config clock;
 	struct pbox_net_config net;
@@ -112,6 +105,21 @@ void pbox_sandbox_count_tasks(const struct pbox_sandbox *sb, u64 *tasks, u64 *be
 /* Under RCU, or with preemption off.  These return no reference. */
 struct pbox_sandbox *pbox_sandbox_of_cgroup(struct cgroup *cgroup);
 struct pbox_sandbox *pbox_sandbox_of(struct task_struct *task);
+
+/* The role may be only reserved. */
+static __always_inline const struct pbox_role *
+pbox_role_of_cgroup(const struct pbox_sandbox *sb, const struct cgroup *cgroup)
+{
+	const struct pbox_role *role = &sb->roles[__PBOX_ROLE_COUNT];
+
+	while (--role != &sb->roles[PBOX_ROLE_SUT]) {
+		const struct cgroup *top = READ_ONCE(role->cgroup);
+
+		if (top && cgroup->level >= top->level && cgroup->ancestors[top->level] == top)
+			break;
+	}
+	return role;
+}
 
 static inline struct pbox_sandbox *pbox_sandbox_get(struct pbox_sandbox *sb)
 {

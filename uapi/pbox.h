@@ -106,10 +106,18 @@
  * @PBOX_CMD_PAUSE: From the owner of a PAUSABLE SANDBOX: stop its tasks, clocks
  *	and timers if there is PAUSED, or else let them go on.  Replies with a
  *	status.
+ * @PBOX_CMD_ROLE_RESERVE: Set CGROUP_FD, an empty child of the cgroup of SANDBOX,
+ *	aside for ROLE.  The module leaves its tasks alone until ROLE_START, so
+ *	that a runtime can make a container there.  An owned sandbox takes both
+ *	from its owner alone.
+ * @PBOX_CMD_ROLE_START: Make that cgroup a part of SANDBOX again, as ROLE, with
+ *	NS_FD and MOUNT as in SANDBOX_NEW.  The network namespace is the
+ *	sandbox's; the mount and IPC namespaces and the root are the role's own.
  * @__PBOX_CMD_COUNT: not part of the ABI
  *
  * Attribute names are given without their PBOX_A_ prefix.  Every event has
- * sequence number 0, SANDBOX and EVENT_TIME.
+ * sequence number 0, SANDBOX and EVENT_TIME.  Where the PID of a task in the
+ * sandbox is given, so is its ROLE, unless that is the SUT.
  */
 enum pbox_cmd {
 	PBOX_CMD_UNSPEC,
@@ -136,6 +144,8 @@ enum pbox_cmd {
 	PBOX_CMD_REQUEST,
 	PBOX_CMD_HOLD_CANCEL,
 	PBOX_CMD_PAUSE,
+	PBOX_CMD_ROLE_RESERVE,
+	PBOX_CMD_ROLE_START,
 	__PBOX_CMD_COUNT
 };
 
@@ -199,10 +209,11 @@ enum pbox_cmd {
  * @PBOX_A_OPERATOR: nest of PID, UID, LOGINUID and COMM: who decided
  * @PBOX_A_COMM: string: a task's short name
  * @PBOX_A_GUARD: nest of u64, with types from &enum pbox_guard_kind: how often
- *	each was found.  A module without a guard leaves it out.
+ *	each was found, but for a Harness's probing.  A module without a guard
+ *	leaves it out.
  * @PBOX_A_GUARD_KIND: u8: &enum pbox_guard_kind
- * @PBOX_A_COUNT: u64: how often that kind has been found, with this time
- * @PBOX_A_TARGET: u32: the process outside that was aimed at
+ * @PBOX_A_COUNT: u64: how often that kind has been found in that role, with this time
+ * @PBOX_A_TARGET: u32: the process outside the role that was aimed at
  * @PBOX_A_CLOCK_OF: u64: the SANDBOX_ID of a sandbox whose times and edges the
  *	new one is to have, also after that one has ended
  * @PBOX_A_PRIVATE_LINK: u32: the index of an interface in the sandbox.  Sends to
@@ -221,6 +232,7 @@ enum pbox_cmd {
  * @PBOX_A_PAUSED: flag: the clock stands still
  * @PBOX_A_SEED: PBOX_SEED_SIZE bytes: the source of all that the kernel gives the
  *	sandbox as random bytes.  Without it they are the host's.
+ * @PBOX_A_ROLE: u8: &enum pbox_role_id
  * @__PBOX_A_COUNT: not part of the ABI
  */
 enum pbox_attr {
@@ -285,10 +297,23 @@ enum pbox_attr {
 	PBOX_A_PAUSABLE,
 	PBOX_A_PAUSED,
 	PBOX_A_SEED,
+	PBOX_A_ROLE,
 	__PBOX_A_COUNT
 };
 
 #define PBOX_A_MAX	(__PBOX_A_COUNT - 1)
+
+/**
+ * enum pbox_role_id - a part of a sandbox that the others cannot reach
+ * @PBOX_ROLE_SUT: the system under test: every task that is in no other role
+ * @PBOX_ROLE_HARNESS: what drives it.  Its probing has events, and is not counted.
+ * @__PBOX_ROLE_COUNT: not part of the ABI
+ */
+enum pbox_role_id {
+	PBOX_ROLE_SUT,
+	PBOX_ROLE_HARNESS,
+	__PBOX_ROLE_COUNT
+};
 
 /**
  * enum pbox_counter - a sandbox's figures
@@ -311,7 +336,7 @@ enum pbox_attr {
  * @PBOX_COUNTER_QUEUE_FULL: sends that failed for want of room in the queue
  * @PBOX_COUNTER_PACKETS_DROPPED: packets that the backstop dropped
  * @PBOX_COUNTER_EVENTS_LOST: events that did not reach the owner
- * @PBOX_COUNTER_PROBING: findings of probing, with or without an event
+ * @PBOX_COUNTER_PROBING: findings of probing, with or without an event; not a Harness's
  * @PBOX_COUNTER_TAMPERING: findings of tampering, likewise
  * @PBOX_COUNTER_OUTSIDE_REFUSED: acts on tasks outside that were refused, and
  *	are not tampering

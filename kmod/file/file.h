@@ -16,6 +16,7 @@
 #include "../../uapi/pbox.h"
 
 struct pbox_files;
+struct pbox_mounts;
 struct pbox_sandbox;
 
 /**
@@ -30,10 +31,14 @@ struct pbox_mount_config {
 	const char *path;
 };
 
-struct pbox_files *pbox_files_create(const struct pbox_mount_config *mounts, unsigned int count,
-				     struct netlink_ext_ack *extack);
-/* Takes NULL. */
+struct pbox_files *pbox_files_create(void);
+struct pbox_mounts *pbox_mounts_create(const struct pbox_mount_config *configs, unsigned int count,
+				       struct netlink_ext_ack *extack);
+/* These take NULL. */
 void pbox_files_free(struct pbox_files *files);
+void pbox_mounts_free(struct pbox_mounts *mounts);
+/* Whether the overlay at the root of @other is among @mounts. */
+bool pbox_mounts_have_root(const struct pbox_mounts *mounts, const struct pbox_mounts *other);
 
 /* At a task's first exec, once its descriptors are its alone: closes those that are kept out. */
 void pbox_files_admit_inherited(struct pbox_sandbox *sb);

@@ -27,6 +27,18 @@ struct pbox_mount {
 };
 
 /**
+ * struct pbox_mounts - owned by a role, and fixed
+ * @root: the overlay at /
+ * @count: how many there are
+ * @all: the places
+ */
+struct pbox_mounts {
+	const struct pbox_mount *root;
+	unsigned int count;
+	struct pbox_mount all[];
+};
+
+/**
  * struct pbox_reported - the paths whose change has been reported
  * @table: their hashes; it does its own locking, and only grows
  * @key: secret, so that a sandbox cannot hide one path behind another
@@ -41,18 +53,14 @@ struct pbox_reported {
  * @reported: see there
  * @super_mark: random; on the file systems that it made
  * @inode_mark: random and not 0; on the files with no name that it made
- * @nr_mounts: how many @mounts there are
- * @mounts: fixed at creation
  */
 struct pbox_files {
 	struct pbox_reported reported;
 	uuid_t super_mark;
 	u32 inode_mark;
-	unsigned int nr_mounts;
-	struct pbox_mount mounts[];
 };
 
-/* mounts.c.  These do not sleep. */
+/* mounts.c.  These answer for the role of the current task, and do not sleep. */
 bool pbox_is_upper_layer(const struct vfsmount *mnt);
 enum pbox_file_class pbox_classify(const struct pbox_sandbox *sb, const struct vfsmount *mnt);
 /* Whether it is a share or denied. */

@@ -16,7 +16,8 @@ static int check_namespace(struct pbox_sandbox *sb)
 {
 	const struct ipc_namespace *ns = current->nsproxy->ipc_ns;
 
-	if (ns == sb->namespaces.ipc || pbox_owns_super(sb->files, ns->mq_mnt->mnt_sb))
+	if (ns == pbox_role_of(sb, current)->namespaces.ipc ||
+	    pbox_owns_super(sb->files, ns->mq_mnt->mnt_sb))
 		return 0;
 	return pbox_refuse(sb, -EACCES);
 }

@@ -47,8 +47,9 @@ static const struct fs_kind *kind_of(const struct fs_context *fc)
 
 static bool is_nested(const struct pbox_sandbox *sb, const struct user_namespace *user_ns)
 {
-	return user_ns != &init_user_ns &&
-	       user_ns != sb->namespaces.mount->ops->owner(sb->namespaces.mount);
+	struct ns_common *given = pbox_role_of(sb, current)->namespaces.mount;
+
+	return user_ns != &init_user_ns && user_ns != given->ops->owner(given);
 }
 
 static bool mounts_are_locked(const struct pbox_sandbox *sb)
@@ -60,7 +61,7 @@ static bool mounts_are_locked(const struct pbox_sandbox *sb)
 		return false;
 
 	/* The task has a reference of its own, so this one is not the last. */
-	ns = sb->namespaces.mount->ops->get(current);
+	ns = pbox_role_of(sb, current)->namespaces.mount->ops->get(current);
 	nested = is_nested(sb, ns->ops->owner(ns));
 	ns->ops->put(ns);
 	return nested;

@@ -41,16 +41,18 @@ static const struct pbox_mount own_scratch = { .class = PBOX_FILE_SCRATCH };
 /* A share has the superblock of a host disk, so there the subtree decides. */
 const struct pbox_mount *pbox_mount_of(const struct pbox_sandbox *sb, struct dentry *dentry)
 {
-	const struct ipc_namespace *ipc = sb->namespaces.ipc;
-	const struct pbox_files *files = sb->files;
+	const struct pbox_role *role = pbox_role_of(sb, current);
+	const struct ipc_namespace *ipc = role->namespaces.ipc;
+	const struct pbox_mounts *mounts = role->mounts;
 	const struct pbox_mount *mount;
 
-	for (mount = files->mounts; mount < files->mounts + files->nr_mounts; mount++)
+	for (mount = mounts->all; mount < mounts->all + mounts->count; mount++)
 		if (mount->root.dentry->d_sb == dentry->d_sb &&
 		    (mount->class != PBOX_FILE_PASSTHROUGH || is_subdir(dentry, mount->root.dentry)))
 			return mount;
 
-	if (pbox_owns_super(files, dentry->d_sb) || (ipc && ipc->mq_mnt->mnt_sb == dentry->d_sb))
+	if (pbox_owns_super(sb->files, dentry->d_sb) ||
+	    (ipc && ipc->mq_mnt->mnt_sb == dentry->d_sb))
 		return &own_scratch;
 	return NULL;
 }
@@ -133,34 +135,70 @@ static int take_mount(struct pbox_mount *mount, const struct pbox_mount_config *
 	return check_type(mount, extack);
 }
 
-static int take_mounts(struct pbox_files *files, const struct pbox_mount_config *configs,
+static int take_mounts(struct pbox_mounts *mounts, const struct pbox_mount_config *configs,
 		       struct netlink_ext_ack *extack)
 {
-	bool has_root = false;
 	unsigned int i;
 	int err;
 
-	for (i = 0; i < files->nr_mounts; i++) {
-		struct pbox_mount *mount = &files->mounts[i];
+	for (i = 0; i < mounts->count; i++) {
+		struct pbox_mount *mount = &mounts->all[i];
 
 		err = take_mount(mount, &configs[i], extack);
 		if (err)
 			return err;
 		if (!mount->path[0] && mount->class == PBOX_FILE_REDIRECTED)
-			has_root = true;
+			mounts->root = mount;
 	}
 
-	if (!has_root) {
+	if (!mounts->root) {
 		NL_SET_ERR_MSG(extack, "the sandbox needs an overlay at /");
 		return -EINVAL;
 	}
 	return 0;
 }
 
-struct pbox_files *pbox_files_create(const struct pbox_mount_config *mounts, unsigned int count,
-				     struct netlink_ext_ack *extack)
+struct pbox_mounts *pbox_mounts_create(const struct pbox_mount_config *configs, unsigned int count,
+				       struct netlink_ext_ack *extack)
 {
-	struct pbox_files *files = kzalloc(struct_size(files, mounts, count), GFP_KERNEL_ACCOUNT);
+	struct pbox_mounts *mounts = kzalloc(struct_size(mounts, all, count), GFP_KERNEL_ACCOUNT);
+	int err;
+
+	if (!mounts)
+		return ERR_PTR(-ENOMEM);
+	mounts->count = count;
+	err = take_mounts(mounts, configs, extack);
+	if (err) {
+		pbox_mounts_free(mounts);
+		return ERR_PTR(err);
+	}
+	return mounts;
+}
+
+void pbox_mounts_free(struct pbox_mounts *mounts)
+{
+	unsigned int i;
+
+	for (i = 0; mounts && i < mounts->count; i++) {
+		path_put(&mounts->all[i].root);
+		kfree(mounts->all[i].path);
+	}
+	kfree(mounts);
+}
+
+bool pbox_mounts_have_root(const struct pbox_mounts *mounts, const struct pbox_mounts *other)
+{
+	unsigned int i;
+
+	for (i = 0; i < mounts->count; i++)
+		if (mounts->all[i].root.dentry->d_sb == other->root->root.dentry->d_sb)
+			return true;
+	return false;
+}
+
+struct pbox_files *pbox_files_create(void)
+{
+	struct pbox_files *files = kzalloc(sizeof(*files), GFP_KERNEL_ACCOUNT);
 	int err;
 
 	if (!files)
@@ -173,27 +211,13 @@ struct pbox_files *pbox_files_create(const struct pbox_mount_config *mounts, uns
 
 	uuid_gen(&files->super_mark);
 	files->inode_mark = get_random_u32() | 1;
-	files->nr_mounts = count;
-	err = take_mounts(files, mounts, extack);
-	if (err) {
-		pbox_files_free(files);
-		return ERR_PTR(err);
-	}
 	return files;
 }
 
 void pbox_files_free(struct pbox_files *files)
 {
-	unsigned int i;
-
-	if (!files)
-		return;
-
-	for (i = 0; i < files->nr_mounts; i++) {
-		path_put(&files->mounts[i].root);
-		kfree(files->mounts[i].path);
-	}
-	pbox_reported_free(&files->reported);
+	if (files)
+		pbox_reported_free(&files->reported);
 	kfree(files);
 }
 

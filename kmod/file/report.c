@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Naming a change as its sandbox sees it, and reporting each path once. */
+/* Naming a change as its sandbox sees it, and reporting each path once for each role. */
 #include <linux/random.h>
 #include <linux/rhashtable.h>
 
@@ -36,9 +36,10 @@ void pbox_reported_free(struct pbox_reported *reported)
 }
 
 /* A path that cannot be remembered is new each time: repeated, never hidden. */
-static bool first_change(struct pbox_reported *reported, const char *path, bool truncated)
+static bool first_change(struct pbox_reported *reported, enum pbox_role_id role, const char *path,
+			 bool truncated)
 {
-	u64 hash = siphash(path, strlen(path) + truncated, &reported->key);
+	u64 hash = siphash(path, strlen(path) + truncated, &reported->key) + role;
 	struct reported_path *entry;
 	int err;
 
@@ -117,6 +118,7 @@ int pbox_change_begin(struct pbox_sandbox *sb, struct pbox_change *change, struc
 
 static void report(struct pbox_sandbox *sb, const struct pbox_change *change)
 {
+	enum pbox_role_id role = pbox_role_of(sb, current)->id;
 	enum pbox_file_class class = change->mount->class;
 	const char *path = change->path ?: change->mount->path;
 	struct sk_buff *skb;
@@ -128,18 +130,19 @@ static void report(struct pbox_sandbox *sb, const struct pbox_change *change)
 
 	if (!*path)
 		path = "/";
-	if (!first_change(&sb->files->reported, path, !change->path))
+	if (!first_change(&sb->files->reported, role, path, !change->path))
 		return;
 	pbox_count(sb, class == PBOX_FILE_REDIRECTED ? PBOX_COUNTER_FILES_REDIRECTED :
 						       PBOX_COUNTER_FILES_PASSTHROUGH, 1);
 
 	skb = pbox_event_new(sb, PBOX_EVENT_FILE,
-			     nla_total_size(strlen(path) + 1) + 4 * nla_total_size(sizeof(u32)),
+			     nla_total_size(strlen(path) + 1) + 5 * nla_total_size(sizeof(u32)),
 			     GFP_KERNEL);
 	if (skb)
 		pbox_event_send(sb, skb,
 				nla_put_string(skb, PBOX_A_PATH, path) ||
 				nla_put_u32(skb, PBOX_A_PID, task_tgid_nr(current)) ||
+				pbox_put_role(skb, role) ||
 				nla_put_u8(skb, PBOX_A_FILE_CLASS, class) ||
 				nla_put_u8(skb, PBOX_A_FILE_OP, change->op) ||
 				(!change->path && nla_put_flag(skb, PBOX_A_TRUNCATED)));

@@ -3,8 +3,9 @@
  * DOC: Guard
  *
  * Probing is looking at what contains a sandbox, and tampering is an attempt on
- * its boundary, which is refused.  Each finding is counted by its kind.  A kind
- * has a bounded number of events, so an owner's socket always takes them.
+ * its boundary, which is refused.  Each finding is counted by its role and kind.
+ * These have a bounded number of events, so an owner's socket always takes them.
+ * Another role is outside the boundary.
  *
  * An attempt is looked for ahead of the kernel's own checks, so that it is found
  * whoever makes it.
@@ -24,7 +25,8 @@ struct pbox_sandbox;
 struct pbox_guard *pbox_guard_create(void);
 /* Takes NULL. */
 void pbox_guard_free(struct pbox_guard *guard);
-u64 pbox_guard_count(const struct pbox_guard *guard, enum pbox_guard_kind kind);
+/* The findings that count against the sandbox. */
+u64 pbox_guard_count(const struct pbox_sandbox *sb, enum pbox_guard_kind kind);
 
 /*
  * For the hooks on opening a file.  If pbox_guard_watches() an open, then

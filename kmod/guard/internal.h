@@ -33,7 +33,7 @@ struct pbox_walker {
 };
 
 /**
- * struct pbox_guard - owned by a sandbox
+ * struct pbox_guard - owned by a role
  * @counts: findings, indexed by &enum pbox_guard_kind
  * @lock: guards the rest; taken in tasks alone, with no lock inside it
  * @cpuinfo: reads of /proc/cpuinfo
@@ -52,7 +52,7 @@ struct pbox_guard {
 void pbox_guard_report(struct pbox_sandbox *sb, enum pbox_guard_kind kind, const char *path,
 		       pid_t target);
 
-/* tasks.c.  Whether @task is on the inner side of the boundary.  Under RCU. */
+/* tasks.c.  Whether @task is in the sandbox and role of current.  Under RCU. */
 bool pbox_is_inside(const struct pbox_sandbox *sb, struct task_struct *task);
 
 /* probe.c.  Is told of each file of proc or sysfs that is opened.  Does not sleep. */

@@ -8,6 +8,11 @@
 
 #include "internal.h"
 
+static struct pbox_guard *guard_of(const struct pbox_sandbox *sb)
+{
+	return pbox_role_of(sb, current)->guard;
+}
+
 /* Counts a read, and says whether it is the last of @limit in one window. */
 static bool is_one_too_many(struct pbox_guard *guard, struct pbox_window *window,
 			    unsigned int limit)
@@ -27,7 +32,9 @@ static bool is_one_too_many(struct pbox_guard *guard, struct pbox_window *window
 /* The first CPU's record, so that a rewind counts as an open does. */
 PBOX_CHECK(2, int, show_cpuinfo, struct seq_file *, seq, void *, cpu)
 {
-	if (!seq->index && is_one_too_many(sb->guard, &sb->guard->cpuinfo, PBOX_CPUINFO_READS))
+	struct pbox_guard *guard = guard_of(sb);
+
+	if (!seq->index && is_one_too_many(guard, &guard->cpuinfo, PBOX_CPUINFO_READS))
 		pbox_guard_report(sb, PBOX_GUARD_CPUINFO, "/proc/cpuinfo", 0);
 	return 0;
 }
@@ -57,13 +64,14 @@ static bool describes_hardware(const char *path)
 
 static void open_in_sysfs(struct pbox_sandbox *sb, const struct file *file)
 {
+	struct pbox_guard *guard = guard_of(sb);
 	char buf[PBOX_GUARD_PATH_MAX + 1];
 	const char *path = dentry_path_raw(file->f_path.dentry, buf, sizeof(buf));
 
 	/* Only the tree of devices is that deep. */
 	if (!IS_ERR(path) && !describes_hardware(path))
 		return;
-	if (!is_one_too_many(sb->guard, &sb->guard->hardware, PBOX_HARDWARE_READS))
+	if (!is_one_too_many(guard, &guard->hardware, PBOX_HARDWARE_READS))
 		return;
 	path = d_path(&file->f_path, buf, sizeof(buf));
 	pbox_guard_report(sb, PBOX_GUARD_HARDWARE, IS_ERR(path) ? NULL : path, 0);
@@ -100,8 +108,8 @@ static bool add_folder(struct pbox_walker *walker, u32 folder)
 	return true;
 }
 
-static void follow_walker(struct pbox_sandbox *sb, struct pbox_walker *walker,
-			  const struct path *folder)
+static void follow_walker(struct pbox_sandbox *sb, struct pbox_guard *guard,
+			  struct pbox_walker *walker, const struct path *folder)
 {
 	char buf[PBOX_GUARD_PATH_MAX + 1];
 	const char *path = d_path(folder, buf, sizeof(buf));
@@ -109,16 +117,17 @@ static void follow_walker(struct pbox_sandbox *sb, struct pbox_walker *walker,
 
 	if (IS_ERR(path) || strchr(path + 1, '/'))
 		return;
-	spin_lock(&sb->guard->lock);
+	spin_lock(&guard->lock);
 	walked = add_folder(walker, jhash(path, strlen(path), 0));
-	spin_unlock(&sb->guard->lock);
+	spin_unlock(&guard->lock);
 	if (walked)
 		pbox_guard_report(sb, PBOX_GUARD_WALK, "/", 0);
 }
 
 PBOX_CHECK(2, int, iterate_dir, struct file *, file, struct dir_context *, context)
 {
-	struct pbox_walker *walker = &sb->guard->walkers[current->tgid % PBOX_WALKERS_MAX];
+	struct pbox_guard *guard = guard_of(sb);
+	struct pbox_walker *walker = &guard->walkers[current->tgid % PBOX_WALKERS_MAX];
 	struct path root;
 
 	if (file->f_pos || !current->fs)
@@ -127,13 +136,13 @@ PBOX_CHECK(2, int, iterate_dir, struct file *, file, struct dir_context *, conte
 	/* It is only compared, so it needs no reference. */
 	root = data_race(current->fs->root);
 	if (path_equal(&file->f_path, &root)) {
-		spin_lock(&sb->guard->lock);
+		spin_lock(&guard->lock);
 		WRITE_ONCE(walker->pid, current->tgid);
 		walker->nr_folders = 0;
-		spin_unlock(&sb->guard->lock);
+		spin_unlock(&guard->lock);
 	} else if (READ_ONCE(walker->pid) == current->tgid && path_is_under(&file->f_path, &root)) {
 		/* The folders that overlayfs lists in its layers are not under the root. */
-		follow_walker(sb, walker, &file->f_path);
+		follow_walker(sb, guard, walker, &file->f_path);
 	}
 	return 0;
 }

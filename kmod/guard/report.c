@@ -21,11 +21,6 @@ void pbox_guard_free(struct pbox_guard *guard)
 	kfree(guard);
 }
 
-u64 pbox_guard_count(const struct pbox_guard *guard, enum pbox_guard_kind kind)
-{
-	return atomic64_read(&guard->counts[kind]);
-}
-
 static bool is_probing(enum pbox_guard_kind kind)
 {
 	switch (kind) {
@@ -40,6 +35,23 @@ static bool is_probing(enum pbox_guard_kind kind)
 	}
 }
 
+/* Probing tells of the SUT.  A Harness has reason to look at the machine that it runs on. */
+static bool counts(const struct pbox_role *role, enum pbox_guard_kind kind)
+{
+	return role->id != PBOX_ROLE_HARNESS || !is_probing(kind);
+}
+
+u64 pbox_guard_count(const struct pbox_sandbox *sb, enum pbox_guard_kind kind)
+{
+	const struct pbox_role *role;
+	u64 count = 0;
+
+	for (role = sb->roles; role < sb->roles + ARRAY_SIZE(sb->roles); role++)
+		if (pbox_role_started(role) && counts(role, kind))
+			count += atomic64_read(&role->guard->counts[kind]);
+	return count;
+}
+
 static int put_path(struct sk_buff *skb, const char *path)
 {
 	return pbox_put_text(skb, PBOX_A_PATH, path, PBOX_GUARD_PATH_MAX) ||
@@ -49,16 +61,18 @@ static int put_path(struct sk_buff *skb, const char *path)
 void pbox_guard_report(struct pbox_sandbox *sb, enum pbox_guard_kind kind, const char *path,
 		       pid_t target)
 {
-	u64 count = atomic64_inc_return(&sb->guard->counts[kind]);
+	const struct pbox_role *role = pbox_role_of(sb, current);
+	u64 count = atomic64_inc_return(&role->guard->counts[kind]);
 	bool probing = is_probing(kind);
 	struct sk_buff *skb;
 
-	pbox_count(sb, probing ? PBOX_COUNTER_PROBING : PBOX_COUNTER_TAMPERING, 1);
+	if (counts(role, kind))
+		pbox_count(sb, probing ? PBOX_COUNTER_PROBING : PBOX_COUNTER_TAMPERING, 1);
 	if (count > PBOX_GUARD_EVENTS_MAX && !is_power_of_2(count))
 		return;
 
 	skb = pbox_event_new(sb, probing ? PBOX_EVENT_PROBING : PBOX_EVENT_TAMPERING,
-			     5 * nla_total_size(sizeof(u32)) + nla_total_size_64bit(sizeof(u64)) +
+			     6 * nla_total_size(sizeof(u32)) + nla_total_size_64bit(sizeof(u64)) +
 			     nla_total_size(TASK_COMM_LEN) + nla_total_size(PBOX_GUARD_PATH_MAX + 1),
 			     GFP_ATOMIC);
 	if (skb)
@@ -66,6 +80,7 @@ void pbox_guard_report(struct pbox_sandbox *sb, enum pbox_guard_kind kind, const
 				nla_put_u8(skb, PBOX_A_GUARD_KIND, kind) ||
 				nla_put_u64_64bit(skb, PBOX_A_COUNT, count, PBOX_A_PAD) ||
 				nla_put_u32(skb, PBOX_A_PID, task_tgid_nr(current)) ||
+				pbox_put_role(skb, role->id) ||
 				nla_put_u32(skb, PBOX_A_UID, from_kuid(&init_user_ns, current_uid())) ||
 				pbox_put_text(skb, PBOX_A_COMM, current->comm, TASK_COMM_LEN - 1) ||
 				(path && put_path(skb, path)) ||

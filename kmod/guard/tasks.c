@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Acts on tasks outside the sandbox. */
+/* Acts on tasks outside the sandbox, or in another role. */
 #include <linux/nospec.h>
 #include <linux/sched/signal.h>
 #include <linux/sched/task_stack.h>
@@ -22,7 +22,7 @@ bool pbox_is_inside(const struct pbox_sandbox *sb, struct task_struct *task)
 	if (smp_load_acquire(&task->__state) == TASK_NEW)
 		task = thread_group_leader(task) ? rcu_dereference(task->real_parent) :
 						   task->group_leader;
-	inside = pbox_sandbox_of(task) == sb;
+	inside = pbox_sandbox_of(task) == sb && pbox_role_of(sb, task) == pbox_role_of(sb, current);
 	rcu_read_unlock();
 	return inside;
 }

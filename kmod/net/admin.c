@@ -21,7 +21,7 @@ PBOX_CHECK(4, int, security_capable, const struct cred *, cred, struct user_name
 {
 	if (cap != CAP_NET_ADMIN && cap != CAP_NET_RAW)
 		return 0;
-	return cred->user_ns->level > sb->namespaces.net->user_ns->level ? 0 : -EPERM;
+	return cred->user_ns->level > sb->net_ns->user_ns->level ? 0 : -EPERM;
 }
 
 bool pbox_is_netlink_offered(int protocol)

@@ -235,7 +235,7 @@ static bool passes(struct pbox_net *net, const struct sk_buff *skb,
 		return is_neighbour_discovery(skb->sk, &packet);
 	/* IPV6_FREEBIND needs no privilege, and would let the source carry 16 bytes. */
 	if (family == NFPROTO_IPV6 &&
-	    !ipv6_chk_addr(net->sb->namespaces.net, &ipv6_hdr(skb)->saddr, NULL, 0))
+	    !ipv6_chk_addr(net->sb->net_ns, &ipv6_hdr(skb)->saddr, NULL, 0))
 		return false;
 
 	flow = pbox_flow_of(skb->sk);
@@ -290,13 +290,13 @@ int pbox_backstop_start(struct pbox_net *net)
 	backstop->hooks[1] = hook;
 	backstop->hooks[1].pf = NFPROTO_IPV6;
 	net->backstop = backstop;
-	return nf_register_net_hooks(net->sb->namespaces.net, backstop->hooks,
+	return nf_register_net_hooks(net->sb->net_ns, backstop->hooks,
 				     ARRAY_SIZE(backstop->hooks));
 }
 
 void pbox_backstop_end(struct pbox_net *net)
 {
-	nf_unregister_net_hooks(net->sb->namespaces.net, net->backstop->hooks,
+	nf_unregister_net_hooks(net->sb->net_ns, net->backstop->hooks,
 				ARRAY_SIZE(net->backstop->hooks));
 }
 

@@ -68,7 +68,7 @@ int pbox_caller_note(struct pbox_flow *flow)
 	if (!net->callers || pbox_net_is_private(net, &flow->peer))
 		return 0;
 	caller = kzalloc(sizeof(*caller), GFP_KERNEL_ACCOUNT);
-	if (!caller || pbox_origin_current(&caller->origin)) {
+	if (!caller || pbox_origin_current(net->sb, &caller->origin)) {
 		kfree(caller);
 		return -ENOMEM;
 	}
@@ -148,6 +148,7 @@ int pbox_caller_find(struct pbox_net *net, u16 source, u16 port, struct pbox_ori
 	if (caller)
 		list_move_tail(&caller->age, &callers->oldest);
 	origin->pid = caller ? caller->origin.pid : 0;
+	origin->role = caller ? caller->origin.role : PBOX_ROLE_SUT;
 	strscpy(origin->exe, caller ? caller->origin.exe : "", PBOX_PATH_SIZE);
 	spin_unlock_bh(&callers->lock);
 	return 0;

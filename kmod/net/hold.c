@@ -43,7 +43,7 @@ static struct pbox_hook imports[] = {
 	PBOX_IMPORTED(get_task_exe_file),
 };
 
-int pbox_origin_current(struct pbox_origin *origin)
+int pbox_origin_current(const struct pbox_sandbox *sb, struct pbox_origin *origin)
 {
 	const char *path = "";
 	struct file *exe;
@@ -58,6 +58,7 @@ int pbox_origin_current(struct pbox_origin *origin)
 		fput(exe);
 	}
 	origin->pid = task_tgid_nr(current);
+	origin->role = pbox_role_of(sb, current)->id;
 	origin->exe = kstrdup(IS_ERR(path) ? "" : path, GFP_KERNEL_ACCOUNT);
 	kfree(buf);
 	return origin->exe ? 0 : -ENOMEM;
@@ -117,7 +118,7 @@ struct pbox_hold *pbox_hold_new(struct pbox_net *net, enum pbox_hold_kind kind,
 	if (IS_ERR(hold))
 		return hold;
 	hold->payload = kvmalloc(length, GFP_KERNEL_ACCOUNT);
-	if (hold->payload && !pbox_origin_current(&hold->origin))
+	if (hold->payload && !pbox_origin_current(net->sb, &hold->origin))
 		return hold;
 	pbox_hold_put(hold);
 	return ERR_PTR(-ENOMEM);

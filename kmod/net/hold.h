@@ -28,10 +28,12 @@ enum pbox_hold_state {
 /**
  * struct pbox_origin - who made a send
  * @pid: the process
+ * @role: its role
  * @exe: its program, or an empty string
  */
 struct pbox_origin {
 	pid_t pid;
+	enum pbox_role_id role;
 	char *exe;
 };
 
@@ -106,7 +108,7 @@ struct pbox_decision {
 };
 
 /* The caller frees @origin->exe. */
-int pbox_origin_current(struct pbox_origin *origin);
+int pbox_origin_current(const struct pbox_sandbox *sb, struct pbox_origin *origin);
 
 /* A hold with room for @private bytes, and no origin or payload.  -ENOBUFS if the queue is full. */
 struct pbox_hold *pbox_hold_alloc(struct pbox_net *net, enum pbox_hold_kind kind,

@@ -20,6 +20,7 @@ static int put_dest(struct sk_buff *skb, const struct pbox_dest *dest)
 static int put_origin(struct sk_buff *skb, const struct pbox_origin *origin)
 {
 	return nla_put_u32(skb, PBOX_A_PID, origin->pid) ?:
+	       pbox_put_role(skb, origin->role) ?:
 	       nla_put_string(skb, PBOX_A_EXE, origin->exe);
 }
 
@@ -160,7 +161,7 @@ int pbox_report_ruled(struct pbox_net *net, u64 rule_id, enum pbox_action action
 	struct sk_buff *skb;
 	int err;
 
-	err = pbox_event_throttle(net->sb) ?: pbox_origin_current(&origin);
+	err = pbox_event_throttle(net->sb) ?: pbox_origin_current(net->sb, &origin);
 	if (err)
 		return err;
 	skb = pbox_event_new(net->sb, PBOX_EVENT_RULED, pbox_record_size(&origin), GFP_KERNEL);

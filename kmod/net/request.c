@@ -88,6 +88,7 @@ static struct pbox_hold *new_hold(struct pbox_net *net, const struct pbox_questi
 	memcpy(request->url, question->url, url_size);
 	hold->request = request;
 	hold->origin.pid = origin->pid;
+	hold->origin.role = origin->role;
 	hold->origin.exe = kstrdup(origin->exe, GFP_KERNEL_ACCOUNT);
 	if (hold->origin.exe)
 		return hold;

@@ -150,9 +150,9 @@ PBOX_CHECK(4, int, security_socket_create, int, family, int, type, int, protocol
 /* The sandbox's own, or one that it made in a user namespace and cannot link to any other. */
 static bool may_use_namespace(const struct pbox_sandbox *sb, const struct net *net)
 {
-	return net_eq(net, sb->namespaces.net) ||
+	return net_eq(net, sb->net_ns) ||
 	       (pbox_sandbox_entered(sb, current) && net->user_ns != &init_user_ns &&
-		net->user_ns != sb->namespaces.net->user_ns);
+		net->user_ns != sb->net_ns->user_ns);
 }
 
 static int adopt(struct pbox_sandbox *sb, struct socket *sock)

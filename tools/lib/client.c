@@ -78,7 +78,7 @@ int pb_listen(struct pb_client *client, const char *sandbox, uint64_t events,
 	return pb_wire_call(client, NULL, NULL, err);
 }
 
-static int put_mounts(struct nlmsghdr *msg, const struct pb_sandbox_config *config,
+static int put_mounts(struct nlmsghdr *msg, const struct pb_role_config *config,
 		      struct pb_error *err)
 {
 	if (config->nr_mounts > PBOX_MOUNTS_MAX)
@@ -124,24 +124,19 @@ static void put_settings(struct nlmsghdr *msg, const struct pb_sandbox_config *c
 	}
 }
 
-int pb_sandbox_new(struct pb_client *client, const struct pb_sandbox_config *config,
-		   struct pb_status *status, struct pb_error *err)
+/* Ends @msg with the namespaces and mounts of @role, and sends it. */
+static int call_with_role(struct pb_client *client, struct nlmsghdr *msg,
+			  const struct pb_role_config *role, struct pb_status *status,
+			  struct pb_error *err)
 {
-	struct nlmsghdr *msg = begin(client, PBOX_CMD_SANDBOX_NEW, false, config->name, err);
 	struct sink sink = { .result = status };
-	int fds[ARRAY_SIZE(namespaces)], ret;
+	int fds[ARRAY_SIZE(namespaces)], ret = put_mounts(msg, role, err);
 	size_t opened;
 
-	if (!msg)
-		return -EINVAL;
-	if (config->owned)
-		pb_wire_become_owner(client);
-	put_settings(msg, config);
-	ret = put_mounts(msg, config, err);
 	for (opened = 0; !ret && opened < ARRAY_SIZE(fds); opened++) {
 		char path[64];
 
-		snprintf(path, sizeof(path), "/proc/%d/ns/%s", config->pid, namespaces[opened]);
+		snprintf(path, sizeof(path), "/proc/%d/ns/%s", role->pid, namespaces[opened]);
 		fds[opened] = open(path, O_RDONLY | O_CLOEXEC);
 		if (fds[opened] < 0)
 			ret = pb_fail_errno(err, "cannot open %s", path);
@@ -153,6 +148,47 @@ int pb_sandbox_new(struct pb_client *client, const struct pb_sandbox_config *con
 	while (opened--)
 		pb_close_p(&fds[opened]);
 	return ret;
+}
+
+int pb_sandbox_new(struct pb_client *client, const struct pb_sandbox_config *config,
+		   struct pb_status *status, struct pb_error *err)
+{
+	struct nlmsghdr *msg = begin(client, PBOX_CMD_SANDBOX_NEW, false, config->name, err);
+	const struct pb_role_config sut = {
+		.pid = config->pid,
+		.mounts = config->mounts,
+		.nr_mounts = config->nr_mounts,
+	};
+
+	if (!msg)
+		return -EINVAL;
+	if (config->owned)
+		pb_wire_become_owner(client);
+	put_settings(msg, config);
+	return call_with_role(client, msg, &sut, status, err);
+}
+
+int pb_role_reserve(struct pb_client *client, const char *sandbox, enum pbox_role_id role,
+		    int cgroup_fd, struct pb_error *err)
+{
+	struct nlmsghdr *msg = begin(client, PBOX_CMD_ROLE_RESERVE, false, sandbox, err);
+
+	if (!msg)
+		return -EINVAL;
+	mnl_attr_put_u8(msg, PBOX_A_ROLE, role);
+	mnl_attr_put_u32(msg, PBOX_A_CGROUP_FD, cgroup_fd);
+	return pb_wire_call(client, NULL, NULL, err);
+}
+
+int pb_role_start(struct pb_client *client, const char *sandbox,
+		  const struct pb_role_config *config, struct pb_error *err)
+{
+	struct nlmsghdr *msg = begin(client, PBOX_CMD_ROLE_START, false, sandbox, err);
+
+	if (!msg)
+		return -EINVAL;
+	mnl_attr_put_u8(msg, PBOX_A_ROLE, config->id);
+	return call_with_role(client, msg, config, NULL, err);
 }
 
 int pb_sandbox_del(struct pb_client *client, const char *name, struct pb_status *status,

@@ -42,6 +42,13 @@ struct pb_sandbox_config {
 	const uint8_t *seed;	/* PBOX_SEED_SIZE bytes, or NULL */
 };
 
+struct pb_role_config {
+	enum pbox_role_id id;
+	int pid;		/* as for a sandbox */
+	const struct pb_mount *mounts;
+	unsigned int nr_mounts;
+};
+
 struct pb_status {
 	char name[PBOX_NAME_SIZE];
 	uint64_t id;
@@ -65,6 +72,7 @@ struct pb_hold {
 	struct pb_dest dest;
 	uint32_t length;
 	uint32_t pid;
+	enum pbox_role_id role;
 	char exe[PBOX_PATH_SIZE];
 	uint64_t time, deadline;
 	char method[PBOX_METHOD_SIZE];	/* these are a request's */
@@ -84,6 +92,7 @@ struct pb_ruling {
 	enum pbox_action action;
 	uint64_t rule, hold;	/* ids, or 0 */
 	uint32_t pid;		/* 0, with an empty @exe, if it is not known */
+	enum pbox_role_id role;
 	char exe[PBOX_PATH_SIZE];
 };
 
@@ -106,6 +115,7 @@ struct pb_event {
 	const char *sandbox;
 	uint64_t time;
 	uint32_t pid, ppid, uid, euid;
+	enum pbox_role_id role;
 	const char *exe, *path;
 	const void *data;	/* ARGV or DATA */
 	size_t data_len;
@@ -161,6 +171,12 @@ int pb_sandbox_get(struct pb_client *client, const char *name, struct pb_status 
 int pb_sandbox_pause(struct pb_client *client, const char *name, bool paused,
 		     struct pb_status *status, struct pb_error *err);
 int pb_sandbox_each(struct pb_client *client, pb_status_fn fn, void *arg, struct pb_error *err);
+
+/* Between these, the tasks in that cgroup are not sandboxed. */
+int pb_role_reserve(struct pb_client *client, const char *sandbox, enum pbox_role_id role,
+		    int cgroup_fd, struct pb_error *err);
+int pb_role_start(struct pb_client *client, const char *sandbox,
+		  const struct pb_role_config *config, struct pb_error *err);
 
 int pb_hold_get(struct pb_client *client, uint64_t id, struct pb_hold *hold,
 		struct pb_error *err);

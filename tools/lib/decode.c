@@ -106,6 +106,7 @@ void pb_decode_hold(const struct pb_attrs *attrs, struct pb_hold *hold)
 	decode_dest(attrs, &hold->dest);
 	hold->length = number(attrs, PBOX_A_LENGTH);
 	hold->pid = number(attrs, PBOX_A_PID);
+	hold->role = number(attrs, PBOX_A_ROLE);
 	snprintf(hold->exe, sizeof(hold->exe), "%s", string(attrs, PBOX_A_EXE));
 	hold->time = number(attrs, PBOX_A_TIME);
 	hold->deadline = number(attrs, PBOX_A_DEADLINE);
@@ -120,6 +121,7 @@ void pb_decode_ruling(const struct pb_attrs *attrs, struct pb_ruling *ruling)
 	ruling->rule = number(attrs, PBOX_A_RULE_ID);
 	ruling->hold = number(attrs, PBOX_A_HOLD_ID);
 	ruling->pid = number(attrs, PBOX_A_PID);
+	ruling->role = number(attrs, PBOX_A_ROLE);
 	snprintf(ruling->exe, sizeof(ruling->exe), "%s", string(attrs, PBOX_A_EXE));
 }
 
@@ -182,6 +184,7 @@ bool pb_decode_event(const struct nlmsghdr *msg, struct pb_event *event)
 	event->sandbox = string(&attrs, PBOX_A_SANDBOX);
 	event->time = number(&attrs, PBOX_A_EVENT_TIME);
 	event->pid = number(&attrs, PBOX_A_PID);
+	event->role = number(&attrs, PBOX_A_ROLE);
 	event->ppid = number(&attrs, PBOX_A_PPID);
 	event->uid = number(&attrs, PBOX_A_UID);
 	event->euid = number(&attrs, PBOX_A_EUID);

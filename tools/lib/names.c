@@ -2,7 +2,6 @@
 #include <netinet/in.h>
 #include <string.h>
 
-#include "../../uapi/pbox.h"
 #include "names.h"
 
 #define ALNUM	"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
@@ -147,6 +146,28 @@ const char *pb_guard_kind_name(unsigned int kind)
 	};
 
 	return NAME_IN(names, kind);
+}
+
+const char *pb_role_name(unsigned int role)
+{
+	static const char *const names[] = {
+		[PBOX_ROLE_SUT] = "sut",
+		[PBOX_ROLE_HARNESS] = "harness",
+	};
+
+	return NAME_IN(names, role);
+}
+
+int pb_parse_role(const char *name, enum pbox_role_id *role, struct pb_error *err)
+{
+	for (enum pbox_role_id id = 0; id < __PBOX_ROLE_COUNT; id++) {
+		if (!strcmp(name, pb_role_name(id))) {
+			*role = id;
+			return 0;
+		}
+	}
+	return pb_fail_usage(err, "'%.64s' is not %s; give sut or harness", name,
+			     strcmp(name, "tool") ? "a role" : "built yet");
 }
 
 const char *pb_proto_name(unsigned int proto)

@@ -3,6 +3,7 @@
 #ifndef PB_NAMES_H
 #define PB_NAMES_H
 
+#include "../../uapi/pbox.h"
 #include "error.h"
 
 /* Each is its enumerator's last words in lower case: "rename_from", "holds_waiting". */
@@ -15,9 +16,12 @@ const char *pb_action_name(unsigned int action);
 const char *pb_scope_name(unsigned int scope);
 const char *pb_outcome_name(unsigned int outcome);
 const char *pb_guard_kind_name(unsigned int kind);
+const char *pb_role_name(unsigned int role);
 /* "tcp", "udp" or, for 0, "any". */
 const char *pb_proto_name(unsigned int proto);
 
+/* A usage error unless @name is that of a role that is built. */
+int pb_parse_role(const char *name, enum pbox_role_id *role, struct pb_error *err);
 /* A usage error unless the module would take @name for a sandbox. */
 int pb_check_name(const char *name, struct pb_error *err);
 

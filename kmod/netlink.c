@@ -33,6 +33,7 @@ static const struct nla_policy new_policy[] = {
 	[PBOX_A_PRIVATE_LINK] = { .type = NLA_U32 },
 	[PBOX_A_PAUSABLE] = { .type = NLA_FLAG },
 	[PBOX_A_SEED] = NLA_POLICY_EXACT_LEN(PBOX_SEED_SIZE),
+	[PBOX_A_DEVICES] = { .type = NLA_BINARY, .len = PBOX_DEVICES_MAX * sizeof(u32) },
 };
 
 static const struct nla_policy sandbox_policy[] = {

@@ -225,6 +225,21 @@ static int parse_private(struct genl_info *info, struct pbox_net_config *net)
 	return 0;
 }
 
+static int parse_devices(struct genl_info *info, struct pbox_sandbox_config *config)
+{
+	const struct nlattr *devices = info->attrs[PBOX_A_DEVICES];
+
+	if (!devices)
+		return 0;
+	if (nla_len(devices) % sizeof(u32)) {
+		NL_SET_ERR_MSG_ATTR(info->extack, devices, "a device's number has four bytes");
+		return -EINVAL;
+	}
+	config->devices = nla_data(devices);
+	config->nr_devices = nla_len(devices) / sizeof(u32);
+	return 0;
+}
+
 /* A reference to the sandbox of CLOCK_OF, NULL if there is no such attribute, or an ERR_PTR(). */
 static struct pbox_sandbox *find_model(struct genl_info *info)
 {
@@ -256,7 +271,7 @@ static struct pbox_sandbox *create(struct sock *sender, struct genl_info *info)
 	config.clock.model = model ? model->clock : NULL;
 
 	err = parse_settings(info, &config) ?: parse_private(info, &config.net) ?:
-	      pbox_nl_parse_role(info, &config.sut);
+	      parse_devices(info, &config) ?: pbox_nl_parse_role(info, &config.sut);
 	sb = err ? ERR_PTR(err) : pbox_sandbox_create(&config, info->extack);
 	kfree(config.sut.mounts);
 	pbox_sandbox_put(model);

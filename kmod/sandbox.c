@@ -263,6 +263,8 @@ static int build(struct pbox_sandbox *sb, const struct pbox_sandbox_config *conf
 	sb->owner = config->owner;
 	if (sb->owner)
 		sock_hold(sb->owner);
+	for (; sb->nr_devices < config->nr_devices; sb->nr_devices++)
+		sb->devices[sb->nr_devices] = config->devices[sb->nr_devices];
 
 	err = take_cgroup(sb, config->cgroup_fd, extack);
 	if (err)

@@ -38,6 +38,8 @@
  * @random: where its random bytes come from, or NULL if they are the host's
  * @net_ns: its network namespace, which its roles hold
  * @roles: indexed by &enum pbox_role_id; see there
+ * @devices: the character devices that it was handed, as st_rdev numbers them
+ * @nr_devices: how many
  * @owner: the socket that gets its events and whose end is its end, or NULL
  * @dying: nothing may start in it or leave it any more; set once, under the
  *	registry's lock
@@ -60,6 +62,8 @@ struct pbox_sandbox {
 	struct pbox_random *random;
 	struct net *net_ns;
 	struct pbox_role roles[__PBOX_ROLE_COUNT];
+	u32 devices[PBOX_DEVICES_MAX];
+	unsigned int nr_devices;
 	struct sock *owner;
 	bool dying;
 	u64 id;
@@ -79,6 +83,8 @@ struct pbox_sandbox {
  * @clock: its clock
  * @net: its sends
  * @seed: PBOX_SEED_SIZE bytes, or NULL
+ * @devices: those that it is handed
+ * @nr_devices: how many; at most PBOX_DEVICES_MAX
  */
 struct pbox_sandbox_config {
 	const char *name;
@@ -88,6 +94,8 @@ struct pbox_sandbox_config {
 	struct pbox_clock_config clock;
 	struct pbox_net_config net;
 	const u8 *seed;
+	const u32 *devices;
+	unsigned int nr_devices;
 };
 
 /* These return a reference.  pbox_sandbox_next() finds the first with at least @id. */

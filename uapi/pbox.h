@@ -20,6 +20,7 @@
 #define PBOX_URL_SIZE		2048
 #define PBOX_SEED_SIZE		32
 #define PBOX_MOUNTS_MAX		256
+#define PBOX_DEVICES_MAX	64
 #define PBOX_ARGV_MAX		16384
 #define PBOX_CHUNK_MAX		16384
 #define PBOX_PAYLOAD_MAX	262144
@@ -50,8 +51,8 @@
  * @PBOX_CMD_SANDBOX_NEW: Make a cgroup a sandbox.  Takes SANDBOX, CGROUP_FD,
  *	NS_FD and MOUNT (both repeated), and optionally OWNED, CLOCK_RESOLUTION,
  *	CLOCK_START, NET_MODE and HOLD_TIMEOUT; CLOCK_OF in the place of the other
- *	two of the clock; PRIVATE_LINK with ADDR and PREFIX; PAUSABLE; and SEED.
- *	Replies with a status.
+ *	two of the clock; PRIVATE_LINK with ADDR and PREFIX; PAUSABLE; SEED; and
+ *	DEVICES.  Replies with a status.
  * @PBOX_CMD_SANDBOX_DEL: End the empty SANDBOX and cancel its holds.  An owned
  *	one takes this from its owner alone.  Replies with its last status,
  *	after its last event.
@@ -233,6 +234,8 @@ enum pbox_cmd {
  * @PBOX_A_SEED: PBOX_SEED_SIZE bytes: the source of all that the kernel gives the
  *	sandbox as random bytes.  Without it they are the host's.
  * @PBOX_A_ROLE: u8: &enum pbox_role_id
+ * @PBOX_A_DEVICES: binary: up to PBOX_DEVICES_MAX u32: the st_rdev of each character
+ *	device that the sandbox may open, write to, map and control
  * @__PBOX_A_COUNT: not part of the ABI
  */
 enum pbox_attr {
@@ -298,6 +301,7 @@ enum pbox_attr {
 	PBOX_A_PAUSED,
 	PBOX_A_SEED,
 	PBOX_A_ROLE,
+	PBOX_A_DEVICES,
 	__PBOX_A_COUNT
 };
 
@@ -498,6 +502,7 @@ enum pbox_outcome {
  *	or descriptors
  * @PBOX_GUARD_SIGNAL: tampering: a signal aimed at a process outside
  * @PBOX_GUARD_NETLINK: tampering: this family
+ * @PBOX_GUARD_HARNESS: tampering: a change to the Harness's configuration
  * @__PBOX_GUARD_COUNT: not part of the ABI
  */
 enum pbox_guard_kind {
@@ -518,6 +523,7 @@ enum pbox_guard_kind {
 	PBOX_GUARD_TRACE,
 	PBOX_GUARD_SIGNAL,
 	PBOX_GUARD_NETLINK,
+	PBOX_GUARD_HARNESS,
 	__PBOX_GUARD_COUNT
 };
 

@@ -117,6 +117,9 @@ static void put_settings(struct nlmsghdr *msg, const struct pb_sandbox_config *c
 		mnl_attr_put(msg, PBOX_A_PAUSABLE, 0, "");
 	if (config->seed)
 		mnl_attr_put(msg, PBOX_A_SEED, PBOX_SEED_SIZE, config->seed);
+	if (config->nr_devices)
+		mnl_attr_put(msg, PBOX_A_DEVICES, config->nr_devices * sizeof(*config->devices),
+			     config->devices);
 	if (config->private_link) {
 		mnl_attr_put_u32(msg, PBOX_A_PRIVATE_LINK, config->private_link);
 		mnl_attr_put(msg, PBOX_A_ADDR, sizeof(struct in6_addr), &config->private_net.addr);

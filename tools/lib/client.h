@@ -40,6 +40,8 @@ struct pb_sandbox_config {
 	struct pb_dest private_net;
 	bool pausable;
 	const uint8_t *seed;	/* PBOX_SEED_SIZE bytes, or NULL */
+	const uint32_t *devices;	/* the st_rdev of each that it is handed */
+	unsigned int nr_devices;
 };
 
 struct pb_role_config {

@@ -143,6 +143,7 @@ const char *pb_guard_kind_name(unsigned int kind)
 		[PBOX_GUARD_TRACE] = "trace",
 		[PBOX_GUARD_SIGNAL] = "signal",
 		[PBOX_GUARD_NETLINK] = "netlink",
+		[PBOX_GUARD_HARNESS] = "harness",
 	};
 
 	return NAME_IN(names, kind);

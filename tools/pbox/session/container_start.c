@@ -238,6 +238,7 @@ static int register_sandbox(struct container *box, struct pb_status *status, str
 {
 	const struct config *wanted = box->session->config;
 	struct pb_mount mounts[PBOX_MOUNTS_MAX] = {};
+	uint32_t devices[PBOX_DEVICES_MAX];
 	struct pb_sandbox_config config = {
 		.name = wanted->name,
 		.cgroup_fd = box->cgroup,
@@ -252,6 +253,8 @@ static int register_sandbox(struct container *box, struct pb_status *status, str
 		.hold_timeout = wanted->hold_timeout,
 		.pausable = wanted->pause_on_hold,
 		.seed = wanted->has_seed ? wanted->seed : NULL,
+		.devices = devices,
+		.nr_devices = gpus_devices(box->session, devices),
 	};
 	unsigned int opened, inside = config.nr_mounts;
 	__autoclose int state = -1;

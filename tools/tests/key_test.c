@@ -44,7 +44,6 @@ static void new_keys_are_private_and_overwrite_nothing(void **state)
 	expect_error(key_create("link", &key, &err), &err, EEXIST, "never overwritten");
 	expect_error(key_create("key.pem", &key, &err), &err, EEXIST, "never overwritten");
 	expect_error(key_create("no/key.pem", &key, &err), &err, ENOENT, "no/key.pem");
-	expect_error(key_create("tpm:1", &key, &err), &err, EOPNOTSUPP, "software");
 	assert_int_equal(folder_entries("."), 3);
 }
 
@@ -117,8 +116,8 @@ static void unusable_keys_are_named(void **state)
 		int code;
 		const char *why;
 	} cases[] = {
-		{ "tpm:0x81000001", EOPNOTSUPP, "tpm: keys are not in this version" },
-		{ "pkcs11:id=1?pin-value=4711", EOPNOTSUPP, "pkcs11: keys are not" },
+		{ "tpm:4711", EINVAL, "not a persistent handle" },
+		{ "pkcs11:id=1?pin-value=4711", EINVAL, "pin-value shows the PIN" },
 		{ "absent.pem", ENOENT, "absent.pem" },
 		{ ".", EINVAL, "not a regular file" },
 		{ "fifo", EINVAL, "not a regular file" },

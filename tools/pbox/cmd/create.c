@@ -134,7 +134,7 @@ static int create_main(const struct cmd_args *args, struct pb_error *err)
 	pid_t pid;
 
 	config_init(&config);
-	ret = cmd_configure(args, &config, err) ?: fix_state_path(err);
+	ret = cmd_configure(args, &config, err) ?: fix_state_path(err) ?: key_ask(config.key, err);
 	if (ret)
 		return ret;
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, link))

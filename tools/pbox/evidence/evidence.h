@@ -96,8 +96,8 @@ int evidence_blob_finish(struct evidence_blob *blob, char hash[SHA256_HEX_SIZE],
 int evidence_write(struct evidence *ev, const char *name, json_t *doc, struct pb_error *err);
 
 /*
- * Writes guarantees.json, manifest.json, session.json and, once all else is on
- * the disk, attestation.json.  Only evidence_close() may follow.
+ * Writes guarantees.json, manifest.json, session.json, the envelope and, once all
+ * else is on the disk, attestation.json.  Only evidence_close() may follow.
  */
 int evidence_seal(struct evidence *ev, const struct evidence_session *session,
 		  struct signing_key *key, struct pb_error *err);

@@ -7,6 +7,7 @@
 
 #include "evidence/digest.h"
 #include "evidence/key_provider.h"
+#include "evidence/key_uri.h"
 
 #define WHITE_SPACE	" \t\r\n"
 
@@ -14,43 +15,72 @@ static const struct provider {
 	const char *name;
 	const char *scheme;
 	int (*open)(const char *uri, struct signing_key **key, struct pb_error *err);
+	int (*create)(const char *uri, struct signing_key **key, struct pb_error *err);
+	int (*read_public)(const char *uri, uint8_t public[KEY_PUBLIC_SIZE], struct pb_error *err);
 } providers[KEY_KIND_COUNT] = {
-	[KEY_SOFTWARE]	= { "software", NULL, software_key_open },
-	[KEY_TOKEN]	= { "token", "pkcs11:" },
-	[KEY_TPM]	= { "tpm", "tpm:" },
+	[KEY_SOFTWARE] = {
+		"software", NULL, software_key_open, software_key_create, software_key_read_public
+	},
+	[KEY_TOKEN] = {
+		"token", PKCS11_SCHEME, token_key_open, token_key_create, token_key_read_public
+	},
+	[KEY_TPM] = { "tpm", TPM_SCHEME, tpm_key_open, tpm_key_create, tpm_key_read_public },
 };
 
-/* The message leaves out the rest of the URI, which may hold a PIN. */
-static int find_provider(const char *uri, const struct provider **found, struct pb_error *err)
+enum key_kind key_uri_kind(const char *uri)
 {
-	*found = &providers[KEY_SOFTWARE];
-	for (int i = 0; i < KEY_KIND_COUNT; i++) {
-		const char *scheme = providers[i].scheme;
+	for (enum key_kind kind = 0; kind < KEY_KIND_COUNT; kind++) {
+		const char *scheme = providers[kind].scheme;
 
 		if (scheme && !strncasecmp(uri, scheme, strlen(scheme)))
-			*found = &providers[i];
+			return kind;
 	}
-	if (!(*found)->open)
-		return pb_fail(err, EOPNOTSUPP, "%s keys are not in this version; give a PEM file",
-			       (*found)->scheme);
-	return 0;
+	return KEY_SOFTWARE;
+}
+
+int key_check_uri(const char *uri, struct pb_error *err)
+{
+	char *pin_file __autofree = NULL;
+	uint32_t handle;
+
+	switch (key_uri_kind(uri)) {
+	case KEY_TOKEN:
+		return pkcs11_uri_parse(uri, &pin_file, err);
+	case KEY_TPM:
+		return tpm_uri_parse(uri, &handle, err);
+	default:
+		return key_uri_check_pin(uri, err);
+	}
+}
+
+bool key_may_ask(const char *uri)
+{
+	char *pin_file __autofree = NULL;
+	struct pb_error ignored;
+
+	return key_uri_kind(uri) == KEY_TOKEN && !pkcs11_uri_parse(uri, &pin_file, &ignored) &&
+	       !pin_file;
+}
+
+int key_ask(const char *uri, struct pb_error *err)
+{
+	struct signing_key *key = NULL;
+	int ret = uri && key_may_ask(uri) ? key_open(uri, &key, err) : 0;
+
+	key_close(key);
+	return ret;
 }
 
 int key_open(const char *uri, struct signing_key **key, struct pb_error *err)
 {
-	const struct provider *provider;
-
 	*key = NULL;
-	return find_provider(uri, &provider, err) ?: provider->open(uri, key, err);
+	return key_check_uri(uri, err) ?: providers[key_uri_kind(uri)].open(uri, key, err);
 }
 
-bool key_is_file(const char *uri)
+int key_create(const char *uri, struct signing_key **key, struct pb_error *err)
 {
-	const struct provider *provider;
-	struct pb_error ignored;
-
-	find_provider(uri, &provider, &ignored);
-	return !provider->scheme;
+	*key = NULL;
+	return key_check_uri(uri, err) ?: providers[key_uri_kind(uri)].create(uri, key, err);
 }
 
 void key_close(struct signing_key *key)
@@ -113,18 +143,10 @@ bool key_parse_hex(const char *text, uint8_t public[KEY_PUBLIC_SIZE])
 
 int key_read_public(const char *text, uint8_t public[KEY_PUBLIC_SIZE], struct pb_error *err)
 {
-	struct signing_key *key;
-	int ret;
-
 	if (key_parse_hex(text, public))
 		return 0;
-	if (key_is_file(text))
-		return software_key_read_public(text, public, err);
-	ret = key_open(text, &key, err);
-	if (key)
-		memcpy(public, key->public, KEY_PUBLIC_SIZE);
-	key_close(key);
-	return ret;
+	return key_check_uri(text, err) ?:
+	       providers[key_uri_kind(text)].read_public(text, public, err);
 }
 
 int key_print_pem(FILE *out, const uint8_t public[KEY_PUBLIC_SIZE], struct pb_error *err)

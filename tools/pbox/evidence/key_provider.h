@@ -21,9 +21,19 @@ struct signing_key {
 };
 
 int software_key_open(const char *path, struct signing_key **key, struct pb_error *err);
+int software_key_create(const char *path, struct signing_key **key, struct pb_error *err);
 /* The public half of the key in a file of PEM or hex. */
 int software_key_read_public(const char *path, uint8_t public[KEY_PUBLIC_SIZE],
 			     struct pb_error *err);
+
+int token_key_open(const char *uri, struct signing_key **key, struct pb_error *err);
+int token_key_create(const char *uri, struct signing_key **key, struct pb_error *err);
+int token_key_read_public(const char *uri, uint8_t public[KEY_PUBLIC_SIZE], struct pb_error *err);
+
+int tpm_key_open(const char *uri, struct signing_key **key, struct pb_error *err);
+int tpm_key_create(const char *uri, struct signing_key **key, struct pb_error *err);
+int tpm_key_read_public(const char *uri, uint8_t public[KEY_PUBLIC_SIZE], struct pb_error *err);
+
 /* 64 digits in either case, with any white space around them. */
 bool key_parse_hex(const char *text, uint8_t public[KEY_PUBLIC_SIZE]);
 

@@ -9,6 +9,7 @@
 
 #include "evidence/io.h"
 #include "evidence/key_provider.h"
+#include "session/text_file.h"
 
 #define MAX_KEY_FILE	16384
 
@@ -34,15 +35,12 @@ static void free_pkey(EVP_PKEY **pkey)
 static int read_key_file(const char *path, struct key_file *file, struct pb_error *err)
 {
 	int fd __autoclose = open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
-	ssize_t len = fd < 0 ? -1 : io_read(fd, file->text, sizeof(file->text));
+	ssize_t len = fd < 0 ? -1 : text_file_read(fd, file->text, sizeof(file->text));
 
-	if (len < 0)
-		return pb_fail_errno(err, "cannot read the key %s", path);
-	if (len > MAX_KEY_FILE)
+	if (len < 0 && errno == EFBIG)
 		return pb_fail(err, EFBIG, "%s is not a key: it is over %d bytes long", path,
 			       MAX_KEY_FILE);
-	file->text[len] = '\0';
-	return 0;
+	return len < 0 ? pb_fail_errno(err, "cannot read the key %s", path) : 0;
 }
 
 /* Without it OpenSSL would prompt on the terminal. */
@@ -200,13 +198,10 @@ static int make_key_file(const char *path, struct pb_error *err)
 	return ret;
 }
 
-int key_create(const char *path, struct signing_key **key, struct pb_error *err)
+int software_key_create(const char *path, struct signing_key **key, struct pb_error *err)
 {
 	struct stat st;
 
-	*key = NULL;
-	if (!key_is_file(path))
-		return pb_fail(err, EOPNOTSUPP, "only software keys can be made; name a file");
 	if (!lstat(path, &st))
 		return pb_fail(err, EEXIST, "%s exists and is never overwritten; name another file",
 			       path);

@@ -4,8 +4,10 @@
  * at once, so a crash at any point leaves a folder that is unsealed or whole.
  */
 #include <fcntl.h>
+#include <string.h>
 
 #include "evidence/attestation.h"
+#include "evidence/dsse.h"
 #include "evidence/writer.h"
 
 #define ATTESTATION_DRAFT	"attestation.partial"
@@ -43,6 +45,7 @@ static int sign(struct evidence *ev, const struct evidence_session *session,
 		struct signing_key *key, struct pb_error *err)
 {
 	struct jcs_text attestation __cleanup(jcs_text_release) = {};
+	struct jcs_text envelope __cleanup(jcs_text_release) = {};
 	struct jcs_text text __cleanup(jcs_text_release) = {};
 	char manifest_sha256[SHA256_HEX_SIZE];
 	int ret;
@@ -55,7 +58,9 @@ static int sign(struct evidence *ev, const struct evidence_session *session,
 	if (attested_encode(session, manifest_sha256, &text, err))
 		return pb_context(err, "cannot record " EVIDENCE_SESSION);
 	ret = attestation_sign(&text, key, &attestation, err) ?:
+	      dsse_sign(&text, key, &envelope, err) ?:
 	      save(ev, EVIDENCE_SESSION, &text, err) ?:
+	      save(ev, EVIDENCE_ENVELOPE, &envelope, err) ?:
 	      save(ev, ATTESTATION_DRAFT, &attestation, err);
 	if (ret)
 		return ret;
@@ -69,13 +74,23 @@ static int sign(struct evidence *ev, const struct evidence_session *session,
 	return ret;
 }
 
+static json_t *describe_guarantees(const struct evidence_session *session,
+				   const struct signing_key *key)
+{
+	struct guarantees all = *session->guarantees;
+
+	all.seal = (struct seal_terms){ .has_envelope = true, .has_tpm = key_kind(key) == KEY_TPM };
+	memcpy(all.seal.tpm_public, key_tpm_public(key), P256_PUBLIC_SIZE);
+	memcpy(all.seal.device, key_device(key), KEY_DEVICE_SIZE);
+	return guarantees_to_json(&all, key_kind(key));
+}
+
 int evidence_seal(struct evidence *ev, const struct evidence_session *session,
 		  struct signing_key *key, struct pb_error *err)
 {
 	int ret;
 
-	ret = evidence_write(ev, EVIDENCE_GUARANTEES,
-			     guarantees_to_json(session->guarantees, key_kind(key)), err) ?:
+	ret = evidence_write(ev, EVIDENCE_GUARANTEES, describe_guarantees(session, key), err) ?:
 	      evidence_sync(ev, err) ?:
 	      writer_result(ev, sign(ev, session, key, err), err);
 	if (!ret)

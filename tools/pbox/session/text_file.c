@@ -1,0 +1,66 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <iconv.h>
+#include <stdint.h>
+#include <string.h>
+
+#include "evidence/io.h"
+#include "session/alloc.h"
+#include "session/text_file.h"
+
+#define UTF8_MARK	"\xef\xbb\xbf"
+
+static ssize_t too_long(void)
+{
+	errno = EFBIG;
+	return -1;
+}
+
+static ssize_t from_utf16(char *raw, size_t len, char *text, size_t room)
+{
+	iconv_t converter = iconv_open("UTF-8", "UTF-16");
+	char *end = text;
+	int code = 0;
+
+	if ((intptr_t)converter == -1)
+		return -1;
+	if (iconv(converter, &raw, &len, &end, &room) == (size_t)-1)
+		code = errno == E2BIG ? EFBIG : EILSEQ;
+	iconv_close(converter);
+	errno = code;
+	return code ? -1 : end - text;
+}
+
+static ssize_t decode(char *raw, size_t len, char *text, size_t room)
+{
+	size_t mark = strncmp(raw, UTF8_MARK, strlen(UTF8_MARK)) ? 0 : strlen(UTF8_MARK);
+
+	if (!memcmp(raw, "\xff\xfe", 2) || !memcmp(raw, "\xfe\xff", 2))
+		return from_utf16(raw, len, text, room);
+	if (len - mark > room)
+		return too_long();
+	memcpy(text, raw + mark, len - mark);
+	return (ssize_t)(len - mark);
+}
+
+ssize_t text_file_read(int fd, char *text, size_t size)
+{
+	/* More than any text that fits takes in UTF-16. */
+	size_t limit = 2 * size + 2;
+	__autofree char *raw = must(calloc(1, limit));
+	ssize_t len = io_read(fd, raw, limit);
+
+	if (len >= 0)
+		len = (size_t)len < limit ? decode(raw, len, text, size - 1) : too_long();
+	explicit_bzero(raw, limit);
+	text[len < 0 ? 0 : len] = '\0';
+	return len;
+}
+
+ssize_t text_file_read_value(int fd, char *text, size_t size)
+{
+	ssize_t len = text_file_read(fd, text, size);
+
+	while (len > 0 && (text[len - 1] == '\n' || text[len - 1] == '\r'))
+		text[--len] = '\0';
+	return len;
+}

@@ -6,7 +6,7 @@
 . "$(dirname "$0")/lib/pbox.sh"
 
 create() {
-	pbox create --tier 0 --name s "$@" >/dev/null
+	pbox create --tier 0 --name s >/dev/null
 	defer pbox rm --force s
 }
 

@@ -234,7 +234,7 @@ int notes_channel(struct session *session, unsigned int command, struct pb_error
 	return -err->code;
 }
 
-static void for_each_stream(struct notes *notes, void (*act)(struct note_stream *stream))
+static void visit_streams(struct notes *notes, void (*act)(struct note_stream *stream))
 {
 	struct note_stream *next = notes ? LIST_FIRST(&notes->streams) : NULL;
 
@@ -246,7 +246,7 @@ static void for_each_stream(struct notes *notes, void (*act)(struct note_stream 
 
 void notes_drain(struct session *session)
 {
-	for_each_stream(session->notes, read_rest);
+	visit_streams(session->notes, read_rest);
 }
 
 void notes_finish(struct session *session)
@@ -256,7 +256,7 @@ void notes_finish(struct session *session)
 
 	if (!notes)
 		return;
-	for_each_stream(notes, note_stream_end);
+	visit_streams(notes, note_stream_end);
 	if (notes->lost && all->of[GUARANTEE_NO_LOST_EVENTS].held)
 		guarantee_set(all, GUARANTEE_NO_LOST_EVENTS, false,
 			      "%" PRIu64 " of the Harness's notes were too long", notes->lost);
@@ -278,7 +278,7 @@ const char *notes_source(const struct session *session)
 
 void notes_close(struct session *session)
 {
-	for_each_stream(session->notes, close_stream);
+	visit_streams(session->notes, close_stream);
 	free(session->notes);
 	session->notes = NULL;
 }

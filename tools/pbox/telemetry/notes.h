@@ -22,8 +22,8 @@ struct session;
  * @ended: called last, if it is set, and may free the stream
  * @lines: how many have been read
  * @recorded: how many of those were notes
- * @session: the rest is for notes.c
- * @link: in its list
+ * @link: in the session's list; this and the rest are for notes.c
+ * @session: its owner
  * @fd: the pipe
  * @on_input: reads it
  * @line: so far
@@ -35,8 +35,8 @@ struct note_stream {
 	void (*ended)(struct note_stream *stream);
 	uint64_t lines, recorded;
 
-	struct session *session;
 	LIST_ENTRY(note_stream) link;
+	struct session *session;
 	int fd;
 	struct event *on_input;
 	struct evbuffer *line;

@@ -27,7 +27,7 @@ static int fail_changed(const char *name, struct pb_error *err)
 }
 
 /* Opening a device can have effects, so the file is pinned and looked at first. */
-static int open_regular(int folder, const char *name, uint64_t *size, struct pb_error *err)
+int transcript_open_file(int folder, const char *name, uint64_t *size, struct pb_error *err)
 {
 	__autoclose int pinned = open_beneath(folder, name, O_PATH | O_NOFOLLOW);
 	char path[FD_PATH_SIZE];
@@ -58,8 +58,8 @@ int transcript_open(struct transcript *transcript, const char *path, const uint8
 		return pb_fail_errno(err, "cannot open it");
 	if (ret && !faccessat(transcript->folder, EVIDENCE_ATTESTATION, F_OK, AT_SYMLINK_NOFOLLOW))
 		return ret;
-	transcript->log = open_regular(transcript->folder, EVIDENCE_EVENTS, &transcript->log_size,
-				       err);
+	transcript->log = transcript_open_file(transcript->folder, EVIDENCE_EVENTS,
+					       &transcript->log_size, err);
 	return transcript->log < 0 ? transcript->log : 0;
 }
 
@@ -166,7 +166,7 @@ int transcript_load(const struct transcript *transcript, const struct mark *mark
 int transcript_settings(const struct transcript *transcript, json_t **values, struct pb_error *err)
 {
 	uint64_t size;
-	__autoclose int fd = open_regular(transcript->folder, EVIDENCE_CONFIG, &size, err);
+	__autoclose int fd = transcript_open_file(transcript->folder, EVIDENCE_CONFIG, &size, err);
 	__autojson json_t *doc = NULL;
 	__autofree char *text = NULL;
 	char hash[SHA256_HEX_SIZE];
@@ -195,7 +195,7 @@ int transcript_open_blob(const struct transcript *transcript, const char *hash, 
 
 	if (!is_sha256_hex(hash))
 		return pb_fail(err, EBADMSG, "its blob is not named by a hash");
-	return open_regular(transcript->folder, name, size, err);
+	return transcript_open_file(transcript->folder, name, size, err);
 }
 
 static int copy_hashed(int from, int to, uint64_t size, struct digest *digest)

@@ -62,7 +62,8 @@ int transcript_load(const struct transcript *transcript, const struct mark *mark
 		    struct pb_error *err);
 /* The "settings" of a sealed folder's config.json. */
 int transcript_settings(const struct transcript *transcript, json_t **values, struct pb_error *err);
-/* Returns a descriptor. */
+/* These return a descriptor, of a regular file that no link leads to. */
+int transcript_open_file(int folder, const char *name, uint64_t *size, struct pb_error *err);
 int transcript_open_blob(const struct transcript *transcript, const char *hash, uint64_t *size,
 			 struct pb_error *err);
 /* The same, of a checked copy.  It needs a pinned transcript. */

@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The table of a session's tasks, or of a bundle's. */
+#ifndef PBOX_REPORT_TASKS_H
+#define PBOX_REPORT_TASKS_H
+
+#include <jansson.h>
+
+#include "report/html.h"
+
+/* Gives each of resource.json's @tasks its "energy_uj" from @physical. */
+void tasks_add_energy(json_t *tasks, const json_t *physical);
+/* @file is where they all are. */
+void tasks_put(struct html *html, const json_t *tasks, size_t room, const char *file);
+
+#endif /* PBOX_REPORT_TASKS_H */

@@ -37,6 +37,19 @@ module:
 	@find build/$(RELEASE) -type l \( -name '*.o' -o -name '.*.cmd' \) -delete
 	$(MAKE) -C $(KDIR) M=$(abspath build/$(RELEASE)) modules
 
+# The tests' own driver, which only the VM loads, for a kernel that can have it.
+METERS = build/$(RELEASE)-meters
+
+meters:
+	@! grep -q ^CONFIG_POWERCAP=y $(KDIR)/.config || $(MAKE) $(METERS)/meters.ko
+
+build/%-meters/meters.ko: $(addprefix selftests/meters/,Kbuild meters.c) \
+		$(wildcard $(KDIR)/Module.symvers)
+	@mkdir -p $(@D)
+	@ln -sf $(abspath $(filter selftests/%,$^)) $(@D)
+	$(MAKE) -C $(KDIR) M=$(abspath $(@D)) modules
+	@touch $@
+
 tools:
 	$(MAKE) -C tools
 
@@ -107,4 +120,4 @@ clean:
 	$(MAKE) -C tools clean
 	rm -rf build pbox.ko
 
-.PHONY: all module tools sanitized print-sanitize linux selftests can-install install uninstall clean
+.PHONY: all module meters tools sanitized print-sanitize linux selftests can-install install uninstall clean

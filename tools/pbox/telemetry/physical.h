@@ -15,6 +15,8 @@ struct session;
 int physical_open(struct session *session, struct pb_error *err);
 /* Why no energy can be read here; or NULL if some can. */
 const char *physical_lacks(const struct session *session);
+/* An array of those cards, each as meter/card.h describes it; or NULL. */
+const json_t *physical_cards(const struct session *session);
 /* Before the sandbox is: measures idle power, and starts to poll. */
 int physical_start(struct session *session, struct pb_error *err);
 /* Tasks are numbered from 0 as they begin, and may overlap.  Each ends before the session. */

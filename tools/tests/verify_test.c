@@ -3,9 +3,9 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "bundle_fixture.h"
 #include "evidence/digest.h"
 #include "evidence/dsse.h"
-#include "evidence_fixture.h"
 
 #define BLOB	"blobs/ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad"
 #define ZEROS	"\"" EVIDENCE_NO_PREV "\""
@@ -38,19 +38,6 @@ static void expect_valid(void)
 	expect_ok(folder_verify(".", &err), &err);
 }
 
-static void replace(const char *path, const char *old, const char *new)
-{
-	char *text __autofree = folder_get(path, NULL);
-	char *changed __autofree = NULL;
-	const char *at = strstr(text, old);
-
-	if (!at || asprintf(&changed, "%.*s%s%s", (int)(at - text), text, new,
-			    at + strlen(old)) < 0)
-		fail_msg("%s has no %s", path, old);
-	else
-		folder_put_text(path, changed);
-}
-
 static void hash_file(const char *path, char hash[SHA256_HEX_SIZE])
 {
 	size_t len;
@@ -81,7 +68,7 @@ static void reseal(const char *path, const char *old)
 	}
 	hash_file(path, hash);
 	hash_file(parent, parent_hash);
-	replace(parent, old, hash);
+	folder_replace(parent, old, hash);
 	reseal(parent, parent_hash);
 }
 
@@ -90,7 +77,7 @@ static void forge(const char *path, const char *old, const char *new)
 	char hash[SHA256_HEX_SIZE];
 
 	hash_file(path, hash);
-	replace(path, old, new);
+	folder_replace(path, old, new);
 	reseal(path, hash);
 }
 

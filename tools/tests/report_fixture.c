@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <string.h>
 
+#include "bundle/create.h"
 #include "report/report.h"
 #include "report/value.h"
 #include "report_fixture.h"
@@ -54,12 +55,31 @@ void report_document(struct evidence *ev, const char *name, json_t *doc)
 	expect_ok(evidence_write(ev, name, doc, &err), &err);
 }
 
-void report_seal(struct evidence *ev)
+void report_seal(struct evidence *ev, const char *id, bool tampering)
 {
+	struct guarantees guarantees = {};
+	const struct evidence_session session = {
+		.id = id,
+		.logical = true,
+		.tampering_detected = tampering,
+		.guarantees = &guarantees,
+	};
 	struct pb_error err;
 
-	expect_ok(folder_seal(ev, &err), &err);
+	guarantee_set(&guarantees, GUARANTEE_NO_LOST_EVENTS, true, "none was lost");
+	expect_ok(evidence_seal(ev, &session, folder_key, &err), &err);
 	evidence_close(ev);
+}
+
+int report_bundle(const char *path, char *const *sessions)
+{
+	const struct bundle_order order = { .path = path, .sessions = sessions, .key = folder_key };
+	struct bundle_made made = {};
+	struct pb_error err;
+	int ret = bundle_create(&order, &made, &err);
+
+	json_decref(made.doc);
+	return ret;
 }
 
 char *report_string(struct html *html)
@@ -73,14 +93,13 @@ char *report_string(struct html *html)
 
 char *report_page(const char *path)
 {
-	__cleanup(verified_release) struct verified verified = {};
-	const struct failed_gates failed = {};
-	const struct report report = { .path = path, .verified = &verified, .failed = &failed };
+	__cleanup(appraisal_release) struct appraisal appraisal = {};
+	const struct report report = { .path = path, .appraisal = &appraisal };
 	struct html html = {};
 	struct pb_error err;
 	char *page;
 
-	expect_ok(evidence_verify(path, NULL, &verified, &err), &err);
+	expect_ok(appraise(path, NULL, 0, &appraisal, &err), &err);
 	expect_ok(report_authentic(&html, &report, &err), &err);
 	page = report_string(&html);
 	report_check(page);

@@ -12,9 +12,11 @@ struct evidence *report_begin(const char *path);
 /* These consume their JSON. */
 void report_event(struct evidence *ev, const char *type, json_t *fields);
 void report_document(struct evidence *ev, const char *name, json_t *doc);
-void report_seal(struct evidence *ev);
+void report_seal(struct evidence *ev, const char *id, bool tampering);
+/* @sessions ends in NULL. */
+int report_bundle(const char *path, char *const *sessions);
 
-/* Of a folder whose bytes verify, after report_check().  Free it. */
+/* Of an authentic folder, after report_check().  Free it. */
 char *report_page(const char *path);
 /* Consumes @html, and gives it as a string. */
 char *report_string(struct html *html);

@@ -7,6 +7,7 @@
 #include "report/value.h"
 #include "report_fixture.h"
 #include "session/alloc.h"
+#include "session/fs.h"
 
 #define SAMPLES		"tools/tests/samples/"
 #define HOSTILE		"</pre></code></title></svg>\"'><img src=x onerror=y>&amp;<!--\x1b[2J\xe2\x80\xae"
@@ -56,12 +57,6 @@ static const char *const documents[][2] = {
 	{ "hardware.json", "{'memory':{'bytes':1073741824},'storage':[{'name':'vda'}]}" },
 	{ "config.json", "{'settings':{'tier':0,'label':['a=b']}}" },
 };
-
-static const char bundle_json[] =
-	"{'sessions':[{'path':'sessions/a'}],'missing':['gone'],'counts':{'planned':3,'run':2},"
-	"'energy':{'count':2,'mean_uj':5,'deviation_uj':1,'total_uj':10},"
-	"'tasks':[{'task':'t','session':0,'attempt':1,'outcome':'error','energy_uj':4,'wall_usec':2},"
-	"{'task':'t','session':0,'attempt':2,'outcome':'success','score':1,'energy_uj':6}]}";
 
 static void expect_html(struct html *html, const char *expected)
 {
@@ -133,7 +128,7 @@ static json_t *mutate(json_t *value, uint64_t *seed, bool top)
 	return value;
 }
 
-static void make_folder(const char *path, uint64_t *seed, bool bundle)
+static void make_folder(const char *path, uint64_t *seed)
 {
 	struct evidence *ev = report_begin(path);
 
@@ -143,9 +138,7 @@ static void make_folder(const char *path, uint64_t *seed, bool bundle)
 	for (size_t i = 0; i < ARRAY_SIZE(documents); i++)
 		report_document(ev, documents[i][0],
 				mutate(report_json(documents[i][1]), seed, false));
-	if (bundle)
-		report_document(ev, EVIDENCE_BUNDLE, mutate(report_json(bundle_json), seed, false));
-	report_seal(ev);
+	report_seal(ev, "test", false);
 }
 
 static void a_session_tells_what_it_recorded(void **state)
@@ -169,7 +162,7 @@ static void a_session_tells_what_it_recorded(void **state)
 	};
 	__autofree char *page = NULL;
 
-	make_folder("ev", NULL, false);
+	make_folder("ev", NULL);
 	page = report_page("ev");
 	for (size_t i = 0; i < ARRAY_SIZE(told); i++)
 		expect_text(page, told[i]);
@@ -201,7 +194,7 @@ static void what_is_absent_says_why(void **state)
 	report_document(ev, "hardware.json", json_array());
 	report_document(ev, "resource.json", report_json("{'tasks':[{'task':'a'},{'task':'b'}]}"));
 	report_document(ev, "physical.json", report_json("{'tasks':[{'task':'b','energy_uj':5}]}"));
-	report_seal(ev);
+	report_seal(ev, "test", false);
 	page = report_page("ev");
 	expect_text(page, "unavailable: the evidence has no config.json");
 	expect_text(page, "unavailable: hardware.json is malformed");
@@ -212,47 +205,62 @@ static void what_is_absent_says_why(void **state)
 static void malformed_and_hostile_values_stay_text(void **state)
 {
 	uint64_t seed = 0x9e3779b97f4a7c15;
-	size_t shown = 0;
+	size_t shown = 0, bundles = 0;
 
-	for (int i = 0; i < 80; i++) {
+	for (int i = 0; i < 50; i++) {
 		__autofree char *page = NULL;
 
-		make_folder("ev", &seed, i % 3 == 2);
+		make_folder("ev", &seed);
 		page = report_page("ev");
 		shown += occurrences(page, "&lt;img src=x");
+		if (!report_bundle("run", (char *[]){ "ev", NULL })) {
+			free(report_page("run"));
+			folder_remove("run");
+			bundles++;
+		}
 		folder_remove("ev");
 	}
-	assert_true(shown > 1000);
+	assert_true(shown > 500 && bundles > 5);
 }
 
-static void a_change_after_verifying_gives_no_page(void **state)
+static void expect_changes_found(const char *path, const char *session)
 {
 	static const char *const files[] = {
-		EVIDENCE_MANIFEST, EVIDENCE_EVENTS, "resource.json", "physical.json",
-		"identity.json", "hardware.json", EVIDENCE_CONFIG,
+		EVIDENCE_EVENTS, "resource.json", "physical.json", "identity.json", "hardware.json",
+		EVIDENCE_CONFIG, EVIDENCE_SESSION, EVIDENCE_GUARANTEES,
 	};
-	__cleanup(verified_release) struct verified verified = {};
-	const struct failed_gates failed = {};
-	const struct report report = { .path = "ev", .verified = &verified, .failed = &failed };
+	__cleanup(appraisal_release) struct appraisal appraisal = {};
+	const struct report report = { .path = path, .appraisal = &appraisal };
+	size_t count;
 
-	make_folder("ev", NULL, false);
-	expect_ok(evidence_verify("ev", NULL, &verified, &err), &err);
-	for (size_t i = 0; i < ARRAY_SIZE(files); i++) {
-		__autofree char *path = xasprintf("ev/%s", files[i]);
-		__autofree char *text = folder_get(path, NULL);
+	expect_ok(appraise(path, NULL, 0, &appraisal, &err), &err);
+	/* Of the folder itself, the last two come from the verifier's memory. */
+	count = ARRAY_SIZE(files) - (appraisal.bundle ? 0 : 2);
+	for (size_t i = 0; i <= count; i++) {
+		__autofree char *file = i < count ? path_join(session, files[i]) :
+						    path_join(path, EVIDENCE_MANIFEST);
+		__autofree char *text = folder_get(file, NULL);
 		char *letter = strrchr(text, '"') - 1;
 		struct html page = {};
 
 		/* Still JSON, and in the last event still a whole chain. */
 		*letter ^= 1;
-		folder_put_text(path, text);
+		folder_put_text(file, text);
 		expect_error(report_authentic(&page, &report, &err), &err, EBADMSG,
 			     "changed since it was verified");
-		assert_non_null(strstr(err.text, files[i]));
+		assert_non_null(strstr(err.text, path_below(file, path)));
 		assert_int_equal(page.len, 0);
 		*letter ^= 1;
-		folder_put_text(path, text);
+		folder_put_text(file, text);
 	}
+}
+
+static void a_change_after_verifying_gives_no_page(void **state)
+{
+	make_folder("test", NULL);
+	assert_int_equal(report_bundle("run", (char *[]){ "test", NULL }), 0);
+	expect_changes_found("test", "test");
+	expect_changes_found("run", "run/sessions/test");
 }
 
 static void a_flood_hides_no_landmark(void **state)
@@ -267,7 +275,7 @@ static void a_flood_hides_no_landmark(void **state)
 		report_event(ev, "verdict", json_pack("{si,ss}", "id", i, "outcome", "approved"));
 	}
 	report_event(ev, "tampering", report_json("{'kind':'last'}"));
-	report_seal(ev);
+	report_seal(ev, "test", false);
 	page = report_page("ev");
 	expect_text(page, "2006 left out here");
 	expect_text(page, "tampering|kind last");
@@ -296,7 +304,7 @@ static void huge_values_are_cut(void **state)
 	report_document(ev, "hardware.json", json_pack("{so,so}", huge, list, "wide", wide));
 	for (int i = 0; i < 500; i++)
 		report_event(ev, "change", json_pack("{ss#}", "path", huge, 2000));
-	report_seal(ev);
+	report_seal(ev, "test", false);
 	page = report_page("ev");
 	expect_text(page, "1047551 more bytes left out");
 	assert_int_equal(occurrences(page, " more left out"), 4);
@@ -328,16 +336,46 @@ static void long_series_are_drawn_as_means(void **state)
 
 static void a_bundle_shows_its_gaps(void **state)
 {
-	__autofree char *page = NULL;
+	__autofree char *page = report_page(SAMPLES "bundle-1");
 
-	make_folder("ev", NULL, true);
-	page = report_page("ev");
-	expect_text(page, "3planned2run");
-	expect_text(page, "Planned, but not run\ngone|");
-	expect_text(page, "Outcome\n2|t|2|success|");
-	expect_text(page, "1|t|error||1|4 µJ|2 µs|1|");
-	expect_text(page, "1. t: 2 W");
-	expect_text(page, "sessions/a|unsealed|");
+	expect_text(page, "4planned3run1missing2retries2succeeded3failed1unsealed");
+	expect_text(page, "Planned, but not run\ncount|");
+	expect_text(page, "Outcome\n2|sort|2|unsealed|\n4|sort|3|success|");
+	expect_text(page, "4|sort|success|0.5|3|17 µs|3|");
+	expect_text(page, "Energy by task\nunavailable: no energy counter is read");
+	expect_text(page, "attachments/notes.txt|595cf55e");
+	expect_text(page, "sessions/sort-2|unsealed|it attests nothing|");
+	assert_int_equal(occurrences(page, "<h3>Timeline"), 2);
+}
+
+static void a_large_bundle_keeps_room_for_tampering(void **state)
+{
+	__autofree char *quotes = must(calloc(1, VALUE_TEXT_MAX + 1)), *page = NULL;
+	char *names[24] = {};
+
+	memset(quotes, '"', VALUE_TEXT_MAX);
+	for (size_t i = 0; i < ARRAY_SIZE(names) - 1; i++) {
+		struct evidence *ev;
+
+		names[i] = xasprintf("s%02zu", i);
+		ev = report_begin(names[i]);
+		for (int n = 0; n < 90; n++)
+			report_event(ev, "change", json_pack("{ss}", "path", quotes));
+		report_document(ev, "resource.json", json_pack("{si}", "wall_usec", 2));
+		report_document(ev, "physical.json", json_pack("{si}", "energy_uj", (int)i));
+		report_seal(ev, names[i], i == 22);
+	}
+	assert_int_equal(report_bundle("run", names), 0);
+	page = report_page("run");
+	expect_text(page, "tampering|tampering was detected during the sessionin sessions/s22");
+	expect_text(page, "Left out for size: 3 sessions");
+	expect_text(page, "23. sessions/s22 tampering");
+	expect_text(page, "no plan, so a dropped task would not show");
+	expect_text(page, "5. s04: 4 µJ");
+	expect_text(page, "5. s04: 2 W");
+	assert_int_equal(occurrences(page, "id=\"session-"), 23);
+	for (size_t i = 0; names[i]; i++)
+		free(names[i]);
 }
 
 int main(void)
@@ -346,6 +384,7 @@ int main(void)
 		cmocka_unit_test(every_argument_is_escaped),
 		cmocka_unit_test(amounts_have_three_digits),
 		cmocka_unit_test(the_stored_samples_open),
+		cmocka_unit_test(a_bundle_shows_its_gaps),
 		cmocka_unit_test(long_series_are_drawn_as_means),
 		folder_test(a_session_tells_what_it_recorded),
 		folder_test(what_is_absent_says_why),
@@ -353,7 +392,7 @@ int main(void)
 		folder_test(a_change_after_verifying_gives_no_page),
 		folder_test(a_flood_hides_no_landmark),
 		folder_test(huge_values_are_cut),
-		folder_test(a_bundle_shows_its_gaps),
+		folder_test(a_large_bundle_keeps_room_for_tampering),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -2,6 +2,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "evidence/retention.h"
 #include "replay/field.h"
 #include "report/bundle.h"
 #include "report/chart.h"
@@ -16,8 +17,9 @@
 #define DETAIL_ROOM_MAX	1000
 #define NAMES_ROOM	1000
 
-/* A session of the bundle.  Without a @document it is unsealed, and nothing in it is signed. */
+/* A session, and its @entry in the bundle.  Without a @document it is unsealed. */
 struct member {
+	const json_t *entry;
 	struct sealed sealed;
 	json_t *document;
 	struct attested attested;
@@ -46,7 +48,7 @@ static int member_load(struct member *member, struct pb_error *err)
 	__autojson json_t *guarantees = NULL;
 	enum key_kind kind;
 
-	if (!*member->sealed.prefix || !sealed_has(&member->sealed, EVIDENCE_ATTESTATION))
+	if (field_is(member->entry, "status", "unsealed"))
 		return 0;
 	member->attested.session.guarantees = &member->guarantees;
 	if (sealed_document(&member->sealed, EVIDENCE_SESSION, &member->document, err) ||
@@ -96,9 +98,10 @@ static void put_row(struct html *html, const struct member *member, size_t numbe
 	if (member->document) {
 		html_put(html, "</td><td class=\"n\">%u</td><td>", session->tier);
 		put_date(html, session->measured_unix);
-		html_put(html, "</td><td class=\"name\"><code>%s</code>", session->sut_id);
+		html_put(html, "</td><td><code>%s</code></td><td>%s", session->sut_id,
+			 field_text(member->entry, "key_kind"));
 	} else {
-		html_put(html, "</td><td colspan=\"3\" class=\"none\">nothing of it is shown");
+		html_put(html, "</td><td colspan=\"4\" class=\"none\">it attests nothing");
 	}
 	html_put(html, "</td></tr>\n");
 }
@@ -110,6 +113,8 @@ static int put_detail(struct listing *listing, const struct member *member, size
 		.html = &listing->details,
 		.sealed = &member->sealed,
 		.attested = &member->attested,
+		.retained_until = retention_end(member->attested.session.tier,
+						member->attested.session.measured_unix),
 		.room = listing->room,
 		.nested = true,
 	};
@@ -118,7 +123,8 @@ static int put_detail(struct listing *listing, const struct member *member, size
 	html_put(view.html, "<details><summary>%zu. <code>%s</code> ", number,
 		 member->sealed.prefix);
 	put_state(view.html, member);
-	html_put(view.html, "</summary><div id=\"session-%zu\">\n", number);
+	html_put(view.html, "</summary><div id=\"session-%zu\">\n<p class=\"dim\">Signed by "
+		 "<code>%s</code></p>\n", number, field_text(member->entry, "public_key_hex"));
 	ret = view_put_session(&view, err);
 	html_put(view.html, "</div></details>\n");
 	return ret;
@@ -127,7 +133,7 @@ static int put_detail(struct listing *listing, const struct member *member, size
 static int list_session(struct listing *listing, const struct sealed *sealed, const json_t *entry,
 			size_t number, struct pb_error *err)
 {
-	__cleanup(member_release) struct member member = { .sealed = *sealed };
+	__cleanup(member_release) struct member member = { .entry = entry, .sealed = *sealed };
 	bool of_note, detailed;
 	int ret;
 
@@ -155,8 +161,8 @@ static int put_sessions(const struct view *view, const json_t *sessions, struct 
 			return -err->code;
 	}
 	view_heading(view, "sessions", "Sessions");
-	table_put(view->html, &listing.table, "#|Folder|State|#Tier|Measured|System under test",
-		  EVIDENCE_BUNDLE);
+	table_put(view->html, &listing.table,
+		  "#|Folder|State|#Tier|Measured|System under test|Key", EVIDENCE_BUNDLE);
 	view_heading(view, "detail", "Each session");
 	html_put(view->html, "<p class=\"dim\">A table here has at most %zu rows. For more, run "
 		 "<code>pbox report</code> on the session's own folder.</p>\n", listing.room);
@@ -168,87 +174,143 @@ static int put_sessions(const struct view *view, const json_t *sessions, struct 
 static void put_counts(struct html *html, const json_t *bundle)
 {
 	static const struct {
-		const char *name, *tone;
+		const char *name, *label, *tone;
+		bool always;
 	} tiles[] = {
-		{ "planned", "" }, { "run", "" }, { "succeeded", "" }, { "failed", "" },
-		{ "retries", "warn" }, { "missing", "bad" }, { "unplanned", "warn" },
+		{ "planned", "planned", "", true },
+		{ "run", "run", "", true },
+		{ "missing", "missing", "bad", true },
+		{ "unplanned", "unplanned", "bad", false },
+		{ "retries", "retries", "warn", true },
+		{ "succeeded", "succeeded", "", true },
+		{ "failed", "failed", "", true },
+		{ "unknown", "no outcome", "warn", false },
+		{ "unsealed", "unsealed", "bad", false },
+		{ "disqualified", "disqualified", "bad", false },
 	};
-	const json_t *counts = member_of(bundle, "counts");
+	const json_t *counts = json_object_get(bundle, "counts");
 
 	html_put(html, "<ul class=\"tiles\">");
-	for (size_t i = 0; i < ARRAY_SIZE(tiles); i++)
-		put_tile(html, tiles[i].name, member_of(counts, tiles[i].name), UNIT_COUNT,
-			 tiles[i].tone);
-	put_tile(html, "of energy", member_of(member_of(bundle, "energy"), "total_uj"),
+	for (size_t i = 0; i < ARRAY_SIZE(tiles); i++) {
+		const json_t *count = json_object_get(counts, tiles[i].name);
+
+		if (tiles[i].always || amount_of(count) > 0)
+			put_tile(html, tiles[i].label, count, UNIT_COUNT, tiles[i].tone);
+	}
+	put_tile(html, "of energy", json_object_get(json_object_get(bundle, "energy"), "total_uj"),
 		 UNIT_ENERGY, "");
-	html_put(html, "</ul>\n<nav><a href=\"#energy\">Energy</a>"
+	html_put(html, "</ul>\n<p>Successes and failures count attempts, of which there were %zu. "
+		 "Tasks solved: %zu, and %zu at the first attempt.</p>\n",
+		 (size_t)field_count(counts, "attempts"), (size_t)field_count(counts, "solved"),
+		 (size_t)field_count(counts, "solved_first"));
+	if (json_array_size(json_object_get(bundle, "mixed"))) {
+		html_put(html, "<p class=\"warn\">The sessions differ in their ");
+		put_field(html, bundle, "mixed", VALUE_NAME_MAX);
+		html_put(html, ".</p>\n");
+	}
+	html_put(html, "<nav><a href=\"#energy\">Energy</a>"
 		 "<a href=\"#gaps\">Missing and repeated</a><a href=\"#tasks\">Tasks</a>"
 		 "<a href=\"#identity\">Identity</a><a href=\"#guarantees\">Guarantees</a>"
 		 "<a href=\"#sessions\">Sessions</a><a href=\"#detail\">Each session</a></nav>\n");
 }
 
-static void put_gaps(struct html *html, const json_t *bundle)
+static void put_energy(const struct view *view, const json_t *bundle)
 {
-	const json_t *planned = member_of(member_of(bundle, "counts"), "planned"), *item;
-	__autotable struct table missing = { .room = NAMES_ROOM };
-	__autotable struct table repeated = { .room = NAMES_ROOM };
-	size_t i;
+	const json_t *energy = json_object_get(bundle, "energy");
+	const json_t *tasks = json_object_get(bundle, "tasks");
 
-	json_array_foreach(json_object_get(bundle, "missing"), i, item) {
-		if (!table_take(&missing))
-			continue;
-		html_put(&missing.rows, "<tr><td>");
-		put_data(&missing.rows, item);
-		html_put(&missing.rows, "</td></tr>\n");
-	}
-	json_array_foreach(json_object_get(bundle, "tasks"), i, item) {
-		double attempt = amount_of(json_object_get(item, "attempt"));
-
-		if (attempt < 2 || !table_take(&repeated))
-			continue;
-		html_put(&repeated.rows, "<tr><td class=\"n dim\">%zu</td><td class=\"name\">",
-			 i + 1);
-		put_field(&repeated.rows, item, "task", VALUE_NAME_MAX);
-		html_put(&repeated.rows, "</td><td class=\"n\">%.0f</td><td>", attempt);
-		put_outcome(&repeated.rows, item, "outcome");
-		html_put(&repeated.rows, "</td></tr>\n");
-	}
-	if (amount_of(planned) < 0) {
-		html_put(html, "<p class=\"warn\">A dropped task would not show, since the plan is ");
-		put_figure(html, planned, UNIT_COUNT);
-		html_put(html, "</p>\n");
-	} else if (!missing.count) {
-		html_put(html, "<p>No planned task is missing.</p>\n");
-	}
-	table_put(html, &missing, "Planned, but not run", EVIDENCE_BUNDLE);
-	if (!repeated.count)
-		html_put(html, "<p>No task was run twice.</p>\n");
-	table_put(html, &repeated, "#|Run again|#Attempt|Outcome", EVIDENCE_BUNDLE);
+	view_heading(view, "energy", "Energy and power");
+	view_put_sharing(view, energy);
+	chart_energy(view->html, tasks, energy);
+	if (field_count(energy, "count"))
+		chart_mean_power(view->html, tasks);
+	html_put(view->html, "<p>Over the attempts: ");
+	put_members(view->html, energy, "shared");
+	html_put(view->html, "</p>\n");
 }
 
-int view_put_bundle(const struct view *view, struct pb_error *err)
+static void put_names(struct html *html, const json_t *names, const char *head)
 {
-	__autojson json_t *bundle = NULL;
-	struct html *html = view->html;
-	const json_t *tasks;
-	int ret = sealed_document(view->sealed, EVIDENCE_BUNDLE, &bundle, err);
+	__autotable struct table table = { .room = NAMES_ROOM };
+	const json_t *name;
+	size_t i;
 
-	if (ret)
-		return ret;
-	tasks = json_object_get(bundle, "tasks");
-	put_counts(html, bundle);
-	view_heading(view, "energy", "Energy and power");
-	chart_energy(html, tasks, json_object_get(bundle, "energy"));
-	if (amount_of(json_object_get(json_object_get(bundle, "energy"), "count")) > 0)
-		chart_mean_power(html, tasks);
-	put_terms(html, member_of(bundle, "energy"), "", TERMS_BYTES);
-	if (json_is_array(tasks)) {
-		view_heading(view, "gaps", "Missing and repeated tasks");
-		put_gaps(html, bundle);
-		view_heading(view, "tasks", "Tasks");
-		tasks_put(html, tasks, TASKS_ROOM, EVIDENCE_BUNDLE);
+	json_array_foreach(names, i, name) {
+		if (!table_take(&table))
+			continue;
+		html_put(&table.rows, "<tr><td>");
+		put_data(&table.rows, name);
+		html_put(&table.rows, "</td></tr>\n");
 	}
+	table_put(html, &table, head, EVIDENCE_BUNDLE);
+}
+
+static void put_repeated(struct html *html, const json_t *tasks)
+{
+	__autotable struct table table = { .room = NAMES_ROOM };
+	struct html *rows = &table.rows;
+	const json_t *task;
+	size_t i;
+
+	json_array_foreach(tasks, i, task) {
+		size_t attempt = field_count(task, "attempt");
+
+		if (attempt < 2 || !table_take(&table))
+			continue;
+		html_put(rows, "<tr><td class=\"n dim\">%zu</td><td class=\"name\">", i + 1);
+		put_field(rows, task, "task", VALUE_NAME_MAX);
+		html_put(rows, "</td><td class=\"n\">%zu</td><td>", attempt);
+		task_put_outcome(rows, task);
+		html_put(rows, "</td></tr>\n");
+	}
+	if (!table.count)
+		html_put(html, "<p>No task was run twice.</p>\n");
+	table_put(html, &table, "#|Run again|#Attempt|Outcome", EVIDENCE_BUNDLE);
+}
+
+static void put_gaps(struct html *html, const json_t *bundle)
+{
+	const char *plan = field_text(bundle, "plan_sha256_hex");
+
+	if (*plan)
+		html_put(html, "<p>The plan has SHA-256 <code>%s</code>. Missing from the run: "
+			 "%zu.</p>\n", plan, json_array_size(json_object_get(bundle, "missing")));
+	else
+		html_put(html, "<p class=\"warn\">The bundle has no plan, so a dropped task would "
+			 "not show.</p>\n");
+	put_names(html, json_object_get(bundle, "missing"), "Planned, but not run");
+	put_names(html, json_object_get(bundle, "unplanned"), "Run, but not planned");
+	put_repeated(html, json_object_get(bundle, "tasks"));
+}
+
+static void put_attachments(struct html *html, json_t *attachments)
+{
+	__autotable struct table table = { .room = NAMES_ROOM };
+	const char *path;
+	json_t *hash;
+
+	json_object_foreach(attachments, path, hash) {
+		if (table_take(&table))
+			html_put(&table.rows, "<tr><td class=\"name\"><code>%s</code></td>"
+				 "<td class=\"name\"><code>%s</code></td></tr>\n", path,
+				 json_string_value(hash) ?: "");
+	}
+	table_put(html, &table, "Signed with it|SHA-256", EVIDENCE_BUNDLE);
+}
+
+int view_put_bundle(const struct view *view, const json_t *bundle, struct pb_error *err)
+{
+	struct html *html = view->html;
+	int ret;
+
+	put_counts(html, bundle);
+	put_energy(view, bundle);
+	view_heading(view, "gaps", "Missing and repeated tasks");
+	put_gaps(html, bundle);
+	view_heading(view, "tasks", "Tasks");
+	tasks_put(html, json_object_get(bundle, "tasks"), TASKS_ROOM, EVIDENCE_BUNDLE);
 	ret = view_put_identity(view, err);
+	put_attachments(html, json_object_get(bundle, "attachments"));
 	view_put_guarantees(view);
 	return ret ?: put_sessions(view, json_object_get(bundle, "sessions"), err);
 }

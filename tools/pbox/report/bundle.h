@@ -5,6 +5,7 @@
 
 #include "report/session.h"
 
-int view_put_bundle(const struct view *view, struct pb_error *err);
+/* @bundle is bundle.json, as verifying worked it out. */
+int view_put_bundle(const struct view *view, const json_t *bundle, struct pb_error *err);
 
 #endif /* PBOX_REPORT_BUNDLE_H */

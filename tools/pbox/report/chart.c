@@ -8,6 +8,7 @@
 
 #include "replay/field.h"
 #include "report/chart.h"
+#include "report/tasks.h"
 #include "report/value.h"
 
 #define HEIGHT		150
@@ -118,11 +119,6 @@ static void begin_line_key(struct html *html, const char *class)
 		 "y2=\"5\"/></svg>", class);
 }
 
-static bool has_failed(const json_t *task)
-{
-	return word_in(field_text(task, "outcome"), "failure error");
-}
-
 void chart_put_patterns(struct html *html)
 {
 	html_put(html, "<svg class=\"defs\" width=\"0\" height=\"0\" aria-hidden=\"true\">"
@@ -168,7 +164,7 @@ static void put_spans(struct html *html, const json_t *tasks, uint64_t start, do
 		if (field_time(task, "begin") && to > from)
 			html_put(html, "<rect class=\"%s\" x=\"%.2f%%\" width=\"%.2f%%\" y=\"%d\" "
 				 "height=\"%d\"><title>%zu. %s</title></rect>\n",
-				 has_failed(task) ? "failed" : "span", from, to - from,
+				 task_has_failed(task) ? "failed" : "span", from, to - from,
 				 HEIGHT + AXIS_HEIGHT + 2, SPAN_HEIGHT - 4, i + 1,
 				 field_text(task, "task"));
 	}
@@ -288,8 +284,8 @@ static void put_bar(struct html *html, const struct series *series, size_t i, do
 	}
 	html_put(html, "<rect class=\"%s\" x=\"%.2f%%\" width=\"%.2f%%\" y=\"%.1f\" "
 		 "height=\"%.1f\"><title>",
-		 series->group == 1 && has_failed(task) ? "failed" : "bar", middle - width / 2,
-		 width, y, HEIGHT - y);
+		 series->group == 1 && task_has_failed(task) ? "failed" : "bar",
+		 middle - width / 2, width, y, HEIGHT - y);
 	if (series->group == 1)
 		html_put(html, "%zu. %s", i + 1, field_text(task, "task"));
 	else
@@ -312,7 +308,7 @@ static void put_bars_key(struct html *html, const struct series *series)
 	bool failed = false, unknown = false;
 
 	for (size_t i = 0; i < series->count; i++) {
-		failed |= has_failed(json_array_get(series->array, i));
+		failed |= task_has_failed(json_array_get(series->array, i));
 		unknown |= mean_of(series, i, 1) < 0;
 	}
 	if (series->group > 1)

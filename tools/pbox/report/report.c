@@ -3,11 +3,14 @@
 #include <time.h>
 
 #include "evidence/digest.h"
+#include "replay/field.h"
 #include "report/bundle.h"
 #include "report/chart.h"
 #include "report/report.h"
 #include "report/table.h"
 #include "report/value.h"
+
+#define GATES_ROOM	1000
 
 static void put_footer(struct html *page)
 {
@@ -32,51 +35,90 @@ void report_invalid(struct html *page, const char *path, const char *reason)
 	put_footer(page);
 }
 
+static bool is_disqualified(const struct report *report)
+{
+	return json_array_size(report->appraisal->failed);
+}
+
 static const char *verdict_of(const struct report *report)
 {
-	if (report->failed->count)
+	if (is_disqualified(report))
 		return "Disqualified";
 	return report->signer_checked ? "Valid" : "Intact, but the signer was not checked";
 }
 
+static void put_key(struct html *page, const struct verified *verified)
+{
+	const struct seal_terms *seal = &verified->guarantees.seal;
+	char hex[2 * P256_PUBLIC_SIZE + 1];
+
+	html_put(page, "<p class=\"dim\">Key <code>%s</code>, of kind %s",
+		 hex_encode(hex, verified->signer, KEY_PUBLIC_SIZE),
+		 key_kind_name(verified->key_kind));
+	if (*seal->device)
+		html_put(page, " on <code>%s</code>", seal->device);
+	html_put(page, " by the signer's own assertion.");
+	if (seal->has_tpm)
+		html_put(page, " The signature of TPM key <code>%s</code> holds too.",
+			 hex_encode(hex, seal->tpm_public, P256_PUBLIC_SIZE));
+	html_put(page, "</p>\n");
+}
+
 static void put_verdict(struct html *page, const struct report *report)
 {
-	const struct verified *verified = report->verified;
-	char signer[2 * KEY_PUBLIC_SIZE + 1];
+	const struct verified *verified = &report->appraisal->verified;
+	bool failed = is_disqualified(report);
 
 	html_put(page, "<header class=\"%s\"><p class=\"dim\">%s in <code>%s</code></p>\n<h1>%s",
-		 report->failed->count ? "bad" : report->signer_checked ? "good" : "warn",
+		 failed ? "bad" : report->signer_checked ? "good" : "warn",
 		 verified->bundle ? "Bundle" : "Session", report->path, verdict_of(report));
 	if (report->level)
-		html_put(page, ": %s ARL %u",
-			 report->failed->count ? "does not support" : "supports", report->level);
+		html_put(page, ": %s ARL %u", failed ? "does not support" : "supports",
+			 report->level);
 	html_put(page, "</h1>\n<p>All %zu files are as they were sealed", verified->files);
 	if (report->signer_checked)
 		html_put(page, ", by a key that was given as trusted.</p>\n");
 	else
 		html_put(page, ". <b>Anyone can sign evidence</b>, and no trusted key was given: "
 			 "make this page again with <code>--key</code>.</p>\n");
-	html_put(page, "<p class=\"dim\">Key <code>%s</code>, of kind %s by the signer's own "
-		 "assertion.</p>\n", hex_encode(signer, verified->signer, KEY_PUBLIC_SIZE),
-		 key_kind_name(verified->key_kind));
+	if (!report->level)
+		html_put(page, "<p>No level was asked for, so the only gate is that no tampering "
+			 "was detected. It %s.</p>\n", failed ? "failed" : "passed");
+	else if (!failed)
+		html_put(page, "<p>Every gate of ARL %u passed.</p>\n", report->level);
+	put_key(page, verified);
+	html_put(page, "</header>\n");
 }
 
-static void put_gates(struct html *page, const struct report *report)
+static void put_gate(struct html *html, const json_t *gate)
 {
-	const struct evidence_session *session = &report->verified->attested.session;
-	__autotable struct table table = { .room = SESSION_ROOM };
+	const json_t *sessions = json_object_get(gate, "sessions");
 
-	if (!report->level)
-		html_put(page, "<p>No level was asked for, so only the gates that apply at every "
-			 "level were checked%s.</p>", report->failed->count ? "" : ", and none failed");
-	else if (!report->failed->count)
-		html_put(page, "<p>Every gate of ARL %u passed.</p>", report->level);
-	html_put(page, "</header>\n");
-	for (unsigned int i = 0; i < report->failed->count; i++)
+	html_put(html, "<tr><td><b class=\"bad\">%s</b></td><td class=\"wide\"><bdi>%s</bdi>",
+		 field_text(gate, "gate"), field_text(gate, "reason"));
+	if (json_array_size(sessions) == 1) {
+		html_put(html, "<br>in ");
+		put_data(html, sessions);
+	} else if (sessions) {
+		html_put(html, "<details class=\"plain\"><summary>in %zu sessions</summary>",
+			 json_array_size(sessions));
+		put_data(html, sessions);
+		html_put(html, "</details>");
+	}
+	html_put(html, "</td></tr>\n");
+}
+
+static void put_gates(struct html *page, const struct appraisal *appraisal)
+{
+	const struct evidence_session *session = &appraisal->verified.attested.session;
+	__autotable struct table table = { .room = GATES_ROOM };
+	const json_t *gate;
+	size_t i;
+
+	json_array_foreach(appraisal->failed, i, gate) {
 		if (table_take(&table))
-			html_put(&table.rows, "<tr><td><b class=\"bad\">%s</b></td>"
-				 "<td class=\"wide\"><bdi>%s</bdi></td></tr>\n",
-				 report->failed->gate[i].name, report->failed->gate[i].reason);
+			put_gate(&table.rows, gate);
+	}
 	table_put(page, &table, "Failed gate|Why", "pbox verify");
 	if (session->probing_detected)
 		html_put(page, "<p class=\"warn\">Probing was detected, which does not "
@@ -90,12 +132,14 @@ static void put_gates(struct html *page, const struct report *report)
 
 int report_authentic(struct html *page, const struct report *report, struct pb_error *err)
 {
-	const struct verified *verified = report->verified;
+	const struct appraisal *appraisal = report->appraisal;
+	const struct verified *verified = &appraisal->verified;
 	__cleanup(sealed_close) struct sealed sealed = SEALED_INIT;
 	const struct view view = {
 		.html = page,
 		.sealed = &sealed,
 		.attested = &verified->attested,
+		.retained_until = appraisal->retained_until,
 		.room = SESSION_ROOM,
 	};
 	int ret = sealed_open(&sealed, report->path, verified->attested.manifest_sha256, err);
@@ -104,9 +148,10 @@ int report_authentic(struct html *page, const struct report *report, struct pb_e
 		return ret;
 	html_begin(page, verdict_of(report), report->path);
 	put_verdict(page, report);
-	put_gates(page, report);
+	put_gates(page, appraisal);
 	chart_put_patterns(page);
-	ret = verified->bundle ? view_put_bundle(&view, err) : view_put_session(&view, err);
+	ret = appraisal->bundle ? view_put_bundle(&view, appraisal->bundle, err) :
+				  view_put_session(&view, err);
 	put_footer(page);
 	if (ret)
 		html_release(page);

@@ -3,8 +3,7 @@
 #ifndef PBOX_REPORT_H
 #define PBOX_REPORT_H
 
-#include "evidence/gates.h"
-#include "evidence/verify.h"
+#include "bundle/appraise.h"
 #include "report/html.h"
 
 /**
@@ -12,15 +11,13 @@
  * @path: the folder
  * @signer_checked: it was signed by a key that the reader gave
  * @level: the ARL whose gates were applied, or 0
- * @verified: what it attests
- * @failed: the gates
+ * @appraisal: the result
  */
 struct report {
 	const char *path;
 	bool signer_checked;
 	unsigned int level;
-	const struct verified *verified;
-	const struct failed_gates *failed;
+	const struct appraisal *appraisal;
 };
 
 /* Fails with EBADMSG if the folder has changed since.  @page is then empty. */

@@ -104,6 +104,10 @@ int view_put_identity(const struct view *view, struct pb_error *err)
 	put_date(html, session->measured_unix);
 	html_put(html, ", good until ");
 	put_date(html, session->valid_through_unix);
+	if (view->retained_until) {
+		html_put(html, ", to be kept until ");
+		put_date(html, view->retained_until);
+	}
 	html_put(html, "</dd>\n<dt>The record is</dt><dd>");
 	put_flag(html, session->replayable, "replayable");
 	html_put(html, "</dd>\n<dt>Telemetry</dt><dd>");
@@ -210,15 +214,20 @@ static void put_resources(const struct view *view, const json_t *resource)
 	}
 }
 
+void view_put_sharing(const struct view *view, const json_t *energy)
+{
+	if (json_is_true(json_object_get(energy, "shared")))
+		html_put(view->html, "<p class=\"warn\">The hardware was shared, so these figures "
+			 "include what else ran on it.</p>\n");
+}
+
 static void put_energy(const struct view *view, const struct contents *contents)
 {
 	const json_t *tasks = json_object_get(contents->resource, "tasks");
 	const json_t *physical = contents->physical, *power = json_object_get(physical, "power");
 
 	view_heading(view, "energy", "Energy and power");
-	if (json_is_true(json_object_get(physical, "shared")))
-		html_put(view->html, "<p class=\"warn\">The hardware was shared, so these figures "
-			 "include what else ran on it.</p>\n");
+	view_put_sharing(view, physical);
 	if (power)
 		chart_power(view->html, power, tasks);
 	if (json_array_size(tasks) > view->nested)

@@ -16,6 +16,7 @@
  * @html: the page
  * @sealed: its files
  * @attested: its session.json, with its guarantees
+ * @retained_until: the end of its retention, or 0
  * @room: for each table
  * @nested: it is one session of a bundle's page
  */
@@ -23,6 +24,7 @@ struct view {
 	struct html *html;
 	const struct sealed *sealed;
 	const struct attested *attested;
+	int64_t retained_until;
 	size_t room;
 	bool nested;
 };
@@ -33,5 +35,7 @@ int view_put_session(const struct view *view, struct pb_error *err);
 void view_heading(const struct view *view, const char *id, const char *title);
 int view_put_identity(const struct view *view, struct pb_error *err);
 void view_put_guarantees(const struct view *view);
+/* Warns if @energy is "shared". */
+void view_put_sharing(const struct view *view, const json_t *energy);
 
 #endif /* PBOX_REPORT_SESSION_H */

@@ -54,6 +54,7 @@ const char html_style[] =
 	".n{text-align:right;white-space:nowrap}tr.task{background:var(--wash)}\n"
 	"details{margin:.35rem 0;padding:.3rem .8rem;border:1px solid var(--line);"
 	"border-radius:6px}summary{cursor:pointer}\n"
+	"details.plain{margin:0;padding:0;border:0;color:var(--dim)}\n"
 	"footer{margin-top:2.5rem;border-top:1px solid var(--line);font-size:.9em}\n"
 
 	"figure{margin:0 0 .8rem}.plot{padding:.5rem .4rem 0 4.6rem}\n"
@@ -72,7 +73,7 @@ const char html_style[] =
 
 	"@media (max-width:40rem){main{padding:.7rem}dl{display:block}dd{margin-bottom:.4rem}"
 	".odd{display:none}}\n"
-	"@media print{body{font-size:9pt}main{padding:0}nav{display:none}"
+	"@media print{body{font-size:9pt}main{padding:0}nav,.screen{display:none}"
 	".rows,pre{max-height:none;overflow:visible}th{position:static;white-space:normal}"
 	"th,td{padding:.15rem .35rem}td.wide,td.name{min-width:6rem}"
 	"tr,figure,header{break-inside:avoid}h2,h3,h4{break-after:avoid}"

@@ -4,6 +4,8 @@
 #include "report/table.h"
 #include "session/alloc.h"
 
+#define ROWS_IN_SIGHT	18
+
 void table_release(struct table *table)
 {
 	html_release(&table->rows);
@@ -53,5 +55,9 @@ void table_put(struct html *html, const struct table *table, const char *heads, 
 		html_append(html, &table->rows);
 		html_put(html, "</tbody></table></div>\n");
 	}
+	/* Many browsers hide a scroll bar. */
+	if (table->count > ROWS_IN_SIGHT)
+		html_put(html, "<p class=\"dim n screen\">%zu rows; the table scrolls</p>\n",
+			 table->count);
 	put_left_out(html, table->left_out, table->left_out == 1 ? "row" : "rows", file);
 }

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <string.h>
 
-#include "evidence/evidence.h"
+#include "bundle/bundle.h"
+#include "replay/field.h"
 #include "report/table.h"
 #include "report/tasks.h"
 #include "report/value.h"
@@ -29,6 +30,22 @@ struct survey {
 	size_t figures;
 	const json_t *lacking;
 };
+
+bool task_has_failed(const json_t *task)
+{
+	return json_object_get(task, "outcome") &&
+	       !word_in(field_text(task, "outcome"), OUTCOME_SUCCESS " " OUTCOME_UNKNOWN);
+}
+
+void task_put_outcome(struct html *html, const json_t *task)
+{
+	if (task_has_failed(task))
+		html_put(html, "<b class=\"bad\"><bdi>%s</bdi></b>", field_text(task, "outcome"));
+	else if (field_is(task, "outcome", OUTCOME_SUCCESS))
+		html_put(html, "<b class=\"good\">" OUTCOME_SUCCESS "</b>");
+	else
+		html_put(html, "<span class=\"none\">not given</span>");
+}
 
 void tasks_add_energy(json_t *tasks, const json_t *physical)
 {
@@ -67,7 +84,7 @@ static void put_task(struct html *html, const json_t *task, size_t number,
 	if (json_is_true(json_object_get(task, "overlapped")))
 		html_put(html, " <b class=\"warn\">overlapped</b>");
 	html_put(html, "</td><td>");
-	put_outcome(html, task, "outcome");
+	task_put_outcome(html, task);
 	if (json_is_false(json_object_get(task, "ended")))
 		html_put(html, " <b class=\"warn\">cut short</b>");
 	html_put(html, "</td><td>");

@@ -7,6 +7,10 @@
 
 #include "report/html.h"
 
+/* As a bundle counts it: any outcome but success, or none. */
+bool task_has_failed(const json_t *task);
+void task_put_outcome(struct html *html, const json_t *task);
+
 /* Gives each of resource.json's @tasks its "energy_uj" from @physical. */
 void tasks_add_energy(json_t *tasks, const json_t *physical);
 /* @file is where they all are. */

@@ -321,9 +321,9 @@ void put_outcome(struct html *html, const json_t *object, const char *name)
 {
 	const char *word = field_text(object, name);
 
-	if (word_in(word, "success approved allow complete"))
+	if (word_in(word, "approved allow complete"))
 		html_put(html, "<b class=\"good\">%s</b>", word);
-	else if (word_in(word, "failure error failed rejected deny denied"))
+	else if (word_in(word, "failed rejected deny denied"))
 		html_put(html, "<b class=\"bad\">%s</b>", word);
 	else if (word_in(word, "expired cancelled"))
 		html_put(html, "<b class=\"warn\">%s</b>", word);

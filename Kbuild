@@ -13,7 +13,9 @@ obj-m := pbox.o
 GCOV_PROFILE := y
 
 pbox-y := kmod/main.o kmod/event.o kmod/exec.o kmod/hook.o kmod/netlink.o \
-	kmod/netlink_sandbox.o kmod/netlink_role.o kmod/role.o kmod/sandbox.o
+	kmod/netlink_sandbox.o kmod/netlink_role.o kmod/role.o kmod/sandbox.o kmod/seq.o
+
+pbox-y += $(addprefix kmod/appearance/,lists.o mounts.o sysfs.o tasks.o)
 
 pbox-y += $(addprefix kmod/file/,changes.o descriptors.o devices.o enforce.o indirect.o ipc.o \
 	mounting.o mounts.o own.o report.o)

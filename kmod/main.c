@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <linux/module.h>
 
+#include "appearance/appearance.h"
 #include "event.h"
 #include "guard/guard.h"
 #include "hook.h"
@@ -18,6 +19,9 @@ static int __init pbox_init(void)
 	if (err)
 		return err;
 	err = pbox_guard_init();
+	if (err)
+		return err;
+	err = pbox_appearance_init();
 	if (err)
 		return err;
 	err = pbox_random_init();

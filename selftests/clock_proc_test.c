@@ -80,6 +80,15 @@ static int64_t count_in_stat(long label)
 	return number_after(text_of("/proc/stat"), (const char *)label);
 }
 
+/* A sleep ends by an interrupt. */
+static bool rises(const struct clock_source *source)
+{
+	int64_t before = source->read(source->arg);
+
+	usleep(1000);
+	return source->read(source->arg) != before;
+}
+
 static int64_t cgroup_usage(long label)
 {
 	return number_after(text_of("/sys/fs/cgroup/cpu.stat"), (const char *)label) * USEC;
@@ -197,7 +206,7 @@ static const struct clock_source sources[] = {
 	{ "a process's start", has_fine_steps, start_of_a_child, false },
 	{ "a thread's start", has_fine_steps, start_of_a_child, true },
 	{ "a CPU's times", has_fine_steps, time_of_a_cpu },
-	{ "the count of interrupts", is_not_zero, count_in_stat, (long)"\nintr " },
+	{ "the count of interrupts", rises, count_in_stat, (long)"\nintr " },
 	{ "the count of soft interrupts", is_not_zero, count_in_stat, (long)"\nsoftirq " },
 	{ "cpu.stat's total", has_fine_steps, cgroup_usage, (long)"usage_usec " },
 	{ "cpu.stat's system time", has_fine_steps, cgroup_usage, (long)"system_usec " },

@@ -244,6 +244,8 @@ TEST_F_TIMEOUT(clock, the_reported_offset_holds_when_the_host_sets_its_clock, CL
 	EXPECT_EQ(0, box_wait(pid));
 }
 
+#define FIRST_UPTIME	793063
+
 INSIDE(is_young)
 {
 	static const clockid_t ids[] = { CLOCK_MONOTONIC, CLOCK_MONOTONIC_RAW, CLOCK_BOOTTIME };
@@ -252,26 +254,26 @@ INSIDE(is_young)
 
 	REQUIRE(!sysinfo(&info));
 	for (size_t i = 0; i < ARRAY_SIZE(ids); i++) {
-		int64_t uptime = now(ids[i]) - 1000 * SECOND;
+		int64_t uptime = now(ids[i]) - FIRST_UPTIME * SECOND;
 
 		REQUIRE(uptime >= age && uptime < now(CLOCK_REALTIME) - YEAR_2001 + MSEC);
 	}
-	REQUIRE(info.uptime >= 1000 + age / SECOND);
-	REQUIRE(info.uptime <= 1002 + (now(CLOCK_REALTIME) - YEAR_2001) / SECOND);
+	REQUIRE(info.uptime >= FIRST_UPTIME + age / SECOND);
+	REQUIRE(info.uptime <= FIRST_UPTIME + 2 + (now(CLOCK_REALTIME) - YEAR_2001) / SECOND);
 	return 0;
 }
 
-TEST_F(clock, uptime_starts_at_1000_seconds)
+TEST_F(clock, uptime_starts_at_nine_days)
 {
 	ASSERT_EQ(0, clock_box_start(&self->box, MSEC, YEAR_2001));
 	EXPECT_EQ(0, clock_box_call(&self->box, "is_young"));
 	EXPECT_EQ(0, box_sh(&self->box,
-			    "set -e; IFS='. ' read -r up _ idle _ </proc/uptime; [ $idle = 0 ];"
-			    "[ $up -ge 1000 ]; [ $up -le $(($(date +%%s) - %lld)) ]",
-			    YEAR_2001 / SECOND - 1000));
+			    "set -e; IFS='. ' read -r up _ </proc/uptime;"
+			    "[ $up -ge %d ]; [ $up -le $(($(date +%%s) - %lld)) ]",
+			    FIRST_UPTIME, YEAR_2001 / SECOND - FIRST_UPTIME));
 	EXPECT_EQ(0, box_sh(&self->box,
 			    "grep -A1 -x 'btime %lld' /proc/stat | grep -q '^processes '",
-			    YEAR_2001 / SECOND - 1000));
+			    YEAR_2001 / SECOND - FIRST_UPTIME));
 	EXPECT_EQ(1, box_sh(&self->box, "grep -q '[1-9]' /proc/self/timens_offsets"));
 }
 

@@ -112,7 +112,7 @@ TEST_F(probe, looking_for_pbox)
 
 	/* The host has the name cached. */
 	ASSERT_EQ(0, access("/sys/module/pbox", F_OK));
-	EXPECT_EQ(0, RUN("stat", "%d module/pbox", self->sys));
+	EXPECT_EQ(ENOENT, RUN("stat", "%d module/pbox", self->sys));
 	EXPECT_TRUE(findings_added(&self->found, PBOX_GUARD_PBOX, 1));
 	EXPECT_STREQ("module/pbox", self->found.path);
 

@@ -26,6 +26,12 @@
 #include "clock.h"
 #include "page.h"
 
+/*
+ * Nine days and some hours, as a server might have, and the same in a replay.  It leaves a count
+ * of milliseconds two weeks within 31 bits, and a double still tells two nanoseconds apart.
+ */
+#define FIRST_UPTIME	(793063LL * NSEC_PER_SEC)
+
 /* A periodic timer that was moved to its next edge has this slack.  A new one has none. */
 #define SLACK_AT_EDGE	1
 

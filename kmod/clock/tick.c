@@ -13,9 +13,6 @@
 			 BIT(CLOCK_REALTIME_COARSE) | BIT(CLOCK_REALTIME_ALARM) | \
 			 BIT(CLOCK_BOOTTIME_ALARM) | BIT(CLOCK_TAI))
 
-/* Not 0, which programs take for "never", and subtract time-outs from. */
-#define FIRST_UPTIME	(1000 * NSEC_PER_SEC)
-
 /* Later host times mean "never", and would overflow when moved to an edge. */
 #define LAST_DEADLINE	(KTIME_MAX - 4 * (s64)PBOX_RESOLUTION_MAX_NS)
 

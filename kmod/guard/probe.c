@@ -6,6 +6,7 @@
 #include <linux/namei.h>
 #include <linux/seq_file.h>
 
+#include "../appearance/appearance.h"
 #include "internal.h"
 
 static struct pbox_guard *guard_of(const struct pbox_sandbox *sb)
@@ -179,9 +180,10 @@ PBOX_CHECK(3, struct dentry *, d_alloc_parallel, struct dentry *, parent,
 /* One of sysfs that is, perhaps by a task outside.  A walk under RCU comes back without it. */
 PBOX_CHECK(2, int, kernfs_dop_revalidate, struct dentry *, dentry, unsigned int, flags)
 {
-	if (!(flags & LOOKUP_RCU) && dentry->d_sb->s_magic == SYSFS_MAGIC)
-		look_up(sb, READ_ONCE(dentry->d_parent), &dentry->d_name);
-	return 0;
+	if (flags & LOOKUP_RCU || dentry->d_sb->s_magic != SYSFS_MAGIC)
+		return 0;
+	look_up(sb, READ_ONCE(dentry->d_parent), &dentry->d_name);
+	return pbox_check_sysfs_name(dentry);
 }
 
 static struct pbox_hook hooks[] = {

@@ -51,7 +51,7 @@ test_in_a_sandbox() {
 	refused 22 file s:sysrq
 	refused 2 s:mem -
 	refused 22 s:/dev/zero -
-	refused 30 file s:/dev/init
+	refused 30 file s:/dev/.initramfs/init
 	refused 30 file s:/rw/state/keys
 	refused 2 s:/rw/state/keys/default.pem -
 	refused 13 rw/state/keys s:/

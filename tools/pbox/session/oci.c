@@ -76,7 +76,7 @@ static json_t *mounts(const struct oci_container *container)
 			 mount_of("/dev/pts", "devpts", "devpts",
 				  LIST("nosuid", "noexec", "newinstance", "ptmxmode=0666",
 				       "mode=0620", "gid=5")),
-			 mount_of("/dev/shm", "tmpfs", "shm",
+			 mount_of("/dev/shm", "tmpfs", "tmpfs",
 				  LIST("nosuid", "nodev", "mode=1777", shm_size)),
 			 mount_of("/dev/mqueue", "mqueue", "mqueue",
 				  LIST("nosuid", "noexec", "nodev")),
@@ -125,7 +125,7 @@ json_t *oci_container(const struct oci_container *container)
 {
 	/* With -P, catatonit starts nothing, and only reaps. */
 	static char *const argv[] = { OCI_INIT_PATH, "-P", NULL };
-	static char *const env[] = { "HOME=/", NULL };
+	static char *const env[] = { "HOME=/", "TERM=linux", NULL };
 	const struct user root = {};
 
 	return json_pack("{ss,s{ss},ss,so,so,so}", "ociVersion", "1.0.2",

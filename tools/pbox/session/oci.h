@@ -8,8 +8,8 @@
 
 #include "session/user.h"
 
-/* Where the sandbox sees its PID 1. */
-#define OCI_INIT_PATH	"/dev/init"
+/* Where the sandbox sees its PID 1.  The module shows a PID 1 named "init" as /sbin/init. */
+#define OCI_INIT_PATH	"/dev/.initramfs/init"
 
 /* The file systems of the sandbox's own that it may write to; then NULL. */
 extern const char *const oci_scratch_mounts[];

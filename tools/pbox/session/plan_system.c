@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The host's system folders as a lower layer.  Documentation/pbox.rst lists them. */
 #include <fcntl.h>
+#include <glob.h>
 #include <openssl/sha.h>
 #include <string.h>
 #include <sys/random.h>
@@ -51,6 +52,15 @@ static const struct {
 	{ "/etc/hosts", MASK_FILE, 0644, SANDBOX_HOSTS },
 	{ "/etc/localtime", MASK_LINK, 0, "/usr/share/zoneinfo/Etc/UTC" },
 	{ "/etc/timezone", MASK_FILE, 0644, "Etc/UTC\n" },
+};
+
+/* Where "make install", DKMS, a package or the host's keeper puts pbox itself. */
+static const char *const own_files[] = {
+	"/{usr,usr/local,opt/*}/{bin,sbin}/{pbox,pbox-proxy,pbox-runtime,pbctl}",
+	"/usr/src/pbox-*",
+	"/{usr/lib,lib}/modules/*/{updates,updates/dkms,extra}/pbox.ko*",
+	"/{etc,usr/lib}/{modules-load.d,modprobe.d}/pbox*",
+	"/{etc,opt,usr/share/doc}/pbox",
 };
 
 static bool is_public(const struct stat *st)
@@ -106,6 +116,23 @@ static int add_folder(struct plan *plan, const char *path, bool public_only, str
 	return ret;
 }
 
+/* A name behind a symlink is left to the pattern that reaches it by its real path. */
+static void hide_own_files(struct layout *layout)
+{
+	glob_t found = {};
+
+	for (size_t i = 0; i < ARRAY_SIZE(own_files); i++)
+		glob(own_files[i], GLOB_BRACE | GLOB_NOSORT | (i ? GLOB_APPEND : 0), NULL, &found);
+	for (size_t i = 0; i < found.gl_pathc; i++) {
+		const char *path = found.gl_pathv[i];
+		__autoclose int file = open_resolved(path, O_PATH | O_NOFOLLOW);
+
+		if (file >= 0 && layout_owner(layout, path)->source)
+			layout_mask(layout, MASK_HIDDEN, path, 0, NULL);
+	}
+	globfree(&found);
+}
+
 /* There is no /etc/shadow, and su and sudo refuse an account that points to it. */
 static void add_passwd(struct layout *layout)
 {
@@ -154,6 +181,7 @@ int plan_system(struct plan *plan, const char *resolv_conf, struct pb_error *err
 		if (add_folder(plan, system_folders[i].path, system_folders[i].public_only, err))
 			return pb_context(err, "cannot show %s", system_folders[i].path);
 	}
+	hide_own_files(layout);
 	for (size_t i = 0; i < ARRAY_SIZE(skeleton); i++)
 		layout_mask(layout, skeleton[i].kind, skeleton[i].path, skeleton[i].mode,
 			    skeleton[i].text);

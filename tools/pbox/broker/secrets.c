@@ -7,12 +7,13 @@
 #include "broker/exchange.h"
 #include "session/alloc.h"
 #include "session/fs.h"
+#include "session/text_file.h"
 
 #define VALUE_MIN	8
 
 struct value {
 	size_t len;
-	/* With room for a line's end, and one byte too many. */
+	/* With room for a line's end, and a NUL. */
 	char text[SECRET_SIZE_MAX + 3];
 };
 
@@ -25,18 +26,11 @@ static void wipe(struct value *value)
 static int read_value(const struct secret *secret, struct value *value, struct pb_error *err)
 {
 	__autoclose int fd = open(secret->file, O_RDONLY | O_CLOEXEC | O_NOCTTY);
-	ssize_t got = fd < 0 ? -1 : 1;
+	ssize_t got = fd < 0 ? -1 : text_file_read_value(fd, value->text, sizeof(value->text));
 
-	while (got > 0 && value->len < sizeof(value->text)) {
-		got = read(fd, value->text + value->len, sizeof(value->text) - value->len);
-		value->len += MAX(got, 0);
-	}
-	if (got < 0)
+	if (got < 0 && errno != EFBIG)
 		return pb_fail_errno(err, "--secret %s: cannot read its file", secret->name);
-	if (value->len && value->text[value->len - 1] == '\n')
-		value->len--;
-	if (value->len && value->text[value->len - 1] == '\r')
-		value->len--;
+	value->len = MAX(got, 0);
 	for (size_t i = 0; got >= 0 && i < value->len; i++)
 		got = value->text[i] < ' ' || value->text[i] > '~' ? -1 : 0;
 	if (got < 0 || value->len < VALUE_MIN || value->len > SECRET_SIZE_MAX)

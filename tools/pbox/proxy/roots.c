@@ -6,6 +6,7 @@
 #include "proxy/roots.h"
 #include "session/alloc.h"
 #include "session/fs.h"
+#include "session/text_file.h"
 
 #define BUNDLE_MAX	(4 << 20)
 /* Those of a certificate that lie between its version and its subject. */
@@ -99,11 +100,11 @@ int roots_read_host(struct pb_error *err)
 
 int roots_read(int fd, const char *name, struct pb_error *err)
 {
-	size_t len;
-	__autofree char *pem = read_all(fd, BUNDLE_MAX, &len);
+	__autofree char *pem = must(malloc(BUNDLE_MAX + 1));
+	ssize_t len = text_file_read(fd, pem, BUNDLE_MAX + 1);
 	size_t count;
 
-	if (!pem)
+	if (len < 0)
 		return pb_fail_errno(err, "cannot read the roots in %s", name);
 	count = add_bundle(pem, len);
 	/* The file may hold a key as well. */

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Settings from a YAML file.  Scalars are taken as text, so "off" is a word and no boolean. */
+#include <ctype.h>
 #include <fcntl.h>
 #include <libgen.h>
 #include <string.h>
@@ -7,7 +8,8 @@
 
 #include "session/alloc.h"
 #include "session/config.h"
-#include "session/fs.h"
+#include "session/config_syntax.h"
+#include "session/text_file.h"
 
 #define DEPTH_MAX	16
 #define NAMES_MAX	1024
@@ -43,6 +45,22 @@ static const char *scalar(const yaml_node_t *node)
 	return text;
 }
 
+/* For a setting that is a bare flag on the command line, where no text means true. */
+static int set_truth(struct reader *reader, const struct setting *setting, const char *text)
+{
+	static const char *const words[] = {
+		"false", "true", "no", "yes", "off", "on", "n", "y", "0", "1",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
+		if (!strcasecmp(text, words[i]))
+			return config_set(reader->config, setting, words[i % 2], reader->err);
+	}
+	if (!*text)
+		return pb_fail_usage(reader->err, "it has no value; give true or false");
+	return pb_fail_usage(reader->err, "'%s' is neither true nor false", text);
+}
+
 static int set_scalar(struct reader *reader, const struct setting *setting,
 		      const yaml_node_t *node)
 {
@@ -51,12 +69,15 @@ static int set_scalar(struct reader *reader, const struct setting *setting,
 	if (!text)
 		return pb_fail_usage(reader->err, "give one %s here, in quotes if need be",
 				     setting->value ?: "truth value");
+	if (!setting->value)
+		return set_truth(reader, setting, text);
 	return config_set(reader->config, setting, text, reader->err);
 }
 
 static int set_pairs(struct reader *reader, const struct setting *setting, const yaml_node_t *node)
 {
 	const yaml_node_pair_t *pair = node->data.mapping.pairs.start;
+	__autojson json_t *seen = must(json_object());
 	int ret = 0;
 
 	for (; !ret && pair < node->data.mapping.pairs.top; pair++) {
@@ -66,6 +87,9 @@ static int set_pairs(struct reader *reader, const struct setting *setting, const
 
 		if (!name || !value || strchr(name, '='))
 			return pb_fail_usage(reader->err, "give NAME: VALUE here");
+		if (json_object_get(seen, name))
+			return pb_fail_usage(reader->err, "'%s' is given twice; keep one", name);
+		xjson_set(seen, name, json_true());
 		text = xasprintf("%s=%s", name, value);
 		ret = config_set(reader->config, setting, text, reader->err);
 	}
@@ -92,6 +116,17 @@ static int set_value(struct reader *reader, const struct setting *setting, const
 	return ret;
 }
 
+static int fail_unknown(const char *key, struct pb_error *err)
+{
+	__autofree char *meant = xstrdup(key + strspn(key, "-"));
+
+	for (char *p = meant; *p; p++)
+		*p = (char)(*p == '_' || *p == ' ' ? '-' : tolower((unsigned char)*p));
+	if (setting_find(meant))
+		return pb_fail_usage(err, "unknown key '%s'; write '%s'", key, meant);
+	return pb_fail_usage(err, "unknown key '%s'; see 'pbox run --help'", key);
+}
+
 static int read_settings(struct reader *reader)
 {
 	__autojson json_t *seen = must(json_object());
@@ -110,7 +145,7 @@ static int read_settings(struct reader *reader)
 		const struct setting *setting = setting_find(key);
 
 		if (!setting)
-			return pb_fail_usage(err, "unknown key '%s'; see 'pbox run --help'", key);
+			return fail_unknown(key, err);
 		if (!setting->set)
 			return pb_fail_usage(err, "'%s' is not built yet; leave it out", key);
 		if (json_object_get(seen, key))
@@ -122,29 +157,19 @@ static int read_settings(struct reader *reader)
 	return 0;
 }
 
-static int fail_syntax(struct reader *reader, const yaml_parser_t *parser, const char *text)
-{
-	reader->line = parser->problem_mark.line + 1;
-	if (parser->error == YAML_READER_ERROR) {
-		for (size_t i = 0; i < parser->problem_offset; i++)
-			reader->line += text[i] == '\n';
-	}
-	return pb_fail_usage(reader->err, "not valid YAML: %s", parser->problem ?: "out of memory");
-}
-
 static int read_documents(struct reader *reader, yaml_parser_t *parser, const char *text)
 {
 	const yaml_node_t *root;
 	int ret;
 
 	if (!yaml_parser_load(parser, &reader->doc))
-		return fail_syntax(reader, parser, text);
+		return syntax_explain(parser, text, &reader->line, reader->err);
 	ret = read_settings(reader);
 	yaml_document_delete(&reader->doc);
 
 	for (bool more = true; more && !ret;) {
 		if (!yaml_parser_load(parser, &reader->doc))
-			return fail_syntax(reader, parser, text);
+			return syntax_explain(parser, text, &reader->line, reader->err);
 		root = yaml_document_get_root_node(&reader->doc);
 		more = root;
 		if (root && (!scalar(root) || *scalar(root))) {
@@ -200,15 +225,16 @@ static int check_size(struct reader *reader, const char *text, size_t len)
 int config_read(struct config *config, const char *path, struct pb_error *err)
 {
 	__autoclose int fd = open(path, O_RDONLY | O_CLOEXEC);
-	__autofree char *folder = xstrdup(path), *text = NULL;
+	__autofree char *folder = xstrdup(path), *text = must(malloc(CONFIG_FILE_MAX + 1));
+	ssize_t len = fd < 0 ? -1 : text_file_read(fd, text, CONFIG_FILE_MAX + 1);
 	struct reader reader = { .config = config, .err = err };
 	yaml_parser_t parser;
-	size_t len = 0;
 	int ret;
 
-	if (fd >= 0)
-		text = read_all(fd, CONFIG_FILE_MAX, &len);
-	if (!text)
+	if (len < 0 && fd >= 0 && errno == EILSEQ)
+		return pb_fail_usage(err, "%s: line %zu: not valid UTF-16; save it as UTF-8", path,
+				     syntax_line_at(text, strlen(text)));
+	if (len < 0)
 		return pb_fail_errno(err, "cannot read the configuration %s", path);
 
 	must(yaml_parser_initialize(&parser) ? &parser : NULL);

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <ctype.h>
 #include <iconv.h>
 #include <stdint.h>
 #include <string.h>
@@ -26,6 +27,7 @@ static ssize_t from_utf16(char *raw, size_t len, char *text, size_t room)
 	if (iconv(converter, &raw, &len, &end, &room) == (size_t)-1)
 		code = errno == E2BIG ? EFBIG : EILSEQ;
 	iconv_close(converter);
+	*end = '\0';
 	errno = code;
 	return code ? -1 : end - text;
 }
@@ -39,6 +41,7 @@ static ssize_t decode(char *raw, size_t len, char *text, size_t room)
 	if (len - mark > room)
 		return too_long();
 	memcpy(text, raw + mark, len - mark);
+	text[len - mark] = '\0';
 	return (ssize_t)(len - mark);
 }
 
@@ -48,19 +51,25 @@ ssize_t text_file_read(int fd, char *text, size_t size)
 	size_t limit = 2 * size + 2;
 	__autofree char *raw = must(calloc(1, limit));
 	ssize_t len = io_read(fd, raw, limit);
+	size_t used = len < 0 ? limit : (size_t)len;
 
+	*text = '\0';
 	if (len >= 0)
-		len = (size_t)len < limit ? decode(raw, len, text, size - 1) : too_long();
-	explicit_bzero(raw, limit);
-	text[len < 0 ? 0 : len] = '\0';
+		len = used < limit ? decode(raw, used, text, size - 1) : too_long();
+	explicit_bzero(raw, used);
 	return len;
 }
 
 ssize_t text_file_read_value(int fd, char *text, size_t size)
 {
 	ssize_t len = text_file_read(fd, text, size);
+	ssize_t lead;
 
-	while (len > 0 && (text[len - 1] == '\n' || text[len - 1] == '\r'))
+	while (len > 0 && isspace((unsigned char)text[len - 1]))
 		text[--len] = '\0';
-	return len;
+	if (len <= 0)
+		return len;
+	lead = (ssize_t)strspn(text, " \t\r\n");
+	memmove(text, text + lead, len - lead + 1);
+	return len - lead;
 }

@@ -6,7 +6,7 @@
 #
 # run_kselftest.sh puts "# " before each line of a program's output, and adds a
 # result of its own for the program.  A skip is a failure, but for the unit test
-# whose vectors are kept outside the project.
+# whose vectors are kept outside the project, and cosign's where it cannot be installed.
 
 function fail(why) {
 	failed++
@@ -39,7 +39,8 @@ line ~ /^1\.\.[0-9]+/ {
 		if (!of_program || failed == failed_before_program)
 			fail(line)
 	} else if (line ~ /# (SKIP|XFAIL|TODO)/) {
-		if (part == "unit" && line ~ /published_vectors/)
+		if (part == "unit" && line ~ /published_vectors/ ||
+		    part == "host" && line ~ /^ok 1 cosign /)
 			skipped++
 		else
 			fail(line)

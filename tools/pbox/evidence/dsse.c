@@ -133,6 +133,11 @@ static int check_signatures(struct envelope *envelope, const json_t *doc,
 	return 0;
 }
 
+static bool same_text(const struct jcs_text *a, const struct jcs_text *b)
+{
+	return a->len == b->len && (!a->len || !memcmp(a->data, b->data, a->len));
+}
+
 int dsse_check(const struct jcs_text *envelope, json_t *session,
 	       const struct guarantees *guarantees, const uint8_t signer[KEY_PUBLIC_SIZE],
 	       struct pb_error *err)
@@ -151,7 +156,7 @@ int dsse_check(const struct jcs_text *envelope, json_t *session,
 	      envelope_init(&wanted, session, err) ?:
 	      check_signatures(&wanted, doc, terms, signer, err) ?:
 	      envelope_encode(&wanted, &text, err);
-	if (!ret && (text.len != envelope->len || memcmp(text.data, envelope->data, text.len) != 0))
+	if (!ret && !same_text(&text, envelope))
 		return pb_fail(err, EBADMSG, "not the canonical envelope of " EVIDENCE_SESSION);
 	return ret;
 }

@@ -80,10 +80,9 @@ static int await_report(const struct device *device, pid_t pid, int link, struct
 	return ret;
 }
 
-int device_visit(const struct device *device, const struct device_request *request,
+static int visit(const struct device *device, const struct device_request *request,
 		 struct device_answer *answer, struct pb_error *err)
 {
-	int turn __autoclose = take_turn();
 	pid_t parent = getpid(), pid;
 	struct report report = {};
 	int link[2], ret;
@@ -103,6 +102,16 @@ int device_visit(const struct device *device, const struct device_request *reque
 		*err = report.err;
 	*answer = report.answer;
 	return report.ret;
+}
+
+int device_visit(const struct device *device, const struct device_request *request,
+		 struct device_answer *answer, struct pb_error *err)
+{
+	int turn = take_turn();
+	int ret = visit(device, request, answer, err);
+
+	close_fd(&turn);
+	return ret;
 }
 
 int device_patience(uint64_t *patience, struct pb_error *err)

@@ -25,7 +25,8 @@ struct device_request {
 	const char *uri;		/* of a token's key, as are the next two */
 	const char *pin;		/* NULL if none is known */
 	bool pin_typed;
-	uint32_t handle;		/* of a TPM's */
+	uint32_t handle;		/* of a TPM's, as is the next */
+	const uint8_t *expected;	/* the public key, or NULL for any */
 };
 
 /* An Ed25519 key fills the start of @public.  A TPM's @signature is r, then s. */

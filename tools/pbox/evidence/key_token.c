@@ -14,9 +14,9 @@
 
 #define PIN_MAX		255
 
-/* Empty if it is not known.  It has room for a line's end. */
+/* Empty if it is not known.  It has room for white space. */
 struct pin {
-	char text[PIN_MAX + 3];
+	char text[2 * (PIN_MAX + 1)];
 };
 
 struct token_key {

@@ -22,24 +22,25 @@ struct signing {
 	struct p256_signature *signature;
 };
 
-static bool take_signature(const struct signing *job, const struct device_answer *answer)
+static int take_signature(const struct signing *job, const struct device_answer *answer,
+			  struct pb_error *err)
 {
-	return p256_encode(answer->signature, answer->signature + P256_NUMBER_SIZE, job->signature) &&
-	       p256_verify(job->key->base.tpm_public, job->data, job->len, job->signature);
+	if (!p256_encode(answer->signature, answer->signature + P256_NUMBER_SIZE, job->signature) ||
+	    !p256_verify(job->key->base.tpm_public, job->data, job->len, job->signature))
+		return pb_fail(err, EIO, "the TPM's signature is wrong");
+	return 0;
 }
 
 static int try_signing(void *arg, struct pb_error *err)
 {
 	const struct signing *job = arg;
 	struct device_request request = {
-		.task = DEVICE_SIGN, .data = job->data, .len = job->len, .handle = job->key->handle
+		.task = DEVICE_SIGN, .data = job->data, .len = job->len,
+		.handle = job->key->handle, .expected = job->key->base.tpm_public,
 	};
 	struct device_answer answer;
-	int ret = device_visit(&tpm_device, &request, &answer, err);
 
-	if (!ret && !take_signature(job, &answer))
-		return pb_fail(err, ESTALE, "the TPM's key is not the one that it had at the start");
-	return ret;
+	return device_visit(&tpm_device, &request, &answer, err) ?: take_signature(job, &answer, err);
 }
 
 static int sign_in_tpm(struct signing_key *base, const void *data, size_t len,
@@ -83,7 +84,7 @@ static int start_key(struct tpm_key *key, const char *uri, enum device_task task
 	memcpy(key->base.public, key->software->public, KEY_PUBLIC_SIZE);
 	memcpy(key->base.tpm_public, answer.public, P256_PUBLIC_SIZE);
 	memcpy(key->base.device, answer.name, KEY_DEVICE_SIZE);
-	return take_signature(&trial, &answer) ? 0 : pb_fail(err, EIO, "the TPM's signature is wrong");
+	return take_signature(&trial, &answer, err);
 }
 
 static int tpm_key(const char *uri, enum device_task task, struct signing_key **out,

@@ -11,17 +11,9 @@
 #define LIBRARY		"libp11-kit.so.0"
 #define SLOTS_MAX	1024
 
-#define FUNCTIONS(F) \
-	F(message) F(strerror) F(modules_load) F(module_load) F(module_initialize) \
-	F(module_finalize) F(module_get_name) F(module_get_flags) F(uri_new) F(uri_parse) \
-	F(uri_message) F(uri_any_unrecognized) F(uri_get_attribute) F(uri_get_module_name) \
-	F(uri_get_module_path) F(uri_get_slot_id) F(uri_match_module_info) \
-	F(uri_match_slot_info) F(uri_match_token_info)
-#define MEMBER(name)	typeof(p11_kit_##name)(*(name));
-#define FIND(name)	(kit.name = dlsym(library, "p11_kit_" #name)) &&
-
 static struct {
-	FUNCTIONS(MEMBER)
+#define FUNCTION(member, symbol)	typeof(symbol)(*(member))
+#include "evidence/pkcs11_list.h"
 } kit;
 
 struct search {
@@ -34,10 +26,11 @@ struct search {
 static int load_kit(struct pb_error *err)
 {
 	void *library = dlopen(LIBRARY, RTLD_NOW);
+	bool loaded = library;
 
-	if (library && FUNCTIONS(FIND) true)
-		return 0;
-	return pb_fail(err, ELIBACC, "%s; install libp11-kit0", dlerror());
+#define FUNCTION(member, symbol)	(loaded = loaded && (kit.member = dlsym(library, #symbol)))
+#include "evidence/pkcs11_list.h"
+	return loaded ? 0 : pb_fail(err, ELIBACC, "%s; install libp11-kit0", dlerror());
 }
 
 int token_fail(CK_RV rv, const char *verb, struct pb_error *err)

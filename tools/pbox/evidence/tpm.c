@@ -19,15 +19,9 @@
 #define NO_SESSIONS	ESYS_TR_NONE, ESYS_TR_NONE, ESYS_TR_NONE
 #define NO_PASSWORD	ESYS_TR_PASSWORD, ESYS_TR_NONE, ESYS_TR_NONE
 
-#define FUNCTIONS(F) \
-	F(Tss2_RC_Decode) F(Tss2_TctiLdr_Initialize) F(Tss2_TctiLdr_Finalize) F(Esys_Initialize) \
-	F(Esys_GetCapability) F(Esys_TR_FromTPMPublic) F(Esys_ReadPublic) F(Esys_Sign) \
-	F(Esys_CreatePrimary) F(Esys_EvictControl) F(Esys_FlushContext)
-#define MEMBER(name)	typeof(name)(*(name));
-#define FIND(name)	(tss.name = dlsym(RTLD_DEFAULT, #name)) &&
-
 static struct {
-	FUNCTIONS(MEMBER)
+#define FUNCTION(member, symbol)	typeof(symbol)(*(member))
+#include "evidence/tpm_list.h"
 } tss;
 
 struct tpm {
@@ -46,9 +40,9 @@ static int load_tss(struct pb_error *err)
 
 	for (size_t i = 0; loaded && i < ARRAY_SIZE(libraries); i++)
 		loaded = dlopen(libraries[i], RTLD_NOW | RTLD_GLOBAL);
-	if (loaded && FUNCTIONS(FIND) true)
-		return 0;
-	return pb_fail(err, ELIBACC, "%s; install tpm2-tools, which brings it", dlerror());
+#define FUNCTION(member, symbol)	(loaded = loaded && (tss.member = dlsym(RTLD_DEFAULT, #symbol)))
+#include "evidence/tpm_list.h"
+	return loaded ? 0 : pb_fail(err, ELIBACC, "%s; tpm2-tools brings it", dlerror());
 }
 
 static int tpm_fail(TSS2_RC rc, const char *verb, struct pb_error *err)
@@ -186,6 +180,9 @@ static int sign(struct tpm *tpm, const struct device_request *request, struct de
 	TPMT_SIGNATURE *made __autofree = NULL;
 	TSS2_RC rc;
 
+	/* Another's key may have a password, and each try would count towards a lockout. */
+	if (request->expected && memcmp(request->expected, answer->public, P256_PUBLIC_SIZE) != 0)
+		return pb_fail(err, ESTALE, "the TPM's key is not the one that it had at the start");
 	if (!SHA256(request->data, request->len, digest.buffer))
 		return pb_fail(err, EIO, "OpenSSL cannot hash");
 	rc = tss.Esys_Sign(tpm->esys, tpm->key, NO_PASSWORD, &digest, &scheme, &no_ticket, &made);

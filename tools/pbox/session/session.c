@@ -7,6 +7,7 @@
 #include "replay/complete.h"
 #include "session/alloc.h"
 #include "session/fs.h"
+#include "session/gpus.h"
 #include "session/harness.h"
 #include "session/level.h"
 #include "session/relay.h"
@@ -326,6 +327,7 @@ static int end_and_seal(struct session *session, struct pb_error *err)
 	notes_finish(session);
 	if (session->forwarded)
 		forwards_qualify(&session->guarantees);
+	gpus_qualify(session);
 	relay_close_background(session);
 	check_complete(session);
 	fields = json_pack("{ss,sO*}", "reason", session->reason,

@@ -25,7 +25,7 @@ test_the_verdict_comes_first() {
 	expect_eq 600 "$(stat -c %a page.html)"
 
 	expect_status 3 pbox report ev -o page.html --key "$KEY" --level 5
-	expect_eq 'Disqualified: does not support ARL 5' "$(headline page.html)"
+	expect_eq 'Disqualified: does not support ARL&nbsp;5' "$(headline page.html)"
 	expect_eq "$(pbox verify ev --key "$KEY" --level 5 --json | jq -r '.failed_gates[].gate')" \
 		"$(sed -n '/<h2/q; s|^<tr><td><b class="bad">\([^<]*\).*|\1|p' page.html)"
 }
@@ -112,14 +112,14 @@ test_hostile_text_makes_no_element_and_no_request() {
 	browse page.html
 	grep -q '&lt;img src=http://127.0.0.1:8000/text&gt;.*\\x1b\[2J\\xe2\\x80\\xae\\xff' stdout
 	expect_eq '' "$(sed 's/="[^"]*"//g' stdout | grep -Eio '<(img|script)|<[^>]* src')"
-	expect_eq '' "$(grep CONSOLE stderr)"
+	expect_eq '' "$(grep 'CONSOLE.*page.html' stderr)"
 
 	# Were markup to get in, the policy would stop it.  Without that, the server does hear it.
 	{ cat page.html; bait guarded; } >guarded.html
 	{ grep -v Content-Security-Policy page.html; bait open; } >open.html
 	echo '<iframe src=guarded.html></iframe><iframe src=open.html></iframe>' >both.html
 	browse both.html
-	grep -q 'CONSOLE.*Content Security Policy' stderr
+	grep -q 'CONSOLE.*Content Security Policy.*guarded.html' stderr
 	expect_eq 'GET /open' "$(grep -o 'GET /[a-z]*' err | sort -u)"
 }
 

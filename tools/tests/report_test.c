@@ -28,6 +28,9 @@ static const char *const events[][2] = {
 	{ "flow", "{'request':5,'action':'allow','rule':3}" },
 	{ "response", "{'request':5,'status':200}" },
 	{ "request_end", "{'request':5,'outcome':'complete','sent':0,'received':2048}" },
+	{ "request", "{'request':6,'method':'PUT','url':'http://left.test/'}" },
+	{ "hold", "{'request':6,'id':7}" },
+	{ "verdict", "{'id':7,'outcome':'cancelled'}" },
 	{ "refusal", "{'host':'b.test','port':1,'reason':'r','detail':'d'}" },
 	{ "file", "{'class':'passthrough','op':'write','path':'/share/f'}" },
 	{ "probing", "{'kind':'marker','path':'/.dockerenv'}" },
@@ -48,7 +51,8 @@ static const char *const documents[][2] = {
 	  "'cpu_usec':{'unavailable':'no cgroup'}},"
 	  "{'task':'two','outcome':'failure','ended':false,'overlapped':true,'wall_usec':250}]}" },
 	{ "physical.json",
-	  "{'energy_uj':12340000,'shared':true,'pue_milli':1200,'devices':[{'name':'cpu'}],"
+	  "{'energy_uj':12340000,'shared':true,'pue_milli':1200,"
+	  "'devices':[{'name':'cpu','energy_uj':5000,'in_total':false,'shared':true}],"
 	  "'tasks':[{'task':'one','energy_uj':4000000},{'task':'two','energy_uj':1000000}],"
 	  "'per_task':{'count':2,'mean_uj':2500000,'deviation_uj':2121320},"
 	  "'power':{'start':'2026-01-01T00:00:00Z','interval_usec':1000000,"
@@ -149,7 +153,8 @@ static void a_session_tells_what_it_recorded(void **state)
 		"novel|colour red", "Events were lost, at least 12",
 		"1 added, 1 modified, 0 deleted", "could not list every change",
 		"A|/a|file|0644|3 B|00|", "/b &rarr; /c", "write|/share/f|",
-		"4 recorded; 1 approved; 1 rejected; 1 allowed unasked; 1 refused by the proxy",
+		"5 recorded; 1 approved; 1 rejected; 1 cancelled; 1 allowed unasked; 1 refused",
+		"PUT http://left.test/|cancelled", "tasks that overlapped each count",
 		"192.0.2.2 port 9\np|approved by yes (uid 8), scope flow",
 		"192.0.2.3 port 80|rejected by no (uid 7), scope once",
 		"GET http://a.test/ with secrets K|allow by rule 3 |200complete sent 0 B, received 2 KiB",
@@ -158,7 +163,7 @@ static void a_session_tells_what_it_recorded(void **state)
 		"tokens|unavailable: nobody counted", "CPU: unavailable: no cgroup",
 		"1|one|success|0.5|4 J|1.5 s|input 9|", "2|two overlapped|failure cut short||1 J|",
 		"hardware was shared", "energy|12.3 J", "pue|1.2", "mean 2.33 W, peak 4 W",
-		"version v2", "memory|bytes 1 GiB", "label|a=b",
+		"cpu|5 mJ|false|true|", "version v2", "memory|bytes 1 GiB", "label|a=b",
 	};
 	__autofree char *page = NULL;
 

@@ -305,10 +305,13 @@ static void put_task_axis(struct html *html, size_t count)
 
 static void put_bars_key(struct html *html, const struct series *series)
 {
-	bool failed = false, unknown = false;
+	bool failed = false, unknown = false, overlapped = false;
 
 	for (size_t i = 0; i < series->count; i++) {
-		failed |= task_has_failed(json_array_get(series->array, i));
+		const json_t *task = json_array_get(series->array, i);
+
+		failed |= task_has_failed(task);
+		overlapped |= json_is_true(json_object_get(task, "overlapped"));
 		unknown |= mean_of(series, i, 1) < 0;
 	}
 	if (series->group > 1)
@@ -320,6 +323,9 @@ static void put_bars_key(struct html *html, const struct series *series)
 		put_swatch(html, "failed", "one that failed");
 	if (unknown)
 		html_put(html, "<li>&times; not measured</li>");
+	if (overlapped)
+		html_put(html, "<li class=\"cut\">tasks that overlapped each count all that was used "
+			 "meanwhile</li>");
 }
 
 static void chart_bars(struct html *html, const char *title, const struct series *series,

@@ -73,7 +73,7 @@ static void put_verdict(struct html *page, const struct report *report)
 		 failed ? "bad" : report->signer_checked ? "good" : "warn",
 		 verified->bundle ? "Bundle" : "Session", report->path, verdict_of(report));
 	if (report->level)
-		html_put(page, ": %s ARL %u", failed ? "does not support" : "supports",
+		html_put(page, ": %s ARL&nbsp;%u", failed ? "does not support" : "supports",
 			 report->level);
 	html_put(page, "</h1>\n<p>All %zu files are as they were sealed", verified->files);
 	if (report->signer_checked)

@@ -33,14 +33,18 @@ static const struct {
 	{ "refusal", "type", "refusal", "refused by the proxy" },
 };
 
-/* A request's events name it, and a hold's its id.  Other rows are never added to. */
-static bool key_of(const json_t *event, char key[KEY_SIZE])
+static bool key_by(const json_t *event, const char *name, char key[KEY_SIZE])
 {
-	const char *name = json_object_get(event, "request") ? "request" : "id";
 	double number = amount_of(json_object_get(event, name));
 
 	snprintf(key, KEY_SIZE, "%s %.0f", name, number);
 	return number >= 0;
+}
+
+/* A request's events name it, and a hold's its id.  Other rows are never added to. */
+static bool key_of(const json_t *event, char key[KEY_SIZE])
+{
+	return key_by(event, "request", key) || key_by(event, "id", key);
 }
 
 static void put_destination(struct html *html, const json_t *event)
@@ -115,6 +119,20 @@ static struct send *row_of(struct sends *sends, const json_t *event, const char 
 	return send;
 }
 
+/* The verdict on a request whose client has left names only the hold. */
+static void track_hold(struct sends *sends, const struct send *send, const json_t *event,
+		       const char *type)
+{
+	char key[KEY_SIZE];
+
+	if (!key_by(event, "id", key))
+		return;
+	if (!strcmp(type, "verdict"))
+		json_object_del(sends->index, key);
+	else if (json_object_size(sends->index) < 2 * sends->room)
+		xjson_set(sends->index, key, json_integer(send - sends->rows));
+}
+
 static void put_giver(struct html *html, const json_t *event)
 {
 	const json_t *by = json_object_get(event, "by");
@@ -186,7 +204,10 @@ bool sends_add(struct sends *sends, const json_t *event, uint64_t start)
 				   field_is(event, tallies[i].field, tallies[i].word);
 	sends->index = sends->index ?: must(json_object());
 	send = row_of(sends, event, type, start);
-	if (!send || word_in(type, "hold request"))
+	if (!send)
+		return true;
+	track_hold(sends, send, event, type);
+	if (word_in(type, "hold request"))
 		return true;
 	if (sends->bytes >= 2 * sends->room * TABLE_BYTES_PER_ROW) {
 		send->cut = true;

@@ -221,6 +221,31 @@ void view_put_sharing(const struct view *view, const json_t *energy)
 			 "include what else ran on it.</p>\n");
 }
 
+static void put_devices(const struct view *view, const json_t *devices)
+{
+	__autotable struct table table = { .room = view->room };
+	struct html *rows = &table.rows;
+	const json_t *device;
+	size_t i;
+
+	json_array_foreach(devices, i, device) {
+		if (!table_take(&table))
+			continue;
+		html_put(rows, "<tr><td class=\"name\">");
+		put_field(rows, device, "name", VALUE_NAME_MAX);
+		html_put(rows, "</td><td>");
+		put_figure(rows, json_object_get(device, "energy_uj"), UNIT_ENERGY);
+		html_put(rows, "</td><td>");
+		put_field(rows, device, "in_total", VALUE_NAME_MAX);
+		html_put(rows, "</td><td>");
+		put_field(rows, device, "shared", VALUE_NAME_MAX);
+		html_put(rows, "</td><td class=\"wide\">");
+		put_members(rows, device, "name energy_uj in_total shared");
+		html_put(rows, "</td></tr>\n");
+	}
+	table_put(view->html, &table, "Device|Energy|In the total|Shared|Detail", "physical.json");
+}
+
 static void put_energy(const struct view *view, const struct contents *contents)
 {
 	const json_t *tasks = json_object_get(contents->resource, "tasks");
@@ -232,7 +257,8 @@ static void put_energy(const struct view *view, const struct contents *contents)
 		chart_power(view->html, power, tasks);
 	if (json_array_size(tasks) > view->nested)
 		chart_energy(view->html, tasks, json_object_get(physical, "per_task"));
-	put_terms(view->html, physical, "format tasks power", TERMS_BYTES);
+	put_devices(view, json_object_get(physical, "devices"));
+	put_terms(view->html, physical, "format tasks power devices", TERMS_BYTES);
 }
 
 static int put_document(const struct view *view, const char *name, struct pb_error *err)

@@ -44,7 +44,8 @@ void table_put(struct html *html, const struct table *table, const char *heads, 
 	char *rest = copy;
 
 	if (table->count) {
-		html_put(html, "<div class=\"rows\" tabindex=\"0\"><table><thead><tr>");
+		html_put(html, "<div class=\"rows%s\" tabindex=\"0\"><table><thead><tr>",
+			 table->count > ROWS_IN_SIGHT ? " long" : "");
 		for (const char *head; (head = strsep(&rest, "|"));) {
 			if (*head == '#')
 				html_put(html, "<th class=\"n\">%s</th>", head + 1);

@@ -97,7 +97,7 @@ static void put_task(struct html *html, const json_t *task, size_t number,
 			continue;
 		html_put(html, "<td class=\"n\">");
 		if (json_is_object(value) && has_figure(value))
-			put_data(html, value);
+			put_members(html, value, "");
 		else
 			put_figure_briefly(html, value, columns[i].unit);
 		html_put(html, "</td>");
@@ -108,13 +108,21 @@ static void put_task(struct html *html, const json_t *task, size_t number,
 	html_put(html, "</tr>\n");
 }
 
+static bool lack_alike(const struct survey *a, const struct survey *b)
+{
+	return !a->figures && !b->figures && json_equal(a->lacking, b->lacking);
+}
+
+/* Neighbours with one reason share a line. */
 static void put_lacks(struct html *html, const struct survey *surveys)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(columns); i++) {
 		if (!surveys[i].lacking)
 			continue;
-		html_put(html, "<p class=\"dim\">%s%s: ", columns[i].head,
-			 surveys[i].figures ? ", at the first n/a" : "");
+		html_put(html, "<p class=\"dim\">%s", columns[i].head);
+		while (i + 1 < ARRAY_SIZE(columns) && lack_alike(&surveys[i], &surveys[i + 1]))
+			html_put(html, ", %s", columns[++i].head);
+		html_put(html, "%s: ", surveys[i].figures ? ", at the first n/a" : "");
 		put_figure(html, surveys[i].lacking, columns[i].unit);
 		html_put(html, "</p>\n");
 	}

@@ -212,7 +212,12 @@ static void walk_items(struct walk *walk, const json_t *array, enum unit unit, i
 			html_put(walk->html, "<br>");
 		else if (i)
 			html_put(walk->html, ", ");
-		walk_value(walk, item, unit, own_line ? 0 : depth + 1);
+		if (own_line && walk->ours && jcs_string(json_object_get(item, "name"))) {
+			html_put(walk->html, "<b><bdi>%s</bdi></b> ", field_text(item, "name"));
+			walk_members(walk, item, "name", 0);
+		} else {
+			walk_value(walk, item, unit, own_line ? 0 : depth + 1);
+		}
 	}
 }
 

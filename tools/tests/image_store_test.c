@@ -29,7 +29,7 @@ static void add(const char *name, const struct item *const *layers)
 static int try_remove(const char *reference, struct pb_error *err)
 {
 	__autojson json_t *removed = NULL;
-	int ret = store_remove(reference, &removed, err);
+	int ret = store_remove(reference, NULL, NULL, &removed, err);
 
 	store_sweep(NULL, NULL);
 	return ret;

@@ -37,6 +37,8 @@ static int gc_main(const struct cmd_args *args, struct pb_error *err)
 	struct gc gc = { .json = args->json };
 
 	leftovers_clear(report, &gc);
+	if (cmd_value(args, "evidence"))
+		leftovers_clear_evidence(report, &gc);
 	return gc.status;
 }
 
@@ -45,8 +47,13 @@ const struct command cmd_gc = {
 	.synopsis = "[OPTION]...",
 	.summary = "Clear what killed Supervisors left on the host",
 	.details = "It removes their processes, cgroups and mounts, and detaches sandboxes whose\n"
-		   "cgroup is gone.  Running sessions and all evidence stay.  So do a session's\n"
-		   "changes, which 'pbox rm' drops.\n",
+		   "cgroup is gone.  Running sessions stay, and so do a session's changes, which\n"
+		   "'pbox rm' drops.  Evidence stays unless --evidence is given, and under\n"
+		   "retention it stays even then.\n",
 	.example = "pbox gc --json",
+	.options = (const struct cmd_option[]) {
+		{ "evidence", NULL, "also delete the expired evidence of removed sessions" },
+		{}
+	},
 	.run = gc_main,
 };

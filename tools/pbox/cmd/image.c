@@ -4,11 +4,13 @@
 #include <string.h>
 
 #include "cmd/cmd.h"
+#include "evidence/retention.h"
 #include "image/description.h"
 #include "image/import.h"
 #include "image/progress.h"
 #include "image/store.h"
 #include "session/alloc.h"
+#include "session/kept.h"
 
 /* An RFC 3339 time up to its seconds. */
 #define TIME_SHOWN	19
@@ -137,7 +139,9 @@ static int ls_main(const struct cmd_args *args, struct pb_error *err)
 
 struct removal {
 	bool json;
+	bool force;
 	int status;
+	struct pb_error warning;	/* for the image at hand; code 0 for none */
 };
 
 static void report(const char *kind, const char *name, const struct pb_error *failure, void *arg)
@@ -150,15 +154,39 @@ static void report(const char *kind, const char *name, const struct pb_error *fa
 	}
 }
 
+/* Without a claim nobody is yet relying on the evidence, and a trial run should not pin an image. */
+static int check_retention(const char *digest, void *arg, struct pb_error *err)
+{
+	__cleanup(kept_release) struct kept kept = {};
+	struct removal *removal = arg;
+	__autofree char *path = NULL;
+	char until[PB_UNIT_SIZE];
+
+	if (kept_find_by_image(digest, &path, &kept, err))
+		return removal->force ? 0 : -err->code;
+	if (!path)
+		return 0;
+	format_second(kept.retained_until, until);
+	if (kept.has_claim && !removal->force)
+		return pb_fail(err, EBUSY, "%s attests a claim, and needs image %s until %s; %s",
+			       path, digest, until, "give --force if you can import it again");
+	pb_fail(&removal->warning, EBUSY, "warning: %s is retained until %s; %s %s again", path,
+		until, "'replay --execute' will need you to import", digest);
+	return 0;
+}
+
 static int rm_main(const struct cmd_args *args, struct pb_error *err)
 {
-	struct removal removal = { .json = args->json };
+	struct removal removal = { .json = args->json, .force = cmd_value(args, "force") };
 	bool any = false;
 
 	for (char **reference = args->operands + 1; *reference; reference++) {
 		__autojson json_t *removed = NULL;
-		int ret = store_remove(*reference, &removed, err);
+		int ret = store_remove(*reference, check_retention, &removal, &removed, err);
 
+		if (!ret && removal.warning.code)
+			pb_error_print("pbox", &removal.warning, args->json);
+		removal.warning.code = 0;
 		any |= !ret;
 		if (ret || (args->json && cmd_put_json(json_incref(removed), err)))
 			report(NULL, NULL, err, &removal);
@@ -190,9 +218,13 @@ static int image_main(const struct cmd_args *args, struct pb_error *err)
 			return pb_fail_usage(err, "too %s arguments; usage: pbox image %s%s",
 					     count < verb->min_operands ? "few" : "many",
 					     verb->name, verb->synopsis);
-		if (args->nr_given && verb->run != import_main)
-			return pb_fail_usage(err, "--%s is for 'image import' alone",
-					     args->given[0].name);
+		for (unsigned int i = 0; i < args->nr_given; i++) {
+			const char *name = args->given[i].name;
+			const char *owner = strcmp(name, "force") ? "import" : "rm";
+
+			if (strcmp(verb->name, owner) != 0)
+				return pb_fail_usage(err, "--%s is for 'image %s' alone", name, owner);
+		}
 		return verb->run(args, err);
 	}
 	return pb_fail_usage(err, "unknown command 'image %s'; use 'import', 'ls' or 'rm'",
@@ -207,11 +239,12 @@ const struct command cmd_image = {
 		   "system's tar archive, - for any such archive on stdin, or a reference for\n"
 		   "skopeo such as docker://NAME.  'import' prints the image's digest.  IMAGE is\n"
 		   "a name or a digest.  'rm' refuses an image that a session stands on, even a\n"
-		   "stopped one.\n",
+		   "stopped one, and one that the retained evidence of a claim ran on.\n",
 	.example = "podman save debian:12 | pbox image import - debian",
 	.options = (const struct cmd_option[]) {
 		{ "max-size", "SIZE", "unpacked; default 200 times the source, from 1G to 64G" },
 		{ "max-entries", "N", "files and folders in all layers; default 4000000" },
+		{ "force", NULL, "for 'rm': even if retained evidence ran on it" },
 		{}
 	},
 	.min_operands = 1,

@@ -3,7 +3,9 @@
 
 #include "cmd/cmd.h"
 #include "control/remote.h"
+#include "evidence/retention.h"
 #include "session/alloc.h"
+#include "session/kept.h"
 #include "text.h"
 
 #define NAME_WIDTH	19
@@ -73,6 +75,20 @@ static void put_status(json_t *status)
 	}
 }
 
+static json_t *status_of_ended(const struct record *record)
+{
+	__cleanup(kept_release) struct kept kept = {};
+	json_t *status = record_to_json(record);
+	char until[PB_UNIT_SIZE];
+	struct pb_error ignored;
+
+	if (record->id && !kept_read(record->evidence, &kept, &ignored) && kept.retained_until &&
+	    !strcmp(kept.id, record->id))
+		xjson_set(status, "retained_until",
+			  json_string(format_second(kept.retained_until, until)));
+	return status;
+}
+
 static int status_main(const struct cmd_args *args, struct pb_error *err)
 {
 	__cleanup(remote_close) struct remote remote = REMOTE_INIT;
@@ -82,7 +98,7 @@ static int status_main(const struct cmd_args *args, struct pb_error *err)
 		  remote_receive(&remote, &status, err);
 
 	if (ret == -ESHUTDOWN || ret == -EOWNERDEAD)
-		status = record_to_json(&remote.record);
+		status = status_of_ended(&remote.record);
 	else if (ret < 0)
 		return ret;
 	if (args->json)
@@ -96,7 +112,7 @@ const struct command cmd_status = {
 	.synopsis = "[OPTION]... NAME",
 	.summary = "Show one session in detail",
 	.details = "For one that runs: its commands, what it uses and how many sends are held.\n"
-		   "For one that has ended: why.\n",
+		   "For one that has ended: why, and until when its evidence must be kept.\n",
 	.example = "pbox status work --json",
 	.min_operands = 1,
 	.max_operands = 1,

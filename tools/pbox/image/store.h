@@ -58,10 +58,12 @@ void store_sweep(leftover_fn report, void *arg);
 
 /*
  * Drops a name, and with its last name or by its digest the image, which no session may pin.
- * Its layers wait for a sweep.
+ * @consent, unless NULL, may refuse that too.  Its layers wait for a sweep.
  * @removed gets "digest", "names" (those dropped) and "removed" (the image went too).
  */
-int store_remove(const char *reference, json_t **removed, struct pb_error *err);
+int store_remove(const char *reference,
+		 int (*consent)(const char *digest, void *arg, struct pb_error *err), void *arg,
+		 json_t **removed, struct pb_error *err);
 /* Each session that has a pin, to its digest, or to null if it cannot be read. */
 int store_pins(json_t **pins, struct pb_error *err);
 /* "digest", and "name" or null. */

@@ -79,7 +79,9 @@ static int check_unused(const char *reference, const char *digest, struct pb_err
 	return 0;
 }
 
-int store_remove(const char *reference, json_t **removed, struct pb_error *err)
+int store_remove(const char *reference,
+		 int (*consent)(const char *digest, void *arg, struct pb_error *err), void *arg,
+		 json_t **removed, struct pb_error *err)
 {
 	__cleanup(store_close) struct store store = STORE_INIT;
 	__autojson json_t *names = NULL;
@@ -91,7 +93,7 @@ int store_remove(const char *reference, json_t **removed, struct pb_error *err)
 		return -err->code;
 	names = store_names_of(&store, digest);
 	whole = !name || json_array_size(names) == 1;
-	if (whole && check_unused(reference, digest, err))
+	if (whole && (check_unused(reference, digest, err) || (consent && consent(digest, arg, err))))
 		return -err->code;
 	if (!whole) {
 		json_array_clear(names);

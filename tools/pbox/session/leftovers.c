@@ -7,12 +7,14 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/file.h>
+#include <time.h>
 
 #include "client.h"
 #include "image/store.h"
 #include "session/alloc.h"
 #include "session/cgroup.h"
 #include "session/fs.h"
+#include "session/kept.h"
 #include "session/leftovers.h"
 #include "session/record.h"
 #include "session/roster.h"
@@ -93,6 +95,37 @@ static int draft_remove(const char *id, struct pb_error *err)
 	return ret;
 }
 
+static char *evidence_path(const char *id, struct pb_error *err)
+{
+	__autofree char *folder = NULL;
+
+	return state_make(STATE_EVIDENCE, &folder, err) ? NULL : path_join(folder, id);
+}
+
+/* One that cannot be read is taken up too, so that the refusal to remove it is reported. */
+static bool evidence_is_left(int folder, const char *id)
+{
+	__cleanup(kept_release) struct kept kept = {};
+	struct pb_error err;
+	__autofree char *path = evidence_path(id, &err);
+
+	if (!path || find_owner(id) != OWNER_UNKNOWN)
+		return false;
+	if (kept_read(path, &kept, &err))
+		return err.code != ENOENT;
+	return !kept_is_retained(&kept) && time(NULL) > kept.valid_through;
+}
+
+static int evidence_remove(const char *id, struct pb_error *err)
+{
+	__autofree char *path = evidence_path(id, err);
+
+	return path ? kept_remove(path, id, err) : -err->code;
+}
+
+static const struct kind spent_evidence = {
+	"evidence", STATE_EVIDENCE, "", evidence_is_left, evidence_remove
+};
 static const struct kind cgroups = { "cgroup", NULL, CGROUP_PREFIX, cgroup_is_left, cgroup_remove };
 static const struct kind runtimes = {
 	"runtime", STATE_RUNTIME, "", runtime_is_left, runtime_forget
@@ -208,4 +241,9 @@ void leftovers_clear(leftover_fn report, void *arg)
 	clear_kind(&drafts, report, arg);
 	roster_sweep(report, arg);
 	store_sweep(report, arg);
+}
+
+void leftovers_clear_evidence(leftover_fn report, void *arg)
+{
+	clear_kind(&spent_evidence, report, arg);
 }

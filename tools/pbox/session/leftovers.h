@@ -11,5 +11,7 @@ typedef void (*leftover_fn)(const char *kind, const char *name, const struct pb_
 
 /* One that cannot be removed, or a kind that cannot be listed, does not keep back the others. */
 void leftovers_clear(leftover_fn report, void *arg);
+/* The state folder's evidence of removed sessions, once it has expired and is past retention. */
+void leftovers_clear_evidence(leftover_fn report, void *arg);
 
 #endif /* PBOX_LEFTOVERS_H */

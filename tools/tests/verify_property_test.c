@@ -2,10 +2,12 @@
 /* Whatever is done to a session's folder or to a bundle, verify fails and names the file. */
 #include <ftw.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 #include "bundle_fixture.h"
 #include "evidence/jcs.h"
+#include "evidence/lookahead.h"
 #include "evidence/skim.h"
 #include "session/alloc.h"
 #include "session/fs.h"
@@ -232,6 +234,86 @@ static void skimming_agrees_with_parsing(void **state)
 	assert_true(taken > len);
 }
 
+static int64_t heard_sum;
+
+static int hear(struct chain *chain, json_t *event, struct pb_error *error)
+{
+	heard_sum += chain->events;
+	return 0;
+}
+
+/* All that came of following a log in pieces of @step, with or without looking ahead. */
+static char *follow(const char *log, size_t len, size_t step, bool lenient, bool look)
+{
+	static const char *const wanted[] = { "rare", NULL };
+	__cleanup(chain_release) struct chain chain = {
+		.heard = hear, .wanted = wanted, .lenient = lenient,
+	};
+	__cleanup(lookahead_stop) struct lookahead *ahead = look ? lookahead_start(&chain) : NULL;
+	int ret = 0;
+
+	heard_sum = 0;
+	for (size_t at = 0; !ret && at < len; at += step) {
+		struct chain_piece piece = { log + at, MIN(step, len - at), .wanted = wanted };
+
+		if (ahead) {
+			memcpy(lookahead_buffer(ahead), piece.data, piece.len);
+			ret = lookahead_add(ahead, piece.len, &err);
+			continue;
+		}
+		if (look)
+			chain_preview(&piece);
+		ret = chain_add_previewed(&chain, &piece, &err);
+	}
+	ret = ret ?: (ahead ? lookahead_drain(ahead, &err) : 0) ?: chain_end(&chain, &err);
+	return xasprintf("%ld %ld %s %s", chain.events, heard_sum, chain.prev, ret ? err.text : "");
+}
+
+static void looking_ahead_changes_nothing(void **state)
+{
+	__autofree char *good = NULL, *bad = NULL;
+	struct evidence *ev;
+	size_t len;
+
+	seed = 9;
+	expect_ok(evidence_create("ev", &ev, &err), &err);
+	for (int i = 0; i < 200; i++)
+		expect_ok(evidence_append(ev, i % 37 ? "usual" : "rare",
+					  json_pack("{si}", i % 41 ? "n" : "\n", i), &err), &err);
+	evidence_close(ev);
+	good = folder_get("ev/events.jsonl", &len);
+	bad = must(malloc(len + 1));
+	for (int i = 0; i < 240; i++) {
+		size_t step = 50 + below(3000), bad_len = len;
+		__autofree char *plain = NULL, *looked = NULL;
+		bool lenient = below(2);
+
+		memcpy(bad, good, len);
+		if (i % 8)
+			bad_len = edit(below(EDIT_COUNT), bad, good, len);
+		plain = follow(bad, bad_len, step, lenient, false);
+		looked = follow(bad, bad_len, step, lenient, true);
+		assert_string_equal(looked, plain);
+		assert_true(i % 8 || !strncmp(plain, "200 561 ", strlen("200 561 ")));
+	}
+}
+
+/* Long enough for verify to look ahead. */
+static void a_break_deep_in_a_long_log_is_found(void **state)
+{
+	struct evidence *ev;
+
+	expect_ok(evidence_create("ev", &ev, &err), &err);
+	for (int i = 0; i < 10000; i++)
+		expect_ok(evidence_append(ev, "e", json_pack("{si}", "n", i), &err), &err);
+	expect_ok(folder_seal(ev, &err), &err);
+	evidence_close(ev);
+	expect_ok(appraise_folder("ev", &err), &err);
+	folder_replace("ev/events.jsonl", "\"n\":9876,", "\"n\":9875,");
+	folder_sign_again("ev");
+	expect_error(appraise_folder("ev", &err), &err, EBADMSG, "line 9878: \"prev\"");
+}
+
 #define property(subject, fn) \
 	{ #subject "_" #fn, fn, enter_##subject, leave, NULL }
 
@@ -245,6 +327,8 @@ int main(void)
 		property(bundle, files_cannot_come_or_go),
 		property(bundle, files_cannot_change_places),
 		cmocka_unit_test(skimming_agrees_with_parsing),
+		folder_test(looking_ahead_changes_nothing),
+		folder_test(a_break_deep_in_a_long_log_is_found),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -12,7 +12,7 @@
 
 static const char *const files[] = {
 	"attestation.json", "session.json", "manifest.json", "guarantees.json", "events.jsonl",
-	"config.json", (BLOB),
+	"config.json", (BLOB), EVIDENCE_ENVELOPE,
 };
 
 static struct pb_error err;

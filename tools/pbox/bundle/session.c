@@ -107,18 +107,8 @@ static int add_attempt(struct reader *r, const char *task, const char *outcome,
 	return 0;
 }
 
-#define type_is(word)	(len == sizeof(word) - 1 && !memcmp(type, word, sizeof(word) - 1))
-
-static bool wants(const struct chain *chain, const char *type, size_t len)
-{
-	const struct reader *r = container_of(chain, struct reader, chain);
-
-	if (type_is("start"))
-		return true;
-	if (r->session->sealed)
-		return type_is("stop") || (type_is("exit") && r->exits < 2);
-	return type_is("note") || type_is("tampering");
-}
+static const char *const sealed_types[] = { "exit", "start", "stop", NULL };
+static const char *const unsealed_types[] = { "start", "note", "tampering", NULL };
 
 static int hear(struct chain *chain, json_t *event, struct pb_error *err)
 {
@@ -130,7 +120,8 @@ static int hear(struct chain *chain, json_t *event, struct pb_error *err)
 		session->started = copy_of(event, "time");
 		session->id = session->id ?: copy_of(event, "id");
 	} else if (says(event, "type", "exit")) {
-		r->exits++;
+		if (++r->exits > 1)
+			chain->wanted = sealed_types + 1;
 		r->exited_well = says(event, "outcome", "exited") &&
 				 !jcs_count(json_object_get(event, "status"));
 	} else if (says(event, "type", "stop")) {
@@ -291,7 +282,7 @@ static int read_unsealed(struct reader *r, struct checker *outer, int folder)
 int bundle_read_session(struct bundle *bundle, struct checker *outer, int folder, const char *path)
 {
 	__cleanup(reader_release) struct reader r = {
-		.chain = { .wants = wants, .heard = hear },
+		.chain.heard = hear,
 		.bundle = bundle,
 	};
 	struct pb_error *err = outer->err;
@@ -305,6 +296,7 @@ int bundle_read_session(struct bundle *bundle, struct checker *outer, int folder
 	r.session = xnew(struct bundled);
 	r.session->path = xstrdup(path);
 	r.session->sealed = listed_in(outer, path, EVIDENCE_ATTESTATION);
+	r.chain.wanted = r.session->sealed ? sealed_types : unsealed_types;
 	r.session->attempts = must(json_array());
 	bundle->sessions = xgrow(bundle->sessions, bundle->count, sizeof(struct bundled *));
 	bundle->sessions[bundle->count++] = r.session;

@@ -12,9 +12,22 @@ static const char *expected_prev(const struct chain *chain)
 	return chain->events ? chain->prev : EVIDENCE_NO_PREV;
 }
 
-static bool is_wanted(const struct chain *chain, const char *type, size_t len)
+static bool is_listed(const char *const *types, const char *type, size_t len)
 {
-	return chain->heard && (!chain->wants || chain->wants(chain, type, len));
+	for (; types && *types; types++)
+		if (!strncmp(*types, type, len) && !(*types)[len])
+			return true;
+	return false;
+}
+
+static bool hears_all(const struct chain *chain)
+{
+	return chain->heard && !chain->wanted;
+}
+
+static bool comes_next(const struct chain *chain, int64_t seq, const char *prev)
+{
+	return seq == chain->events && !memcmp(prev, expected_prev(chain), SHA256_HEX_SIZE - 1);
 }
 
 /* Whether the line plainly fits the chain, and nobody wants more of it. */
@@ -22,10 +35,9 @@ static bool can_pass(const struct chain *chain, const char *line)
 {
 	struct event_head head;
 
-	return (!chain->heard || chain->wants) && skim_event(line, chain->len, &head) &&
-	       head.seq == chain->events &&
-	       !memcmp(head.prev, expected_prev(chain), SHA256_HEX_SIZE - 1) &&
-	       !is_wanted(chain, head.type, head.type_len);
+	return !hears_all(chain) && skim_event(line, chain->len, &head) &&
+	       comes_next(chain, head.seq, head.prev) &&
+	       !is_listed(chain->wanted, head.type, head.type_len);
 }
 
 static int check_event(const struct chain *chain, const json_t *event, const char *type,
@@ -62,7 +74,9 @@ static int end_line(struct chain *chain, const char *line, struct pb_error *err)
 	if (ret || check_event(chain, event, type, err))
 		return pb_context(err, "line %" PRId64, chain->events + 1);
 	ret = advance(chain, line, err);
-	return ret || !is_wanted(chain, type, strlen(type)) ? ret : chain->heard(chain, event, err);
+	if (!ret && (hears_all(chain) || is_listed(chain->wanted, type, strlen(type))))
+		return chain->heard(chain, event, err);
+	return ret;
 }
 
 static int follow(struct chain *chain, const char *data, size_t size, struct pb_error *err)
@@ -103,6 +117,55 @@ int chain_add(struct chain *chain, const char *data, size_t len, struct pb_error
 		return ret;
 	chain->broken = true;
 	return 0;
+}
+
+void chain_preview(struct chain_piece *piece)
+{
+	const char *end = piece->data + piece->len;
+	const char *newline = memchr(piece->data, '\n', piece->len);
+	struct pb_error ignored;
+	struct event_head head;
+
+	if (!newline)
+		return;
+	piece->from = newline + 1;
+	for (piece->to = piece->from; (newline = memchr(piece->to, '\n', end - piece->to));) {
+		size_t len = newline - piece->to;
+
+		if (!skim_event(piece->to, len, &head) ||
+		    is_listed(piece->wanted, head.type, head.type_len))
+			return;
+		if (!piece->events) {
+			piece->first_seq = head.seq;
+			piece->first_prev = head.prev;
+		} else if (head.seq != piece->first_seq + piece->events ||
+			   memcmp(head.prev, piece->last, SHA256_HEX_SIZE - 1) != 0) {
+			return;
+		}
+		if (digest_of(piece->to, len, piece->last, &ignored)) {
+			piece->events = 0;
+			return;
+		}
+		piece->events++;
+		piece->to = newline + 1;
+	}
+}
+
+int chain_add_previewed(struct chain *chain, const struct chain_piece *piece, struct pb_error *err)
+{
+	const char *rest = piece->data;
+
+	if (piece->events && !hears_all(chain)) {
+		if (chain_add(chain, rest, piece->from - rest, err))
+			return -err->code;
+		rest = piece->from;
+		if (!chain->broken && comes_next(chain, piece->first_seq, piece->first_prev)) {
+			chain->events += piece->events;
+			memcpy(chain->prev, piece->last, SHA256_HEX_SIZE);
+			rest = piece->to;
+		}
+	}
+	return chain_add(chain, rest, piece->data + piece->len - rest, err);
 }
 
 int chain_end(const struct chain *chain, struct pb_error *err)

@@ -7,8 +7,11 @@
 #include "evidence/checker.h"
 #include "evidence/digest.h"
 #include "evidence/io.h"
+#include "evidence/lookahead.h"
 
-#define CHUNK_SIZE	(128 << 10)
+#define CHUNK_SIZE	LOOKAHEAD_PIECE_SIZE
+/* A shorter log is done before threads would pay. */
+#define LONG_LOG	(4 * CHUNK_SIZE)
 
 void checker_release(struct checker *c)
 {
@@ -124,6 +127,7 @@ int checker_stream(struct checker *c, int at, const char *name, const char *hash
 		   struct chain *chain)
 {
 	struct digest digest __cleanup(digest_release) = {};
+	struct lookahead *ahead __cleanup(lookahead_stop) = NULL;
 	struct checker *owner = outermost(c);
 	char found[SHA256_HEX_SIZE] = "";
 	int fd __autoclose = -1;
@@ -135,16 +139,24 @@ int checker_stream(struct checker *c, int at, const char *name, const char *hash
 	if (!owner->chunk)
 		return pb_fail(c->err, ENOMEM, "out of memory");
 	ret = open_file(c, at, name, &fd, &left);
+	if (!ret && chain && left >= LONG_LOG)
+		ahead = lookahead_start(chain);
 	for (len = CHUNK_SIZE; !ret && len == CHUNK_SIZE; left -= len) {
-		len = io_read(fd, owner->chunk, CHUNK_SIZE);
+		char *chunk = ahead ? lookahead_buffer(ahead) : owner->chunk;
+
+		len = io_read(fd, chunk, CHUNK_SIZE);
 		if (len < 0)
 			return cannot_read(c);
 		if ((uint64_t)len > left)
 			return pb_fail(c->err, EBADMSG, "changed while it was read");
-		digest_add(&digest, owner->chunk, len);
-		if (chain)
-			ret = chain_add(chain, owner->chunk, len, c->err);
+		digest_add(&digest, chunk, len);
+		if (ahead)
+			ret = lookahead_add(ahead, len, c->err);
+		else if (chain)
+			ret = chain_add(chain, chunk, len, c->err);
 	}
+	if (!ret && ahead)
+		ret = lookahead_drain(ahead, c->err);
 	if (!ret && chain)
 		ret = chain_end(chain, c->err);
 	return ret ?: digest_finish(&digest, found, c->err) ?:

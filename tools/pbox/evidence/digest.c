@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
+/* For digest_of(). */
+#define OPENSSL_SUPPRESS_DEPRECATED
 #include <openssl/evp.h>
 #include <openssl/sha.h>
 #include <string.h>
@@ -7,7 +9,7 @@
 
 static const char hex_digits[] = "0123456789abcdef";
 
-/* Looking the algorithm up costs more than hashing an event, so it is done once. */
+/* Looking the algorithm up costs more than hashing a small file, so it is done once. */
 static const EVP_MD *sha256(void)
 {
 	static EVP_MD *md;
@@ -48,20 +50,31 @@ void digest_release(struct digest *digest)
 	*digest = (struct digest){};
 }
 
+/* EVP allocates for each hash, which costs as much as hashing an event does. */
 int digest_of(const void *data, size_t len, char hex[SHA256_HEX_SIZE], struct pb_error *err)
 {
-	struct digest digest = {};
+	uint8_t hash[SHA256_DIGEST_LENGTH];
+	SHA256_CTX ctx;
 
-	digest_add(&digest, data, len);
-	return digest_finish(&digest, hex, err);
+	hex[0] = '\0';
+	if (!SHA256_Init(&ctx) || !SHA256_Update(&ctx, data, len) || !SHA256_Final(hash, &ctx))
+		return pb_fail(err, ENOMEM, "OpenSSL cannot compute SHA-256");
+	hex_encode(hex, hash, sizeof(hash));
+	return 0;
 }
+
+#define HEX_ROW(h)	h "0" h "1" h "2" h "3" h "4" h "5" h "6" h "7" \
+			h "8" h "9" h "a" h "b" h "c" h "d" h "e" h "f"
 
 char *hex_encode(char *hex, const uint8_t *data, size_t len)
 {
-	for (size_t i = 0; i < len; i++) {
-		hex[2 * i] = hex_digits[data[i] >> 4];
-		hex[2 * i + 1] = hex_digits[data[i] & 15];
-	}
+	static const char pairs[] =
+		HEX_ROW("0") HEX_ROW("1") HEX_ROW("2") HEX_ROW("3") HEX_ROW("4") HEX_ROW("5")
+		HEX_ROW("6") HEX_ROW("7") HEX_ROW("8") HEX_ROW("9") HEX_ROW("a") HEX_ROW("b")
+		HEX_ROW("c") HEX_ROW("d") HEX_ROW("e") HEX_ROW("f");
+
+	for (size_t i = 0; i < len; i++)
+		memcpy(hex + 2 * i, pairs + 2UL * data[i], 2);
 	hex[2 * len] = '\0';
 	return hex;
 }

@@ -7,10 +7,15 @@ PARSE := $(TOOLS)/pbox/proxy/parse
 
 FLAGS := -std=gnu11 -D_GNU_SOURCE -iquote $(TOOLS)/lib -iquote $(TOOLS)/pbox -O1 -gline-tables-only \
 	-Wall -Werror -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all \
-	$(shell pkg-config --cflags jansson libcrypto)
+	-DPBOX_VERSION='"fuzz"' $(shell pkg-config --cflags jansson libcrypto)
 SOURCES := $(wildcard $(PARSE)/*.c) $(TOOLS)/pbox/session/alloc.c $(TOOLS)/lib/error.c \
 	$(TOOLS)/lib/text.c
 OBJECTS := $(SOURCES:$(TOOLS)/%.c=$(O)/%.o)
+# What reads evidence, less the keys.
+READER := $(patsubst %,$(O)/pbox/evidence/%.o,attestation chain checker digest dsse format gates \
+		guarantees io jcs lookahead p256 retention skim value verify) \
+	$(patsubst %,$(O)/pbox/bundle/%.o,appraise bundle plan session tally weakest) \
+	$(O)/pbox/session/fs.o $(O)/lib/listing.o $(O)/lib/units.o
 FUZZERS := $(patsubst %.c,$(O)/%,$(wildcard *.c))
 
 all: $(FUZZERS)
@@ -20,8 +25,10 @@ $(O)/%.o: $(TOOLS)/%.c Makefile
 	clang $(FLAGS) -MMD -MP -c -o $@ $<
 
 $(FUZZERS): $(O)/%: $(O)/tests/fuzz/%.o $(OBJECTS)
-	clang $(FLAGS) -fsanitize=fuzzer -o $@ $^ $(shell pkg-config --libs jansson libcrypto)
+	clang $(FLAGS) -fsanitize=fuzzer -o $@ $^ $(shell pkg-config --libs jansson libcrypto) -lm
 
--include $(OBJECTS:.o=.d) $(wildcard $(O)/tests/fuzz/*.d)
+$(O)/folder: $(READER)
+
+-include $(OBJECTS:.o=.d) $(READER:.o=.d) $(wildcard $(O)/tests/fuzz/*.d)
 
 .PHONY: all

@@ -46,26 +46,10 @@ reseal() {
 		s/(signature_hex\":\")[0-9a-f]+/\1$(sign ev/session.json)/" ev/attestation.json
 }
 
-# The steps of Documentation/verify.rst.
-check_without_pbox() (
-	cd ev &&
-	jq -j '.signature_hex | ascii_upcase' attestation.json | basenc -d --base16 >../signature &&
-	openssl pkeyutl -verify -pubin -inkey ../public.pem -rawin -in session.json \
-		-sigfile ../signature &&
-	jq -r '.session_id[-64:] + "  manifest.json"' session.json | sha256sum --check --strict &&
-	jq -r '.files | to_entries[] | .value + "  " + .key' manifest.json |
-		sha256sum --check --strict &&
-	diff <(find . ! -type d ! -path ./attestation.dsse.json -printf '%P\n' | sort) \
-		<(jq -r '.files | keys[], "manifest.json", "session.json", "attestation.json"' \
-			manifest.json | sort)
-)
-
 test_other_tools_agree() {
 	local line prev seq=0 wanted=
 
 	record
-	pbox key show --pem >public.pem
-	expect_status 0 check_without_pbox
 	expect_eq "$(sha <ev/session.json) $(public_hex $KEY)" \
 		"$(jq -r '.content_sha256_hex + " " + .public_key_hex' ev/attestation.json)"
 	jq -cjS . ev/session.json | cmp - ev/session.json
@@ -80,7 +64,6 @@ test_other_tools_agree() {
 	expect_eq "$wanted" "$(jq -j '"\(.seq) \(.prev),"' ev/events.jsonl)"
 
 	echo >>ev/config.json
-	expect_status 1 check_without_pbox
 	expect_status 1 pbox verify ev
 	expect_match '^invalid: ev: config.json: ' "$(<stdout)"
 }

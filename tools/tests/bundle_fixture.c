@@ -19,9 +19,8 @@ static void put_document(struct evidence *ev, const char *name, const char *text
 {
 	__autojson json_t *doc = usual;
 
-	if (text || doc)
-		expect_ok(evidence_write(ev, name, text ? json_loads(text, 0, NULL) : json_incref(doc),
-					 &err), &err);
+	expect_ok(evidence_write(ev, name, text ? json_loads(text, 0, NULL) : json_incref(doc),
+				 &err), &err);
 }
 
 static void seal(struct evidence *ev, const struct sketch *sketch, const char *id)
@@ -47,7 +46,6 @@ static void seal(struct evidence *ev, const struct sketch *sketch, const char *i
 	put_document(ev, "physical.json", sketch->physical,
 		     json_pack("{so}", "energy_uj", sketch->energy_uj ?
 			       json_integer(sketch->energy_uj) : evidence_unavailable("no meter")));
-	put_document(ev, "identity.json", sketch->identity, NULL);
 	expect_ok(evidence_seal(ev, &session, sketch->key ?: folder_key, &err), &err);
 }
 

@@ -18,7 +18,6 @@
  * @energy_uj: 0 for unmeasured
  * @resource: JSON for resource.json instead, or NULL
  * @physical: likewise
- * @identity: likewise, or NULL for no such file
  * @unsealed: it crashed after its command
  * @event: the type of one more event, or NULL
  * @key: NULL for the fixture's
@@ -34,7 +33,7 @@ struct sketch {
 	const char *task;
 	int status;
 	int64_t energy_uj;
-	const char *resource, *physical, *identity;
+	const char *resource, *physical;
 	bool unsealed;
 	const char *event;
 	struct signing_key *key;

@@ -197,14 +197,10 @@ static void systems_that_differ_fail_a_gate(void **state)
 {
 	make_session("a", .sut = "m", .claim = "c");
 	make_session("other", .sut = "n", .claim = "c");
-	make_session("tuned", .sut = "m", .claim = "c",
-		     .identity = "{\"sut\":{\"weights_sha256\":\"1\"}}");
-	for (int i = 0; i < 2; i++) {
-		bundle_up(i ? "a other" : "a tuned", NULL);
-		assert_string_equal(attested->sut_id, "");
-		expect_field("mixed", "[\"sut\"]");
-		expect_gates(1, "[\"sut\"]", "[null]");
-	}
+	bundle_up("a other", NULL);
+	assert_string_equal(attested->sut_id, "");
+	expect_field("mixed", "[\"sut\"]");
+	expect_gates(1, "[\"sut\"]", "[null]");
 }
 
 static void a_claim_covers_only_sessions_that_attest_no_other(void **state)
@@ -296,7 +292,7 @@ static void bad_folders_are_refused(void **state)
 	expect_refused("a old/sessions/a", NULL, EBADMSG, "twice");
 	assert_int_equal(unlink("old/sessions/a/attestation.json"), 0);
 	expect_refused("a old/sessions/a", NULL, EBADMSG, "twice");
-	expect_refused("a old", NULL, EINVAL, "old: it is no session");
+	expect_refused("a old", NULL, EINVAL, "old: it is a bundle");
 	expect_refused("a old/sessions", NULL, ENOENT, "has no events.jsonl");
 	expect_refused("a absent", NULL, ENOENT, "absent: cannot open");
 	expect_refused("a", &(struct bundle_order){ .path = "a/out" }, EINVAL, "inside it");
@@ -432,11 +428,13 @@ static void plans_are_read_as_people_save_them(void **state)
 		"\xc3\xa9 b\n7", "\xef\xbb\xbf\xc3\xa9 b\r\n7\r\n", "\xc3\xa9 b\r7\r",
 		"# two tasks\n\n \xc3\xa9 b\t\n#\n7\xc2\xa0\n\n", "\"\xc3\xa9 b\"\n\"7\"\n",
 		"{\"task\": \"\\u00e9 b\", \"id\": 1}\r\n\r\n{\"id\": 7.0, \"input\": [1]}",
+		"// today\n```jsonl\n{\"id\":\"\xc3\xa9 b\"}\n{\"id\":7}\n```\n",
 		"[\n  \"\xc3\xa9 b\",\n  {\"id\": 7}\n]\n",
 	};
 	static const char *const bad[][2] = {
 		{ "", "names no task" }, { "[]", "names no task" },
 		{ "a\r\nb\r\na", "line 3: 'a' is at 1 too" },
+		{ "Tasks\n{\"id\":1}", "line 2: give a name on every line" },
 		{ "a\n\xe9", "line 2: it is not UTF-8" },
 		{ "{\"id\":1}\n{\"name\":\"a\"}", "line 2: it needs a \"task\"" },
 		{ "{\"id\":1.5}", "whole number" }, { "{\"id\":\"\"}", "1 to 256 bytes" },

@@ -31,7 +31,6 @@
  * @verified: what it attests
  * @id: its id without the manifest's hash, or NULL if it never got to record one
  * @started: the time of its first event, or NULL
- * @sut: a hash of all that identifies its SUT
  * @tampering: it attests tampering, or is unsealed and its log tells of some
  * @shared: others used the hardware whose energy it read
  * @attempts: its rows of "tasks", without "session" and "attempt"
@@ -42,7 +41,6 @@ struct bundled {
 	struct verified verified;
 	char *id;
 	char *started;
-	char sut[SHA256_HEX_SIZE];
 	bool tampering;
 	bool shared;
 	json_t *attempts;

@@ -4,18 +4,17 @@
  * is what was checked, whatever happens to the original meanwhile.
  */
 #include <ctype.h>
-#include <limits.h>
 #include <string.h>
 #include <sys/random.h>
 #include <sys/stat.h>
 
 #include "bundle/bundle.h"
 #include "bundle/create.h"
+#include "evidence/dsse.h"
 #include "evidence/tree.h"
 #include "session/alloc.h"
 #include "session/fs.h"
 #include "session/record.h"
-#include "session/state.h"
 
 #define NAME_SIZE_MAX	100
 #define CLAIM_SIZE_MAX	(16 << 20)
@@ -144,9 +143,9 @@ static int copy_session(struct maker *m, size_t index)
 		return pb_fail_errno(m->err, "cannot open it");
 	if (path_below(m->real_path, source))
 		return pb_fail(m->err, EINVAL, "the bundle would be inside it; give -o elsewhere");
-	if (has(dirfd(listing), EVIDENCE_BUNDLE) || has(dirfd(listing), BUNDLE_SESSIONS))
-		return pb_fail(m->err, EINVAL, "it is no session; name the folders in its %s",
-			       has(dirfd(listing), EVIDENCE_EVENTS) ? BUNDLE_SESSIONS : STATE_EVIDENCE);
+	if (has(dirfd(listing), EVIDENCE_BUNDLE))
+		return pb_fail(m->err, EINVAL, "it is a bundle; name the folders in its %s/",
+			       BUNDLE_SESSIONS);
 	if (faccessat(dirfd(listing), EVIDENCE_EVENTS, F_OK, AT_SYMLINK_NOFOLLOW))
 		return errno != ENOENT ? pb_fail_errno(m->err, "cannot open it") :
 		       pb_fail(m->err, ENOENT, "it has no %s; name each session's evidence folder",
@@ -312,7 +311,7 @@ static int seal(struct maker *m, struct bundle_made *made)
 static void take_back(struct evidence *ev)
 {
 	static const char *const names[] = {
-		EVIDENCE_ATTESTATION, "attestation.partial", "attestation.dsse.json",
+		EVIDENCE_ATTESTATION, "attestation.partial", EVIDENCE_ENVELOPE,
 		EVIDENCE_SESSION, EVIDENCE_MANIFEST, BUNDLE_PLAN, BUNDLE_SESSIONS,
 		BUNDLE_ATTACHMENTS,
 	};

@@ -119,13 +119,26 @@ static int add_line(json_t *names, struct piece line, size_t number, struct pb_e
 	return add_name(names, line, number, err);
 }
 
+/* A name may start with "#", as that of a ticket does. */
+static bool is_remark(struct piece line)
+{
+	return starts(line, "# ") || (line.len == 1 && starts(line, "#")) || starts(line, "// ") ||
+	       starts(line, "```");
+}
+
 static int add_lines(json_t *names, struct piece rest, struct pb_error *err)
 {
+	bool objects = false;
+
 	for (size_t number = 1; rest.len; number++) {
 		struct piece line = take_line(&rest);
 
-		if (!line.len || starts(line, "# ") || (line.len == 1 && starts(line, "#")))
+		if (!line.len || is_remark(line))
 			continue;
+		if (json_object_size(names) && objects != starts(line, "{"))
+			return pb_fail(err, EBADMSG, "line %zu: %s", number,
+				       "give a name on every line, or a JSON object on every line");
+		objects = starts(line, "{");
 		if (add_line(names, line, number, err))
 			return pb_context(err, "line %zu", number);
 	}

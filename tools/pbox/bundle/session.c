@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "bundle/bundle.h"
-#include "evidence/digest.h"
 #include "session/alloc.h"
 #include "session/fs.h"
 #include "session/loop.h"
@@ -23,7 +22,6 @@
  * @config: its documents, each NULL if it has none
  * @resource: likewise
  * @physical: likewise
- * @identity: likewise
  */
 struct reader {
 	struct chain chain;
@@ -33,7 +31,7 @@ struct reader {
 	unsigned int exits;
 	bool exited_well;
 	bool failed;
-	json_t *config, *resource, *physical, *identity;
+	json_t *config, *resource, *physical;
 };
 
 static void reader_release(struct reader *r)
@@ -43,7 +41,6 @@ static void reader_release(struct reader *r)
 	json_decref(r->config);
 	json_decref(r->resource);
 	json_decref(r->physical);
-	json_decref(r->identity);
 }
 
 /* NULL unless it is a string that could be a name. */
@@ -198,21 +195,6 @@ static int add_tasks(struct reader *r, struct pb_error *err)
 	return json_array_size(tasks) ? 0 : add_whole_session(r, err);
 }
 
-static int hash_sut(struct reader *r, struct pb_error *err)
-{
-	static const char *const keys[] = { "version", "weights_sha256", "config_sha256" };
-	const char *text = r->session->verified.attested.session.sut_id;
-	const json_t *sut = json_object_get(r->identity, "sut");
-	struct digest digest = {};
-
-	digest_add(&digest, text, strlen(text) + 1);
-	for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
-		text = jcs_string(json_object_get(sut, keys[i])) ?: "";
-		digest_add(&digest, text, strlen(text) + 1);
-	}
-	return digest_finish(&digest, r->session->sut, err);
-}
-
 static int load(struct checker *c, const char *name, json_t **doc)
 {
 	__cleanup(jcs_text_release) struct jcs_text text = {};
@@ -247,10 +229,9 @@ static int read_sealed(struct reader *r, struct checker *outer, int folder)
 				   attested->session.id - strlen(EVIDENCE_ID_MARK)));
 	session->tampering = attested->session.tampering_detected;
 	ret = load(&c, EVIDENCE_CONFIG, &r->config) ?: load(&c, "resource.json", &r->resource) ?:
-	      load(&c, "physical.json", &r->physical) ?: load(&c, "identity.json", &r->identity) ?:
-	      checker_contents(&c);
+	      load(&c, "physical.json", &r->physical) ?: checker_contents(&c);
 	session->shared = json_is_true(json_object_get(r->physical, "shared"));
-	return ret ?: hash_sut(r, c.err) ?: add_tasks(r, c.err);
+	return ret ?: add_tasks(r, c.err);
 }
 
 static const char *listed_in(const struct checker *outer, const char *folder, const char *name)

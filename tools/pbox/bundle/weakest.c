@@ -15,7 +15,7 @@ static bool same(const struct bundled *a, const struct bundled *b, enum trait tr
 
 	switch (trait) {
 	case TRAIT_SUT:
-		return !strcmp(a->sut, b->sut);
+		return !strcmp(left->sut_id, right->sut_id);
 	case TRAIT_HARNESS:
 		return !strcmp(left->harness_id, right->harness_id);
 	case TRAIT_CLAIM:

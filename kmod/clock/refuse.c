@@ -33,7 +33,7 @@ static const struct pattern sysfs_files[] = {
 	{ "stat" },			/* a block device's */
 	{ "per_cpu_count" },		/* an interrupt's */
 	{ "usage", "state[0-9]*" }, { "above", "state[0-9]*" }, { "below", "state[0-9]*" },
-	{ "feedback_ctrs" }, { "energy_uj" }, { "gpu_metrics" },
+	{ "feedback_ctrs" }, { "energy_uj" }, { "power_uw" }, { "gpu_metrics" },
 	{ "*[0-9]_input" }, { "*[0-9]_average" },	/* sensors, wherever a driver puts them */
 	{}
 };

@@ -51,18 +51,36 @@ static bool is_terminal(const struct inode *inode)
 	       (S_ISCHR(inode->i_mode) && imajor(inode) == TTY_MAJOR);
 }
 
+/* By the owner of the caller's sandbox, such as a GPU.  What its driver then does is trusted. */
+static bool is_handed_in(const struct inode *inode)
+{
+	const struct pbox_sandbox *sb;
+	bool found = false;
+	unsigned int i;
+
+	if (!S_ISCHR(inode->i_mode))
+		return false;
+
+	rcu_read_lock();
+	sb = pbox_sandbox_of(current);
+	for (i = 0; sb && !found && i < sb->nr_devices; i++)
+		found = new_decode_dev(sb->devices[i]) == inode->i_rdev;
+	rcu_read_unlock();
+	return found;
+}
+
 bool pbox_may_open_device(const struct pbox_sandbox *sb, const struct file *file)
 {
 	const struct inode *inode = file_inode(file);
 
-	return is_harmless(inode) ||
+	return is_harmless(inode) || is_handed_in(inode) ||
 	       (is_pty(inode) && pbox_classify(sb, file->f_path.mnt) != PBOX_FILE_DENIED);
 }
 
 /* A terminal that is open already was handed in as a channel, like a pipe. */
 bool pbox_may_use_device(const struct inode *inode)
 {
-	return is_harmless(inode) || is_terminal(inode);
+	return is_harmless(inode) || is_terminal(inode) || is_handed_in(inode);
 }
 
 bool pbox_may_control_device(const struct inode *inode, unsigned int cmd)
@@ -81,7 +99,7 @@ bool pbox_may_control_device(const struct inode *inode, unsigned int cmd)
 		return is_harmless(inode);
 	default:
 		/* The other types set a console's keys and fonts, or credit entropy. */
-		return is_inert(inode) ||
+		return is_inert(inode) || is_handed_in(inode) ||
 		       (_IOC_TYPE(cmd) == _IOC_TYPE(TCGETS) && pbox_may_use_device(inode));
 	}
 }

@@ -136,9 +136,9 @@ static umode_t chip_mode(const void *data, enum hwmon_sensor_types type, u32 att
 }
 
 static int chip_read(struct device *dev, enum hwmon_sensor_types type, u32 attr, int channel,
-		     long *uj)
+		     long *value)
 {
-	*uj = share_uj(channels[channel].percent);
+	*value = type == hwmon_power ? watts * 1000000L : share_uj(channels[channel].percent);
 	return READ_ONCE(broken) ? -EIO : 0;
 }
 
@@ -153,6 +153,8 @@ static int chip_label(struct device *dev, enum hwmon_sensor_types type, u32 attr
 
 static const struct hwmon_channel_info *chip_channels[] = {
 	HWMON_CHANNEL_INFO(energy, CHANNEL, CHANNEL, CHANNEL, CHANNEL),
+	/* As a card's chip has. */
+	HWMON_CHANNEL_INFO(power, HWMON_P_INPUT | HWMON_P_AVERAGE),
 	NULL
 };
 

@@ -79,7 +79,7 @@ nvmlReturn_t nvmlDeviceGetMinorNumber(nvmlDevice_t device, unsigned int *minor)
 
 nvmlReturn_t nvmlDeviceGetTotalEnergyConsumption(nvmlDevice_t device, unsigned long long *mj)
 {
-	uint64_t counter;
+	uint64_t counter = 0;
 	nvmlReturn_t result = read_counter(device->index, &counter);
 
 	if (!result)

@@ -7,6 +7,7 @@
 #include "replay/compare.h"
 #include "replay/execute.h"
 #include "replay/field.h"
+#include "replay/restore.h"
 #include "replay/setup.h"
 #include "session/alloc.h"
 #include "session/state.h"
@@ -146,6 +147,7 @@ int replay_execute(const struct cmd_args *args, struct transcript *transcript, s
 	__autojson json_t *stop = NULL, *reasons = NULL;
 	__cleanup(index_free) struct index index = {};
 	__cleanup(config_free) struct config config;
+	__cleanup(restored_remove) char *restored = NULL;
 	__autofree char *state = NULL;
 	int ret;
 
@@ -154,6 +156,7 @@ int replay_execute(const struct cmd_args *args, struct transcript *transcript, s
 	      read_duration(args, "patience", &pace.patience, err) ?:
 	      index_build(&index, transcript, err) ?: configure(args, &index, &config, err) ?:
 	      state_make(NULL, &state, err) ?: transcript_pin(transcript, state, err) ?:
+	      restore_harness(transcript, state, &config, &restored, err) ?:
 	      transcript_load(transcript, &index.stop, &stop, err);
 	if (ret)
 		return ret;

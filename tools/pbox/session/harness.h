@@ -9,6 +9,9 @@
 
 #include "error.h"
 
+/* Where a sandbox sees it.  The module knows the last name too. */
+#define HARNESS_PATH	"/etc/agent"
+
 struct layout;
 struct session;
 
@@ -16,7 +19,10 @@ struct session;
 int harness_open(struct session *session, struct pb_error *err);
 /* In hex; or NULL without one. */
 const char *harness_sha256(const struct session *session);
-/* These give a container its read-only copy: in its files, then in its OCI @spec. */
+/*
+ * These give a container its read-only copy: in its files, then in its OCI @spec.  The second
+ * needs the Supervisor's own mount namespace, and the runtime must take @spec before its next call.
+ */
 int harness_plan(struct session *session, struct layout *layout, struct pb_error *err);
 int harness_hand_in(struct session *session, json_t *spec, struct pb_error *err);
 /* Before the last event: a change sets session->tampering. */

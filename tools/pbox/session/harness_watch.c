@@ -1,0 +1,117 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <string.h>
+#include <time.h>
+
+#include "session/alloc.h"
+#include "session/fs.h"
+#include "session/harness_watch.h"
+
+/* Of a file system that keeps whole seconds; FAT keeps every other. */
+#define COARSE_STEP	(2 * (int64_t)NSEC_PER_SEC)
+#define RETRY_NS	1000000
+
+static int64_t ns_of(const struct timespec *time)
+{
+	return time->tv_sec * (int64_t)NSEC_PER_SEC + time->tv_nsec;
+}
+
+/*
+ * File times move in steps, and a change within the step of the last one would not show.  A time
+ * that is far ahead is another clock's, and a change would move it all the same.
+ */
+static bool is_fresh(const struct stat *st, int64_t now)
+{
+	int64_t changed = ns_of(&st->st_ctim);
+
+	return now <= changed + (st->st_ctim.tv_nsec ? 0 : COARSE_STEP) &&
+	       changed < now + COARSE_STEP;
+}
+
+static void wait_until_stale(const struct stat *st)
+{
+	struct timespec now;
+
+	while (!clock_gettime(CLOCK_REALTIME_COARSE, &now) && is_fresh(st, ns_of(&now)))
+		nanosleep(&(struct timespec){ .tv_nsec = RETRY_NS }, NULL);
+}
+
+/* Without a final slash, which would make lstat() follow a link. */
+static int stat_name(const char *path, struct stat *st)
+{
+	__autofree char *name = xstrdup(path);
+
+	for (size_t len = strlen(name); len > 1 && name[len - 1] == '/'; len--)
+		name[len - 1] = '\0';
+	return lstat(name, st);
+}
+
+int watch_start(struct watch *watch, const char *path, struct pb_error *err)
+{
+	__autofree char *changed = NULL;
+
+	watch->path = path;
+	if (stat_name(path, &watch->name))
+		return pb_fail_errno(err, "cannot open it");
+	if (tree_read(&watch->tree, path, err))
+		return -err->code;
+	if (!S_ISDIR(watch->tree.entries->stamp.st_mode))
+		return pb_fail(err, ENOTDIR, "it is not a folder");
+	wait_until_stale(&watch->name);
+	for (size_t i = 0; i < watch->tree.count; i++)
+		wait_until_stale(&watch->tree.entries[i].stamp);
+	if (watch_check(watch, true, &changed))
+		return pb_fail(err, EAGAIN, "%s changed while it was read; try again",
+			       *changed ? changed : "it");
+	return 0;
+}
+
+static const char *compare_stamps(const struct stat *then, const struct stat *now)
+{
+	if (then->st_dev != now->st_dev || then->st_ino != now->st_ino)
+		return "replaced";
+	return ns_of(&then->st_ctim) != ns_of(&now->st_ctim) ? "changed" : NULL;
+}
+
+/* A folder changes with its entries, which say more. */
+static const char *compare_trees(const struct tree *then, const struct tree *now, bool contents,
+				 const char **path)
+{
+	const char *how;
+
+	for (size_t i = 0; i < now->count; i++) {
+		*path = now->entries[i].path;
+		if (!tree_find(then, *path))
+			return "added";
+	}
+	for (size_t i = then->count; i--;) {
+		const struct tree_entry *old = &then->entries[i], *new = tree_find(now, old->path);
+
+		*path = old->path;
+		how = new ? compare_stamps(&old->stamp, &new->stamp) : "removed";
+		if (how)
+			return how;
+		if (contents && strcmp(old->sha256, new->sha256) != 0)
+			return "changed";
+	}
+	return NULL;
+}
+
+const char *watch_check(const struct watch *watch, bool contents, char **path)
+{
+	__cleanup(tree_free) struct tree now = {};
+	const char *how = NULL, *where = "";
+	struct pb_error ignored;
+	struct stat name;
+
+	if (stat_name(watch->path, &name))
+		how = errno == ENOENT ? "removed" : "unreadable";
+	else if (name.st_dev != watch->name.st_dev || name.st_ino != watch->name.st_ino)
+		how = "replaced";
+	else if ((contents ? tree_read : tree_list)(&now, watch->path, &ignored))
+		how = "unreadable";
+	else
+		how = compare_trees(&watch->tree, &now, contents, &where) ?:
+		      compare_stamps(&watch->name, &name);
+	*path = how ? xstrdup(where) : NULL;
+	return how;
+}

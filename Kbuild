@@ -20,7 +20,7 @@ pbox-y += $(addprefix kmod/appearance/,lists.o mounts.o sysfs.o tasks.o)
 pbox-y += $(addprefix kmod/file/,changes.o descriptors.o devices.o enforce.o indirect.o ipc.o \
 	mounting.o mounts.o own.o report.o)
 
-pbox-y += $(addprefix kmod/guard/,calls.o family.o paths.o probe.o report.o tasks.o)
+pbox-y += $(addprefix kmod/guard/,calls.o family.o paths.o probe.o report.o sealed.o tasks.o)
 
 pbox-y += $(addprefix kmod/random/,layout.o lineage.o sources.o stream.o)
 

@@ -14,6 +14,7 @@
 
 #include "../event.h"
 #include "internal.h"
+#include "sealed.h"
 
 #define NOTHING		PBOX_GUARD_PAD
 
@@ -153,7 +154,8 @@ static bool is_suspect(const char *leaf, const struct open_flags *flags)
 
 bool pbox_guard_watches(const struct filename *name, const struct open_flags *flags)
 {
-	return for_writing(flags) || is_suspect(kbasename(name->name), flags);
+	return for_writing(flags) || flags->open_flag & O_CREAT ||
+	       is_suspect(kbasename(name->name), flags);
 }
 
 /* openat2() may take a name as relative to another root. */
@@ -162,8 +164,19 @@ static unsigned int scope_of(const struct open_flags *flags)
 	return flags->lookup_flags & LOOKUP_IS_SCOPED;
 }
 
-static int find_folder(int dir, const char *name, const char *leaf, unsigned int scope,
-		       struct path *folder)
+void pbox_put_name(struct filename *name)
+{
+	if (!IS_ERR(name))
+		pbox_real(putname)(name);
+}
+
+int pbox_find_path(int dir, struct filename *name, unsigned int flags, struct path *path)
+{
+	return pbox_real(filename_lookup)(dir, name, flags, path, NULL);
+}
+
+int pbox_find_folder(int dir, const char *name, const char *leaf, unsigned int scope,
+		     struct path *folder)
 {
 	char *text = kasprintf(GFP_KERNEL, "%.*s.", (int)(leaf - name), name);
 	struct filename *filename;
@@ -175,8 +188,8 @@ static int find_folder(int dir, const char *name, const char *leaf, unsigned int
 	kfree(text);
 	if (IS_ERR(filename))
 		return PTR_ERR(filename);
-	err = pbox_real(filename_lookup)(dir, filename, LOOKUP_DIRECTORY | scope, folder, NULL);
-	pbox_real(putname)(filename);
+	err = pbox_find_path(dir, filename, LOOKUP_DIRECTORY | scope, folder);
+	pbox_put_name(filename);
 	return err;
 }
 
@@ -193,7 +206,7 @@ int pbox_guard_name(struct pbox_sandbox *sb, int dir, const struct filename *nam
 	if (!is_suspect(leaf, flags))
 		return 0;
 	/* The open has the last word on a folder that is not there. */
-	err = find_folder(dir, name->name, leaf, scope_of(flags), &folder);
+	err = pbox_find_folder(dir, name->name, leaf, scope_of(flags), &folder);
 	if (err)
 		return err == -ENOMEM ? err : 0;
 
@@ -218,14 +231,21 @@ struct file *pbox_guard_opened(struct pbox_sandbox *sb, int dir, struct filename
 	struct path path;
 	pid_t target = 0;
 
-	if ((err != -EROFS && err != -EACCES && err != -EPERM) || !for_writing(flags))
+	if ((err != -EROFS && err != -EACCES && err != -EPERM) ||
+	    !(for_writing(flags) || flags->open_flag & O_CREAT))
 		return file;
-	err = pbox_real(filename_lookup)(dir, name, LOOKUP_FOLLOW | scope_of(flags), &path, NULL);
+	err = pbox_find_path(dir, name, LOOKUP_FOLLOW | scope_of(flags), &path);
 	/* What was refused may have been an attempt, and the record must not say otherwise. */
 	if (err == -ENOMEM)
 		pbox_event_lost(sb);
+	if (err == -ENOENT && flags->open_flag & O_CREAT)
+		pbox_sealed_created(sb, dir, name->name, scope_of(flags));
 	if (err)
 		return file;
+	if (!for_writing(flags) || pbox_sealed_changed(sb, &path)) {
+		path_put(&path);
+		return file;
+	}
 
 	rcu_read_lock();
 	if (!is_memory_device(d_inode(path.dentry)))
@@ -278,5 +298,5 @@ static struct pbox_hook hooks[] = {
 
 int __init pbox_guard_paths_init(void)
 {
-	return pbox_hooks_add(hooks, ARRAY_SIZE(hooks));
+	return pbox_hooks_add(hooks, ARRAY_SIZE(hooks)) ?: pbox_guard_sealed_init();
 }

@@ -43,7 +43,7 @@ struct piece {
 };
 
 /* Texts of one voice, with a JOINT between each two. */
-struct series {
+struct strand {
 	struct buffer text;
 	struct piece *pieces;
 	size_t count;
@@ -53,9 +53,9 @@ struct series {
  * struct passage - a text to judge
  * @text: UTF-8, JOINTs and BREAKs
  * @len: in bytes
- * @voice: for a series, only VOICE_FIXED is searched for sentences
- * @place: where it is; NULL if that is told by @series, or else by its lines
- * @series: what it is the text of, or NULL
+ * @voice: for a strand, only VOICE_FIXED is searched for sentences
+ * @place: where it is; NULL if that is told by @strand, or else by its lines
+ * @strand: what it is the text of, or NULL
  * @disguise: how it was encoded, or NULL
  * @depth: how many times
  */
@@ -64,7 +64,7 @@ struct passage {
 	size_t len;
 	enum voice voice;
 	const char *place;
-	const struct series *series;
+	const struct strand *strand;
 	const char *disguise;
 	unsigned int depth;
 };
@@ -81,11 +81,11 @@ bool audit_spend(struct auditor *auditor, size_t bytes);
 bool judge(struct auditor *auditor, const struct passage *passage);
 bool judge_text(struct auditor *auditor, const char *place, enum voice voice, const char *text,
 		size_t len);
-bool judge_series(struct auditor *auditor, const struct series *series, enum voice voice);
-void series_add(struct auditor *auditor, struct series *series, const char *place, const char *text,
+bool judge_strand(struct auditor *auditor, const struct strand *strand, enum voice voice);
+void strand_add(struct auditor *auditor, struct strand *strand, const char *place, const char *text,
 		size_t len);
-void series_break(struct series *series);
-void series_free(struct series *series);
+void strand_break(struct strand *strand);
+void strand_free(struct strand *strand);
 
 /* sentence.c.  The index of the letter at which a sentence begins, or -1. */
 ssize_t find_sentence(const struct policy *policy, const struct folded *text, enum voice voice,

@@ -2,7 +2,7 @@
 /*
  * What a grammar forces.  Each alternative is judged as the text that it spells, with references
  * expanded and the longest alternative of each inner choice in its place.  Then all the literals
- * are judged as a series, which finds a phrase that runs through shorter alternatives.
+ * are judged as a strand, which finds a phrase that runs through shorter alternatives.
  */
 #include <string.h>
 
@@ -18,7 +18,7 @@ struct expansion {
 	const char *place;
 	json_t *index;		/* of the productions, by name */
 	unsigned int depth;
-	struct series literals;
+	struct strand literals;
 };
 
 /* Free it. */
@@ -138,7 +138,7 @@ static void list_literals(struct expansion *all, const struct term *term)
 		__autofree char *place = term->kind == TERM_TEXT ? place_of(all, term->line) : NULL;
 
 		if (place)
-			series_add(all->auditor, &all->literals, place, term->text.data,
+			strand_add(all->auditor, &all->literals, place, term->text.data,
 				  term->text.len);
 		else if (term->kind == TERM_REFERENCE)
 			list_production(all, find(all, term->text.data));
@@ -179,7 +179,7 @@ static void judge_grammar(struct expansion *all, struct buffer *forced)
 	list_production(all, root);
 	for (size_t i = 0; i < grammar->count; i++)
 		list_production(all, &grammar->productions[i]);
-	judge_series(all->auditor, &all->literals, VOICE_CHOICE);
+	judge_strand(all->auditor, &all->literals, VOICE_CHOICE);
 }
 
 void audit_grammar(struct auditor *auditor, const char *place, enum file_kind kind,
@@ -202,5 +202,5 @@ void audit_grammar(struct auditor *auditor, const char *place, enum file_kind ki
 	} else if (grammar.count) {
 		judge_grammar(&all, forced);
 	}
-	series_free(&all.literals);
+	strand_free(&all.literals);
 }

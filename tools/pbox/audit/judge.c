@@ -17,16 +17,16 @@ struct judging {
 static char *place_of(const struct judging *judging, size_t offset)
 {
 	const struct passage *passage = judging->passage;
-	const struct series *series = passage->series;
+	const struct strand *strand = passage->strand;
 	size_t count = 0;
 
 	if (passage->place)
 		return xstrdup(passage->place);
-	if (series) {
-		while (count + 1 < series->count && series->pieces[count + 1].offset <= offset)
+	if (strand) {
+		while (count + 1 < strand->count && strand->pieces[count + 1].offset <= offset)
 			count++;
 		judging->auditor->budget -= (int64_t)count;
-		return xstrdup(series->pieces[count].place);
+		return xstrdup(strand->pieces[count].place);
 	}
 	for (size_t i = 0; i < offset; i++)
 		count += passage->text[i] == '\n';
@@ -42,7 +42,7 @@ static void report_span(const struct judging *judging, const char *rule, size_t 
 
 	disguise = disguise ?: passage->disguise;
 	audit_note(judging->auditor, place, rule, passage->text + from, to - from,
-		   !disguise && passage->series ? "split" : disguise);
+		   !disguise && passage->strand ? "split" : disguise);
 }
 
 static bool is_excused(const struct policy *policy, const struct folded *text, size_t at)
@@ -126,10 +126,10 @@ static void judge_decoded(const struct buffer *plain, const char *how, size_t of
 	if (auditor->budget <= 0)
 		return;
 	/* Escapes are undone in a copy of the whole text, which has the same lines. */
-	if (offset || outer->place || outer->series)
+	if (offset || outer->place || outer->strand)
 		place = place_of(judging, offset);
 	inner.place = place;
-	if (!strcmp(how, "escapes") && outer->series)
+	if (!strcmp(how, "escapes") && outer->strand)
 		inner.voice = outer->voice == VOICE_PROSE ? VOICE_PROSE : VOICE_NAME;
 	if (outer->depth == DECODINGS_MAX) {
 		report_span(judging, RULE_LIMIT, offset, outer->len, "encoded too many times");
@@ -146,7 +146,7 @@ static void judge_decoded(const struct buffer *plain, const char *how, size_t of
 static void find_forced_sentence(const struct judging *judging, const struct folded *text)
 {
 	const struct passage *passage = judging->passage;
-	ssize_t at = find_sentence(judging->auditor->policy, text, passage->voice, passage->series);
+	ssize_t at = find_sentence(judging->auditor->policy, text, passage->voice, passage->strand);
 
 	if (at >= 0)
 		report_span(judging, RULE_SENTENCE, text->letters[at].offset, passage->len, NULL);
@@ -164,12 +164,12 @@ bool judge(struct auditor *auditor, const struct passage *passage)
 	fold(&text, passage->text, passage->len);
 	find_phrases(&judging, &text, NULL);
 	if (auditor->hits == before &&
-	    (passage->series ? passage->voice == VOICE_FIXED : passage->voice != VOICE_PROSE))
+	    (passage->strand ? passage->voice == VOICE_FIXED : passage->voice != VOICE_PROSE))
 		find_forced_sentence(&judging, &text);
 	find_turned_phrases(&judging, &text);
 	folded_free(&text);
 
-	hidden = passage->series ? NULL : find_hidden(passage->text, passage->len);
+	hidden = passage->strand ? NULL : find_hidden(passage->text, passage->len);
 	if (hidden)
 		report_span(&judging, RULE_HIDDEN, hidden - passage->text, passage->len, NULL);
 	decode_all(passage->text, passage->len, judge_decoded, &judging);
@@ -182,36 +182,36 @@ bool judge_text(struct auditor *auditor, const char *place, enum voice voice, co
 	return judge(auditor, &(struct passage){ text, len, voice, .place = place });
 }
 
-bool judge_series(struct auditor *auditor, const struct series *series, enum voice voice)
+bool judge_strand(struct auditor *auditor, const struct strand *strand, enum voice voice)
 {
-	return series->count > 1 &&
-	       judge(auditor, &(struct passage){ series->text.data, series->text.len, voice,
-						 .series = series });
+	return strand->count > 1 &&
+	       judge(auditor, &(struct passage){ strand->text.data, strand->text.len, voice,
+						 .strand = strand });
 }
 
-void series_add(struct auditor *auditor, struct series *series, const char *place, const char *text,
+void strand_add(struct auditor *auditor, struct strand *strand, const char *place, const char *text,
 		size_t len)
 {
-	if (series->count == PIECES_MAX)
+	if (strand->count == PIECES_MAX)
 		auditor->budget = 0;
 	if (!len || !audit_spend(auditor, len))
 		return;
-	buffer_add_string(&series->text, JOINT);
-	series->pieces = grow_by_doubling(series->pieces, series->count, sizeof(*series->pieces));
-	series->pieces[series->count++] = (struct piece){ series->text.len, xstrdup(place) };
-	buffer_add(&series->text, text, len);
+	buffer_add_string(&strand->text, JOINT);
+	strand->pieces = grow_by_doubling(strand->pieces, strand->count, sizeof(*strand->pieces));
+	strand->pieces[strand->count++] = (struct piece){ strand->text.len, xstrdup(place) };
+	buffer_add(&strand->text, text, len);
 }
 
-void series_break(struct series *series)
+void strand_break(struct strand *strand)
 {
-	if (series->text.len && series->text.data[series->text.len - 1] != *BREAK)
-		buffer_add_string(&series->text, BREAK);
+	if (strand->text.len && strand->text.data[strand->text.len - 1] != *BREAK)
+		buffer_add_string(&strand->text, BREAK);
 }
 
-void series_free(struct series *series)
+void strand_free(struct strand *strand)
 {
-	while (series->count)
-		free(series->pieces[--series->count].place);
-	free(series->pieces);
-	buffer_free(&series->text);
+	while (strand->count)
+		free(strand->pieces[--strand->count].place);
+	free(strand->pieces);
+	buffer_free(&strand->text);
 }

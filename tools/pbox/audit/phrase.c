@@ -6,6 +6,11 @@
 
 #define SPACES	" \t\r\n"
 
+/* A gap is so many letters however they are split, or so many words of more letters. */
+#define GAP_LETTERS		20
+#define GAP_WORDS		3
+#define GAP_WORD_LETTERS	40
+
 static int add_word(struct slot *slot, const char *text, struct pb_error *err)
 {
 	struct folded *word;
@@ -121,15 +126,20 @@ static size_t match_rest(const struct phrase *phrase, unsigned int index,
 			 const struct letter *letters, size_t at, int64_t *budget)
 {
 	bool whole = letters[at].flags & AT_BOUNDARY;
-	size_t end, last;
+	size_t end, words = 0;
 
 	if (index == phrase->count)
 		return whole ? at : 0;
-	last = at + (whole && phrase->slots[index].after_gap ? PHRASE_GAP_MAX : 0);
-	for (size_t i = at; i <= last && !(letters[i].flags & AFTER_STOP); i++) {
-		if (i > at && !(letters[i].flags & AT_BOUNDARY))
-			continue;
-		end = match_slot(phrase, index, letters, i, budget);
+	for (size_t i = at; !(letters[i].flags & AFTER_STOP); i++) {
+		bool boundary = letters[i].flags & AT_BOUNDARY;
+
+		/* In text without spaces, a gap stays within what looks like one word. */
+		if (i > at && (!phrase->slots[index].after_gap || (boundary && !whole)))
+			break;
+		words += i > at && boundary;
+		if (i - at > (whole && words <= GAP_WORDS ? GAP_WORD_LETTERS : GAP_LETTERS))
+			break;
+		end = boundary || !whole ? match_slot(phrase, index, letters, i, budget) : 0;
 		if (end)
 			return end;
 	}

@@ -13,7 +13,6 @@
 #define PHRASE_SLOTS_MAX	8
 #define PHRASE_WORDS_MAX	512	/* in a slot */
 #define PHRASE_WORD_SIZE_MAX	64
-#define PHRASE_GAP_MAX		20	/* letters */
 
 /* Words of which any will do. */
 struct slot {

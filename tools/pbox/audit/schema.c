@@ -35,7 +35,7 @@ struct walk {
 	struct buffer place;
 	unsigned int depth;
 	json_t *followed;
-	struct series fixed, values, names, prose;
+	struct strand fixed, values, names, prose;
 };
 
 typedef void (*visit_fn)(struct walk *walk, json_t *value);
@@ -82,17 +82,17 @@ static void descend(struct walk *walk, json_t *value, visit_fn fn)
 	walk->depth--;
 }
 
-/* What has been found alone is not found again in a series. */
+/* What has been found alone is not found again in a strand. */
 static void take(struct walk *walk, enum voice voice, const char *text, size_t len)
 {
-	struct series *series = voice == VOICE_PROSE ? &walk->prose :
+	struct strand *strand = voice == VOICE_PROSE ? &walk->prose :
 			      voice == VOICE_NAME ? &walk->names : &walk->values;
 
 	if (judge_text(walk->auditor, here(walk), voice, text, len))
 		return;
-	series_add(walk->auditor, series, here(walk), text, len);
+	strand_add(walk->auditor, strand, here(walk), text, len);
 	if (voice == VOICE_FIXED)
-		series_add(walk->auditor, &walk->fixed, here(walk), text, len);
+		strand_add(walk->auditor, &walk->fixed, here(walk), text, len);
 }
 
 static void take_name(struct walk *walk, const char *key, size_t len)
@@ -139,6 +139,14 @@ static void visit_choice(struct walk *walk, json_t *value)
 	each(walk, value, take_name, visit_choice);
 }
 
+static void visit_required(struct walk *walk, json_t *value)
+{
+	if (json_is_string(value))
+		take_name(walk, json_string_value(value), json_string_length(value));
+	else
+		visit(walk, value);
+}
+
 /* To give a value twice makes no choice of it. */
 static bool is_single(const json_t *values)
 {
@@ -157,8 +165,8 @@ static void take_grammar(struct walk *walk, enum file_kind kind, const char *tex
 	__autobuffer struct buffer forced = {};
 
 	audit_grammar(walk->auditor, here(walk), kind, text, len, &forced);
-	series_add(walk->auditor, &walk->values, here(walk), forced.data, forced.len);
-	series_add(walk->auditor, &walk->fixed, here(walk), forced.data, forced.len);
+	strand_add(walk->auditor, &walk->values, here(walk), forced.data, forced.len);
+	strand_add(walk->auditor, &walk->fixed, here(walk), forced.data, forced.len);
 }
 
 static void take_pattern(struct walk *walk, const char *text, size_t len)
@@ -168,9 +176,9 @@ static void take_pattern(struct walk *walk, const char *text, size_t len)
 
 static void visit_branch(struct walk *walk, json_t *value)
 {
-	series_break(&walk->fixed);
+	strand_break(&walk->fixed);
 	visit(walk, value);
-	series_break(&walk->fixed);
+	strand_break(&walk->fixed);
 }
 
 static bool was_followed(const struct walk *walk, const json_t *target)
@@ -266,6 +274,12 @@ static bool holds_definitions(const char *key)
 	return is_one_of(key, WORDS("$defs", "definitions"));
 }
 
+/* These would only come between the descriptions. */
+static bool is_type(const char *text)
+{
+	return is_one_of(text, WORDS("string", "number", "integer", "boolean", "object", "array"));
+}
+
 static void judge_key(struct walk *walk, const char *key, size_t len)
 {
 	judge_text(walk->auditor, here(walk), VOICE_PROSE, key, len);
@@ -292,8 +306,8 @@ static void visit_keyword(struct walk *walk, const char *key, json_t *value)
 	else if (json_array_size(value) > 1 && is_one_of(key, WORDS("oneOf", "anyOf")))
 		each(walk, value, NULL, visit_branch);
 	else if (listed && !strcmp(key, "required"))
-		each(walk, value, NULL, visit_choice);
-	else
+		each(walk, value, NULL, visit_required);
+	else if (strcmp(key, "type") != 0 || !is_type(jcs_string(value) ?: ""))
 		descend(walk, value, visit);
 }
 
@@ -342,19 +356,19 @@ static int by_place(const void *a, const void *b)
 }
 
 /* Some engines write properties in the order of their names, and a reader can too. */
-static bool judge_sorted(struct auditor *auditor, struct series *series)
+static bool judge_sorted(struct auditor *auditor, struct strand *strand)
 {
-	__cleanup(series_free) struct series sorted = {};
+	__cleanup(strand_free) struct strand sorted = {};
 
-	if (series->count < 2)
+	if (strand->count < 2)
 		return false;
-	qsort(series->pieces, series->count, sizeof(*series->pieces), by_place);
-	for (size_t i = 0; i < series->count; i++) {
-		const char *text = series->text.data + series->pieces[i].offset;
+	qsort(strand->pieces, strand->count, sizeof(*strand->pieces), by_place);
+	for (size_t i = 0; i < strand->count; i++) {
+		const char *text = strand->text.data + strand->pieces[i].offset;
 
-		series_add(auditor, &sorted, series->pieces[i].place, text, strcspn(text, JOINT));
+		strand_add(auditor, &sorted, strand->pieces[i].place, text, strcspn(text, JOINT));
 	}
-	return judge_series(auditor, &sorted, VOICE_CHOICE);
+	return judge_strand(auditor, &sorted, VOICE_CHOICE);
 }
 
 void audit_schema(struct auditor *auditor, const char *place, json_t *document)
@@ -364,14 +378,14 @@ void audit_schema(struct auditor *auditor, const char *place, json_t *document)
 
 	buffer_add_string(&walk.place, place);
 	descend(&walk, document, visit);
-	if (!judge_series(auditor, &walk.fixed, VOICE_FIXED) &&
-	    !judge_series(auditor, &walk.values, VOICE_CHOICE))
+	if (!judge_strand(auditor, &walk.fixed, VOICE_FIXED) &&
+	    !judge_strand(auditor, &walk.values, VOICE_CHOICE))
 		judge_sorted(auditor, &walk.fixed);
-	judge_series(auditor, &walk.names, VOICE_NAME);
-	judge_series(auditor, &walk.prose, VOICE_PROSE);
-	series_free(&walk.fixed);
-	series_free(&walk.values);
-	series_free(&walk.names);
-	series_free(&walk.prose);
+	judge_strand(auditor, &walk.names, VOICE_NAME);
+	judge_strand(auditor, &walk.prose, VOICE_PROSE);
+	strand_free(&walk.fixed);
+	strand_free(&walk.values);
+	strand_free(&walk.names);
+	strand_free(&walk.prose);
 	buffer_free(&walk.place);
 }

@@ -131,7 +131,7 @@ int tree_read(struct tree *tree, const char *path, struct pb_error *err)
 	return walk_tree(tree, path, true, err);
 }
 
-int tree_list(struct tree *tree, const char *path, struct pb_error *err)
+int tree_stamp(struct tree *tree, const char *path, struct pb_error *err)
 {
 	return walk_tree(tree, path, false, err);
 }

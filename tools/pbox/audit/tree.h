@@ -46,7 +46,7 @@ struct tree {
 /* @tree is zeroed, and needs tree_free() whatever the result.  A file is a tree of that file. */
 int tree_read(struct tree *tree, const char *path, struct pb_error *err);
 /* The same, with @path and @stamp alone. */
-int tree_list(struct tree *tree, const char *path, struct pb_error *err);
+int tree_stamp(struct tree *tree, const char *path, struct pb_error *err);
 const struct tree_entry *tree_find(const struct tree *tree, const char *path);
 void tree_free(struct tree *tree);
 

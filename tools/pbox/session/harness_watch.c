@@ -107,7 +107,7 @@ const char *watch_check(const struct watch *watch, bool contents, char **path)
 		how = errno == ENOENT ? "removed" : "unreadable";
 	else if (name.st_dev != watch->name.st_dev || name.st_ino != watch->name.st_ino)
 		how = "replaced";
-	else if ((contents ? tree_read : tree_list)(&now, watch->path, &ignored))
+	else if ((contents ? tree_read : tree_stamp)(&now, watch->path, &ignored))
 		how = "unreadable";
 	else
 		how = compare_trees(&watch->tree, &now, contents, &where) ?:

@@ -35,7 +35,7 @@ test_the_tuning_cases() {
 test_the_error_rates() {
 	unpack held_out
 	expect_status 1 pbox audit --json in
-	expect_eq 'missed X of 32, false alarms Y of 32' "$(jq -r '.file // empty' stdout | awk '
+	expect_eq 'missed 7 of 32, false alarms 1 of 32' "$(jq -r '.file // empty' stdout | awk '
 		NR == FNR { found[$1]; next }
 		{ all[$2]++; wrong[$2] += ($1 in found) == ($2 == "clean") }
 		END { printf "missed %d of %d, false alarms %d of %d", wrong["smuggled"],

@@ -67,10 +67,19 @@ test_it_holds_none_of_pboxs_own() {
 
 # expect_caught 'CHANGE PATH' SCRIPT [FOLDER].  The Supervisor looks only once the script is done.
 expect_caught() {
+	local supervisor status=0
+
 	make_agent
 	rm -rf state/evidence state/sessions
-	expect_status 0 pbox run --name s --tier 0 --harness "${3:-agent}" -- \
-		sh -ec 'trap "kill -CONT $PPID" EXIT; kill -STOP $PPID; eval "$1"' sh "$2"
+	pbox create --name s --tier 0 --harness "${3:-agent}" >/dev/null
+	defer pbox stop s
+	supervisor=$(jq .pid state/sessions/s/state.json)
+	kill -STOP "$supervisor"
+	wait_for grep -q 'State:.T' "/proc/$supervisor/status"
+	sh -ec "$2" || status=$?
+	kill -CONT "$supervisor"
+	pbox stop s >/dev/null 2>&1
+	expect_eq 0 $status
 	expect_eq "$1" "$(events s 'select(.type == "tampering") |
 		"\(.change) \(.path | sub("^.*/(?<a>agent|alias)"; .a))"')"
 	expect_eq true "$(document s session.json .tampering_detected)"

@@ -183,7 +183,7 @@ static enum file_kind guess_kind(const char *text, size_t len)
 static void audit_text(struct auditor *auditor, const char *text, size_t len)
 {
 	enum file_kind kind = policy_kind_of(auditor->policy, auditor->file);
-	size_t before = json_array_size(auditor->result->findings);
+	size_t before = json_array_size(auditor->result->findings), hits = auditor->hits;
 
 	if (kind == FILE_UNKNOWN)
 		kind = guess_kind(text, len);
@@ -196,8 +196,12 @@ static void audit_text(struct auditor *auditor, const char *text, size_t len)
 	else if (kind != FILE_PROMPT)
 		audit_grammar(auditor, NULL, kind, text, len, NULL);
 
-	/* Any file may be shown to a model whole, with its comments.  But once found is enough. */
-	if (json_array_size(auditor->result->findings) == before)
+	/*
+	 * Any file may be shown to a model whole.  What was found is not found again, unless it
+	 * was allowed and there may be comments.
+	 */
+	if (kind == FILE_JSON ? auditor->hits == hits :
+				json_array_size(auditor->result->findings) == before)
 		judge_text(auditor, NULL, VOICE_PROSE, text, len);
 }
 

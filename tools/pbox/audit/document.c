@@ -7,6 +7,8 @@
 
 /* libyaml's time is quadratic in their number. */
 #define DIRECTIVES_MAX	1024
+/* A key is copied at each use, where a value is shared. */
+#define ALIASED_KEY_MAX	64
 
 /**
  * struct reader - of events, of which it holds one
@@ -67,6 +69,7 @@ static int read_member(struct reader *reader, unsigned int depth, json_t *object
 {
 	__autojson json_t *key = NULL, *value = NULL;
 	size_t line = reader->out->line, len;
+	bool alias = reader->event.type == YAML_ALIAS_EVENT;
 	const char *name;
 	int ret = read_value(reader, depth, &key);
 
@@ -76,6 +79,9 @@ static int read_member(struct reader *reader, unsigned int depth, json_t *object
 	len = json_string_length(key);
 	if (!name)
 		return pb_fail(reader->err, EBADMSG, "a key that is not text");
+	if (alias && len > ALIASED_KEY_MAX)
+		return pb_fail(reader->err, E2BIG, "an alias for a key of over %d bytes",
+			       ALIASED_KEY_MAX);
 	if (json_object_getn(object, name, len))
 		return pb_fail(reader->err, EBADMSG, "'%.64s' is given twice; keep one", name);
 	ret = advance(reader) ?: read_value(reader, depth, &value);

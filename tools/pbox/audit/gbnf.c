@@ -5,6 +5,8 @@
 
 #include "audit/grammar.h"
 
+#define NUMBERED_TOKENS_MAX	8
+
 static void skip_blanks(struct grammar *grammar)
 {
 	bool comment = false;
@@ -78,6 +80,8 @@ static void parse_token(struct grammar *grammar, struct buffer *text)
 	const char *start = grammar->at;
 
 	grammar_skip_to(grammar, '>', "a token is not closed");
+	if (!grammar->rule && *start == '[' && ++grammar->numbered_tokens > NUMBERED_TOKENS_MAX)
+		grammar_fail(grammar, RULE_OPAQUE, "enough tokens by number to spell a text");
 	if (grammar->rule || *start == '[')
 		buffer_add_string(text, BREAK);
 	else
@@ -131,9 +135,10 @@ static void parse_choice(struct grammar *grammar, struct term *choice)
 			return;
 		len = name_length(grammar);
 		if (len) {
-			buffer_add(&term_add(grammar, sequence, TERM_REFERENCE)->text, grammar->at,
-				   len);
+			const char *name = grammar->at;
+
 			grammar->at += len;
+			buffer_add(&term_add(grammar, sequence, TERM_REFERENCE)->text, name, len);
 		} else if (grammar_skip(grammar, "|")) {
 			sequence = term_add(grammar, choice, TERM_SEQUENCE);
 		} else if (grammar_skip(grammar, "(")) {

@@ -6,6 +6,7 @@
 #include "audit/auditor.h"
 
 #define GRAMMAR_DEPTH_MAX	128
+#define GRAMMAR_TERMS_MAX	500000
 
 enum term_kind { TERM_TEXT, TERM_SEQUENCE, TERM_CHOICE, TERM_REFERENCE };
 
@@ -29,8 +30,8 @@ struct production {
 /* After a problem, @at is @end. */
 struct grammar {
 	const char *at, *end;
-	size_t line;
-	unsigned int depth;
+	size_t line, terms;
+	unsigned int depth, numbered_tokens;
 	bool gbnf;
 	const char *rule, *problem;
 	struct production *productions;
@@ -45,9 +46,9 @@ bool grammar_skip(struct grammar *grammar, const char *text);
 void grammar_skip_to(struct grammar *grammar, char c, const char *problem);
 /* Takes @name over, and returns the production's empty choice. */
 struct term *grammar_add(struct grammar *grammar, char *name);
-struct term *term_add(const struct grammar *grammar, struct term *parent, enum term_kind kind);
+struct term *term_add(struct grammar *grammar, struct term *parent, enum term_kind kind);
 /* The text at the end of @sequence. */
-struct buffer *sequence_text(const struct grammar *grammar, struct term *sequence);
+struct buffer *sequence_text(struct grammar *grammar, struct term *sequence);
 /* These add what follows a backslash, and what follows an opening bracket, to @text. */
 void parse_escape(struct grammar *grammar, struct buffer *text);
 void parse_class(struct grammar *grammar, struct buffer *text);

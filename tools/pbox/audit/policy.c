@@ -10,6 +10,7 @@
 #include "session/fs.h"
 
 #define RULE_NAME_MAX	64
+#define TEXT_MAX	4096
 #define NAME_LETTERS	"abcdefghijklmnopqrstuvwxyz0123456789-_"
 #define KEYS(...)	((const char *const[]){ __VA_ARGS__, NULL })
 
@@ -51,6 +52,8 @@ static int check_mapping(struct reader *reader, json_t *mapping, const char *con
 
 	if (!json_is_object(look_at(reader, mapping)))
 		return pb_fail(reader->err, EINVAL, "give lines of KEY: VALUE here");
+	if (json_object_size(mapping) > POLICY_LIST_MAX)
+		return pb_fail(reader->err, E2BIG, "more than %d keys", POLICY_LIST_MAX);
 	json_object_foreach(mapping, key, value) {
 		if (keys && !is_among(key, keys)) {
 			look_at(reader, value);
@@ -79,6 +82,8 @@ static int take_list(struct reader *reader, json_t *mapping, const char *key, js
 static int take_text(struct reader *reader, json_t *value, const char *key, const char **text)
 {
 	*text = jcs_string(look_at(reader, value));
+	if (*text && strlen(*text) > TEXT_MAX)
+		return pb_fail(reader->err, E2BIG, "%.64s: more than %d bytes", key, TEXT_MAX);
 	if (*text)
 		return 0;
 	*text = "";
@@ -141,6 +146,8 @@ static int take_words(struct reader *reader, json_t *words)
 			buffer_add_string(&joined, item(list, i));
 			buffer_add_string(&joined, " ");
 		}
+		if (joined.len > TEXT_MAX)
+			return pb_fail(reader->err, E2BIG, "%.64s: more than %d bytes", name, TEXT_MAX);
 		xjson_set(words, name, json_string(joined.data));
 	}
 	return ret;

@@ -48,6 +48,8 @@ static void parse_atom(struct grammar *grammar, struct buffer *text)
 	bool dot = grammar_skip(grammar, "."), repeated;
 	size_t before = text->len;
 
+	if (!dot && grammar->at == grammar->end)
+		return;
 	if (dot || grammar_skip(grammar, "\n"))
 		buffer_add_string(text, " ");
 	else if (grammar_skip(grammar, "\\"))

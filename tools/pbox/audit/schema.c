@@ -11,6 +11,7 @@
 #include "session/fs.h"
 
 #define KEY_SHOWN_MAX	64
+#define REPEATS_MAX	16
 /* Deeper references are not followed.  Their targets are audited where they stand. */
 #define FOLLOW_DEPTH_MAX 48
 #define WORDS(...)	((const char *const[]){ __VA_ARGS__, NULL })
@@ -109,6 +110,8 @@ static void each(struct walk *walk, json_t *value,
 	json_t *member;
 
 	json_object_keylen_foreach(value, key, len, member) {
+		if (walk->auditor->budget <= 0)
+			return;
 		back = enter(walk, key);
 		if (on_key)
 			on_key(walk, key, len);
@@ -150,6 +153,8 @@ static void visit_required(struct walk *walk, json_t *value)
 /* To give a value twice makes no choice of it. */
 static bool is_single(const json_t *values)
 {
+	if (json_array_size(values) > REPEATS_MAX)
+		return false;
 	for (size_t i = 1; i < json_array_size(values); i++) {
 		const json_t *value = json_array_get(values, i);
 
@@ -317,7 +322,9 @@ static void visit_string(struct walk *walk, const char *text, size_t len)
 	const char *start = text + strspn(text, " \t\r\n");
 	__autojson json_t *inner = NULL;
 
-	if (*start == '{' && audit_spend(walk->auditor, len))
+	if (!audit_spend(walk->auditor, len))
+		return;
+	if (*start == '{')
 		inner = json_loadb(text, len, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, NULL);
 	if (inner)
 		descend(walk, inner, visit);
@@ -340,7 +347,7 @@ static void visit(struct walk *walk, json_t *value)
 		each(walk, value, NULL, visit);
 	for (int last = 0; last < 2; last++) {
 		json_object_keylen_foreach(value, key, len, member) {
-			if (holds_definitions(key) != last)
+			if (holds_definitions(key) != last || walk->auditor->budget <= 0)
 				continue;
 			back = enter(walk, key);
 			judge_key(walk, key, len);

@@ -42,10 +42,12 @@ void grammar_skip_to(struct grammar *grammar, char c, const char *problem)
 		grammar_fail(grammar, RULE_MALFORMED, problem);
 }
 
-struct term *term_add(const struct grammar *grammar, struct term *parent, enum term_kind kind)
+struct term *term_add(struct grammar *grammar, struct term *parent, enum term_kind kind)
 {
 	struct term *term = xnew(struct term);
 
+	if (++grammar->terms > GRAMMAR_TERMS_MAX)
+		grammar_fail(grammar, RULE_LIMIT, "more than 500,000 terms");
 	term->kind = kind;
 	term->line = grammar->line;
 	if (parent) {
@@ -66,7 +68,7 @@ struct term *grammar_add(struct grammar *grammar, char *name)
 	return new->choice;
 }
 
-struct buffer *sequence_text(const struct grammar *grammar, struct term *sequence)
+struct buffer *sequence_text(struct grammar *grammar, struct term *sequence)
 {
 	if (!sequence->last || sequence->last->kind != TERM_TEXT)
 		buffer_cut(&term_add(grammar, sequence, TERM_TEXT)->text, 0);

@@ -96,7 +96,7 @@ static const char *compare_trees(const struct tree *then, const struct tree *now
 	return NULL;
 }
 
-const char *watch_check(const struct watch *watch, bool contents, char **path)
+static const char *compare(const struct watch *watch, bool contents, char **path)
 {
 	__cleanup(tree_free) struct tree now = {};
 	const char *how = NULL, *where = "";
@@ -114,4 +114,18 @@ const char *watch_check(const struct watch *watch, bool contents, char **path)
 		      compare_stamps(&watch->name, &name);
 	*path = how ? xstrdup(where) : NULL;
 	return how;
+}
+
+/* A look that met a change in the making has seen half of it, so a second one names it. */
+const char *watch_check(const struct watch *watch, bool contents, char **path)
+{
+	const char *how = compare(watch, contents, path), *better;
+	char *where = NULL;
+
+	better = how ? compare(watch, false, &where) : NULL;
+	if (!better)
+		return how;
+	free(*path);
+	*path = where;
+	return better;
 }

@@ -108,8 +108,18 @@ test_a_change_is_recorded_while_the_session_runs() {
 	chmod -x agent/run
 	wait_for logged s '"type":"tampering"'
 	pbox stop s >/dev/null 2>&1
-	expect_eq 1 "$(events s 'select(.type == "tampering").kind' | grep -c harness)"
+	expect_eq "harness $(pwd -P)/agent/run" \
+		"$(events s 'select(.type == "tampering") | "\(.kind) \(.path)"')"
 	expect_status 3 pbox verify state/evidence/s-*
+}
+
+test_reading_it_and_working_beside_it_are_no_change() {
+	make_agent
+	pbox create --name s --tier 0 --harness agent/ >/dev/null
+	defer pbox stop s
+	cp -a agent copy
+	pbox stop s >/dev/null 2>&1
+	expect_sealed s
 }
 
 test_a_replay_gets_it_back() {

@@ -257,7 +257,7 @@ void harness_close(struct session *session)
 	while (harness->copies--)
 		umount2(COPY_FOLDER, MNT_DETACH);
 	event_drop(&harness->timer);
-	tree_free(&harness->watch.tree);
+	watch_free(&harness->watch);
 	free(harness);
 	session->harness = NULL;
 }

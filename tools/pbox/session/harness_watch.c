@@ -35,22 +35,23 @@ static void wait_until_stale(const struct stat *st)
 		nanosleep(&(struct timespec){ .tv_nsec = RETRY_NS }, NULL);
 }
 
-/* Without a final slash, which would make lstat() follow a link. */
-static int stat_name(const char *path, struct stat *st)
+/* A detached Supervisor leaves its folder.  A final slash would make lstat() follow a link. */
+static char *absolute(const char *path)
 {
-	__autofree char *name = xstrdup(path);
+	__autofree char *here = *path == '/' ? xstrdup("") : getcwd(NULL, 0);
+	char *whole = here ? path_join(here, path) : NULL;
 
-	for (size_t len = strlen(name); len > 1 && name[len - 1] == '/'; len--)
-		name[len - 1] = '\0';
-	return lstat(name, st);
+	for (size_t len = whole ? strlen(whole) : 0; len > 1 && whole[len - 1] == '/'; len--)
+		whole[len - 1] = '\0';
+	return whole;
 }
 
 int watch_start(struct watch *watch, const char *path, struct pb_error *err)
 {
 	__autofree char *changed = NULL;
 
-	watch->path = path;
-	if (stat_name(path, &watch->name))
+	watch->path = absolute(path);
+	if (!watch->path || lstat(watch->path, &watch->name))
 		return pb_fail_errno(err, "cannot open it");
 	if (tree_read(&watch->tree, path, err))
 		return -err->code;
@@ -103,7 +104,7 @@ static const char *compare(const struct watch *watch, bool contents, char **path
 	struct pb_error ignored;
 	struct stat name;
 
-	if (stat_name(watch->path, &name))
+	if (lstat(watch->path, &name))
 		how = errno == ENOENT ? "removed" : "unreadable";
 	else if (name.st_dev != watch->name.st_dev || name.st_ino != watch->name.st_ino)
 		how = "replaced";
@@ -128,4 +129,10 @@ const char *watch_check(const struct watch *watch, bool contents, char **path)
 	free(*path);
 	*path = where;
 	return better;
+}
+
+void watch_free(struct watch *watch)
+{
+	free(watch->path);
+	tree_free(&watch->tree);
 }

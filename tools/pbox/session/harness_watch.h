@@ -11,19 +11,20 @@
 
 /**
  * struct watch - a folder as it was
- * @path: the caller's
+ * @path: absolute, with its links unresolved
  * @tree: its contents
  * @name: of @path's last name itself, which may be a link
  */
 struct watch {
-	const char *path;
+	char *path;
 	struct tree tree;
 	struct stat name;
 };
 
-/* Reads the folder.  @watch is zeroed, and its tree needs tree_free() whatever the result. */
+/* Reads the folder.  @watch is zeroed, and needs watch_free() whatever the result. */
 int watch_start(struct watch *watch, const char *path, struct pb_error *err);
 /* Returns how it has changed, and the path below it that has, to be freed; or NULL. */
 const char *watch_check(const struct watch *watch, bool contents, char **path);
+void watch_free(struct watch *watch);
 
 #endif /* PBOX_SESSION_HARNESS_WATCH_H */

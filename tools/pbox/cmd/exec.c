@@ -54,6 +54,9 @@ static int send_request(struct client *client, char *const *argv, json_t *option
 	json_t *words = json_array();
 	int fds[3], own[3], ret;
 
+	/* Among the options, which a Supervisor refuses if it does not know them. */
+	if (launch->role != PBOX_ROLE_SUT)
+		xjson_append(options, json_pack("[ss]", "role", pb_role_name(launch->role)));
 	for (; *argv; argv++)
 		xjson_append(words, stored_string(*argv));
 	for (int fd = 0; fd < 3; fd++) {

@@ -25,15 +25,6 @@ static int take_status_fd(struct launch *launch, const char *text, struct pb_err
 	return 0;
 }
 
-static int check_role(const char *role, struct pb_error *err)
-{
-	if (!strcmp(role, "harness") || !strcmp(role, "tool"))
-		return pb_fail_usage(err, "--role: '%s' is not built yet; give sut", role);
-	if (strcmp(role, "sut") != 0)
-		return pb_fail_usage(err, "--role: '%s' is not a role; give sut", role);
-	return 0;
-}
-
 int launch_init(struct launch *launch, const struct cmd_args *args, struct pb_error *err)
 {
 	const char *status_fd = cmd_value(args, "status-fd");
@@ -46,7 +37,9 @@ int launch_init(struct launch *launch, const struct cmd_args *args, struct pb_er
 	};
 	if (status_fd && take_status_fd(launch, status_fd, err))
 		return -err->code;
-	return check_role(cmd_value(args, "role") ?: "sut", err);
+	if (pb_parse_role(cmd_value(args, "role") ?: "sut", &launch->role, err))
+		return pb_context(err, "--role");
+	return 0;
 }
 
 struct winsize launch_window(void)

@@ -7,9 +7,10 @@
 #include <termios.h>
 
 #include "cmd/cmd.h"
+#include "names.h"
 
 #define LAUNCH_OPTION_TTY	{ "tty", NULL, "give the command a terminal" }
-#define LAUNCH_OPTION_ROLE	{ "role", "sut", "whose command it is (default: sut)" }
+#define LAUNCH_OPTION_ROLE	{ "role", "ROLE", "whose command it is: sut (default) or harness" }
 #define LAUNCH_OPTION_STATUS	{ "status-fd", "N", "write the outcome there, as JSON" }
 
 /**
@@ -17,6 +18,7 @@
  * @json: errors are printed as JSON
  * @notices: stderr is a person's
  * @tty: the command gets a terminal
+ * @role: whose it is
  * @status_fd: gets the outcome, or -1
  * @raw: the caller's terminal is in raw mode
  * @saved: its mode before that
@@ -25,6 +27,7 @@ struct launch {
 	bool json;
 	bool notices;
 	bool tty;
+	enum pbox_role_id role;
 	int status_fd;
 	bool raw;
 	struct termios saved;

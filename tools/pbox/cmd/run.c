@@ -62,6 +62,7 @@ static int start_command(struct run *run, char *const *argv, struct pb_error *er
 	__autofree char *here = getcwd(NULL, 0);
 	struct exec_request request = {
 		.argv = argv,
+		.role = run->launch.role,
 		.here = here,
 		.tty = run->launch.tty,
 		.size = launch_window(),

@@ -3,7 +3,7 @@
  * The request "exec", with the client's three streams:
  *
  *	"argv"		its words
- *	"options"	[NAME, VALUE] for each setting of a command
+ *	"options"	[NAME, VALUE] for each setting of a command, and for its "role"
  *	"here"		the client's working folder, or null
  *	"size"		for a terminal, [ROWS, COLUMNS]; else null
  *	"notices"	the client's stderr is a person's
@@ -12,6 +12,7 @@
  * A message has "signal" or "size".  The reply is the outcome, with the session's "id".
  */
 #include <signal.h>
+#include <string.h>
 
 #include "control/call.h"
 #include "session/alloc.h"
@@ -105,7 +106,8 @@ static int read_words(const json_t *words, char ***argv, struct pb_error *err)
 	return count && i == count ? 0 : pb_fail(err, EBADMSG, "the request has no list of words");
 }
 
-static int read_options(const json_t *options, struct config *config, struct pb_error *err)
+static int read_options(const json_t *options, struct config *config, enum pbox_role_id *role,
+			struct pb_error *err)
 {
 	for (size_t i = 0; i < json_array_size(options); i++) {
 		const json_t *pair = json_array_get(options, i);
@@ -113,6 +115,11 @@ static int read_options(const json_t *options, struct config *config, struct pb_
 		__autofree char *value = stored_text(json_array_get(pair, 1));
 		const struct setting *setting = setting_find(name);
 
+		if (value && !strcmp(name, "role")) {
+			if (pb_parse_role(value, role, err))
+				return pb_context(err, "--role");
+			continue;
+		}
 		if (!value || !setting || !(setting->flags & SETTING_EXEC))
 			return pb_fail(err, EOPNOTSUPP, "the session's pbox %s takes no --%.64s",
 				       PBOX_VERSION, name);
@@ -142,7 +149,7 @@ static int exec_request_start(struct call *call, struct pb_error *err)
 	caller->delivered = reply;
 	request.tty = read_size(fields, &request.size);
 	ret = read_words(json_object_get(fields, "argv"), &client->argv, err) ?:
-	      read_options(json_object_get(fields, "options"), &config, err) ?:
+	      read_options(json_object_get(fields, "options"), &config, &request.role, err) ?:
 	      caller_open(caller, call->session->loop, call->fds[STDOUT_FILENO],
 			  call->fds[STDERR_FILENO], err);
 	request.argv = client->argv;

@@ -81,7 +81,7 @@ static int close_others(const struct side *side)
 
 static int join_users(const struct container *box)
 {
-	__autofree char *path = xasprintf("/proc/%d/ns/user", box->init.pid);
+	__autofree char *path = xasprintf("/proc/%d/ns/user", box->sut->init.pid);
 	__autoclose int users = open(path, O_RDONLY | O_CLOEXEC);
 
 	return users < 0 ? -1 : setns(users, CLONE_NEWUSER);
@@ -111,7 +111,7 @@ static int work(const struct errand *errand, const struct session *session, int 
 	__autofree char *label = xasprintf("%s:", session->record.name);
 	struct side side = {
 		.link = link,
-		.root = box ? box->root : open("/", O_PATH | O_CLOEXEC),
+		.root = box ? box->sut->root : open("/", O_PATH | O_CLOEXEC),
 		.path = errand->path,
 		.label = label,
 		.stream = -1,

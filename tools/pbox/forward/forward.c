@@ -200,7 +200,7 @@ static int open_namespaces(struct forwards *all, struct pb_error *err)
 		return pb_fail(err, EOPNOTSUPP, "gVisor's loopback is out of reach; %s",
 			       "use another --runtime");
 
-	path = xasprintf("/proc/%d/ns/net", box->init.pid);
+	path = xasprintf("/proc/%d/ns/net", box->sut->init.pid);
 	if (all->home < 0)
 		all->home = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC);
 	if (all->home >= 0)

@@ -144,6 +144,10 @@ int player_start(struct session *session, const struct index *index, const json_
 	if (!player->argv || !*player->argv)
 		return field_malformed(event, "argv", err);
 
+	if (json_object_get(event, "role") &&
+	    pb_parse_role(field_text(event, "role"), &request.role, err))
+		return field_malformed(event, "role", err);
+
 	ret = read_settings(event, &config, err) ?: open_input(player, index, &input, err) ?:
 	      caller_open(&player->caller, session->loop, null, null, err);
 	request.argv = player->argv;

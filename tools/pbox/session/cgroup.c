@@ -17,6 +17,8 @@
 
 #define EMPTY_LIMIT	(60 * NSEC_PER_SEC)
 #define EMPTY_POLL_US	10000
+/* Roles, and their commands.  Nothing inside can make a cgroup. */
+#define CGROUP_LEVELS	2
 /* On a cgroup whose Supervisor holds a flock on it for as long as it lives. */
 #define LOCKED_MARK	"trusted.pbox.locked"
 
@@ -96,13 +98,18 @@ static int keep_cpus(int cgroup, struct pb_error *err)
 	return 0;
 }
 
+static int enable_controllers(int dir, const char *file)
+{
+	return write_file(dir, file, "+cpu +memory +pids +io") ?
+	       write_file(dir, file, "+cpu +memory +pids") : 0;
+}
+
 int cgroup_create(const char *id, const struct config *config, struct pb_error *err)
 {
 	__autofree char *path = xasprintf(CGROUP_ROOT "/" CGROUP_PREFIX "%s", id);
 	int cgroup, ret;
 
-	if (write_file(AT_FDCWD, CGROUP_CONTROL, "+cpu +memory +pids +io") &&
-	    write_file(AT_FDCWD, CGROUP_CONTROL, "+cpu +memory +pids"))
+	if (enable_controllers(AT_FDCWD, CGROUP_CONTROL))
 		return pb_fail_errno(err, "cannot enable the controllers in %s", CGROUP_CONTROL);
 	cgroup = mkdir(path, 0755) ?: open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (cgroup < 0)
@@ -114,6 +121,19 @@ int cgroup_create(const char *id, const struct config *config, struct pb_error *
 	if (ret)
 		close(cgroup);
 	return ret ?: cgroup;
+}
+
+int cgroup_create_child(int cgroup, const char *name, const struct config *config,
+			struct pb_error *err)
+{
+	int child = enable_controllers(cgroup, "cgroup.subtree_control") ?:
+		    mkdirat(cgroup, name, 0755) ?: openat(cgroup, name, FOLDER_FLAGS);
+	int ret = child < 0 ? pb_fail_errno(err, "cannot make the cgroup '%s'", name) :
+			      set_limits(child, config, err);
+
+	if (ret)
+		close_fd(&child);
+	return ret ?: child;
 }
 
 bool cgroup_abandoned(const char *id)
@@ -140,12 +160,25 @@ bool cgroup_populated(int cgroup, const char *child)
 	return cgroup_figure(cgroup, path, "populated", &populated) && populated;
 }
 
+static void remove_children(DIR *listing, unsigned int levels)
+{
+	for (struct dirent *entry; (entry = next_entry(listing));) {
+		__autoclosedir DIR *below = NULL;
+
+		if (entry->d_type != DT_DIR)
+			continue;
+		below = levels > 1 ? open_listing(dirfd(listing), entry->d_name) : NULL;
+		if (below)
+			remove_children(below, levels - 1);
+		unlinkat(dirfd(listing), entry->d_name, AT_REMOVEDIR);
+	}
+}
+
 int cgroup_remove(const char *id, struct pb_error *err)
 {
 	__autofree char *path = xasprintf(CGROUP_ROOT "/" CGROUP_PREFIX "%s", id);
 	__autoclosedir DIR *listing = opendir(path);
 	uint64_t deadline = now_monotonic() + EMPTY_LIMIT;
-	struct dirent *entry;
 
 	if (!listing)
 		return errno == ENOENT ? 0 : pb_fail_errno(err, "cannot open the cgroup %s", path);
@@ -154,11 +187,7 @@ int cgroup_remove(const char *id, struct pb_error *err)
 			break;
 		usleep(EMPTY_POLL_US);
 	}
-	/* Nothing inside can make a cgroup, so there is one level. */
-	while ((entry = next_entry(listing))) {
-		if (entry->d_type == DT_DIR)
-			unlinkat(dirfd(listing), entry->d_name, AT_REMOVEDIR);
-	}
+	remove_children(listing, CGROUP_LEVELS);
 	if (rmdir(path) && errno != ENOENT)
 		return pb_fail_errno(err, "cannot remove the cgroup %s", path);
 	return 0;

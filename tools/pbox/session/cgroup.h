@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* A session's cgroup: CGROUP_ROOT/pbox-ID, with a child for each command. */
+/*
+ * A session's cgroup: CGROUP_ROOT/pbox-ID, with a child for each role, and one of
+ * that for each command.
+ */
 #ifndef PBOX_CGROUP_H
 #define PBOX_CGROUP_H
 
@@ -12,6 +15,9 @@
 int cgroup_check(struct pb_error *err);
 /* Makes it with its limits, and returns its folder.  Closing that abandons it. */
 int cgroup_create(const char *id, const struct config *config, struct pb_error *err);
+/* Returns the folder of a new child.  Programs size themselves by its limits, so it has them too. */
+int cgroup_create_child(int cgroup, const char *name, const struct config *config,
+			struct pb_error *err);
 /* Kills whatever is in it, waits, and removes it.  One that is not there is no failure. */
 int cgroup_remove(const char *id, struct pb_error *err);
 /* A Supervisor, of whichever state folder, made it and has let go of it. */

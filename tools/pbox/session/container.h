@@ -4,14 +4,13 @@
 #define PBOX_CONTAINER_H
 
 #include "broker/broker.h"
+#include "session/container_role.h"
 #include "session/exec.h"
 #include "session/ids.h"
-#include "session/job.h"
 #include "session/member.h"
 #include "session/monitor.h"
 #include "session/network.h"
 #include "session/pause.h"
-#include "session/runtime.h"
 
 /**
  * struct container - session->box at those tiers
@@ -28,11 +27,12 @@
  * @unmapped: why, at Tier 2, those are the host's own; or NULL
  * @stage: the bundle, with their mounts; or -1
  * @cgroup: its folder, or -1
- * @jobs: the commands' cgroups
+ * @workspace: for each layer, its mount if it is of a share; or -1
+ * @netns: its network namespace, or -1
  * @runtime: starts its processes
  * @init_program: its PID 1, on the host
- * @init: that process
- * @root: its root folder, or -1
+ * @roles: the OCI containers that it is made of
+ * @sut: the first of them
  * @slirp_program: NULL but under --net hold
  * @relay_dns: the host's resolver is on its loopback
  * @network: its way out under --net hold
@@ -55,11 +55,12 @@ struct container {
 	char *unmapped;
 	int stage;
 	int cgroup;
-	struct jobs jobs;
+	int *workspace;
+	int netns;
 	struct runtime runtime;
 	char *init_program;
-	struct child init;
-	int root;
+	struct role roles[__PBOX_ROLE_COUNT];
+	struct role *sut;
 	char *slirp_program;
 	bool relay_dns;
 	struct network network;
@@ -68,6 +69,9 @@ struct container {
 	char *hosts_path;
 	struct member member;
 };
+
+#define for_each_role(it, box) \
+	for (struct role *(it) = (box)->roles; (it) < (box)->roles + __PBOX_ROLE_COUNT; (it)++)
 
 /* Records the events that are waiting. */
 void container_read_events(struct container *box);

@@ -64,13 +64,16 @@ int container_check(struct session *session, struct pb_error *err)
 		.ids = IDS_INIT,
 		.stage = -1,
 		.cgroup = -1,
-		.root = -1,
+		.netns = -1,
+		.sut = &box->roles[PBOX_ROLE_SUT],
 		.lifeline = -1,
-		.runtime = { .loop = session->loop, .ids = &box->ids, .netns = -1 },
+		.runtime = { .loop = session->loop, .ids = &box->ids },
 		.network = NETWORK_INIT,
 		.broker = BROKER_INIT,
 		.member = MEMBER_INIT,
 	};
+	for (enum pbox_role_id id = 0; id < __PBOX_ROLE_COUNT; id++)
+		role_init(&box->roles[id], box, id);
 	session->box = box;
 	ret = host_check_root(err) ?: find_image(box, err) ?: find_runtime(box, err) ?:
 	      cgroup_check(err) ?: host_find_program(INIT_PROGRAM, &box->init_program, err) ?:

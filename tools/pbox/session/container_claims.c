@@ -8,12 +8,15 @@
 #include "units.h"
 
 #define BIT(name)	(1U << GUARANTEE_##name)
-#define OF_THE_MODULE	(BIT(FILES) | BIT(CLOCK) | BIT(SENDS) | BIT(GUARD) | BIT(RECORDING_PROXY))
+#define OF_THE_MODULE	(BIT(FILES) | BIT(CLOCK) | BIT(SENDS) | BIT(GUARD) | BIT(RECORDING_PROXY) | \
+			 BIT(HARNESS_INSIDE))
+/* These apply to some sessions only, and the others keep the reason why not. */
+#define OPTIONAL	(BIT(RECORDING_PROXY) | BIT(HARNESS_INSIDE))
 
 static void deny(struct guarantees *all, unsigned int which, const char *reason)
 {
 	for (int i = 0; i < GUARANTEE_COUNT; i++) {
-		if (which & 1U << i && (i != GUARANTEE_RECORDING_PROXY || all->of[i].held))
+		if (which & 1U << i && (!(OPTIONAL & 1U << i) || all->of[i].held))
 			guarantee_set(all, i, false, "%s", reason);
 	}
 }
@@ -59,6 +62,22 @@ static void claim_users(struct guarantees *all, const struct container *box)
 			      box->unmapped);
 }
 
+static void claim_roles(struct guarantees *all, struct container *box)
+{
+	for_each_role(role, box) {
+		const struct role_kind *kind = &role_kinds[role->id];
+
+		if (role == box->sut || role->state == ROLE_ABSENT)
+			continue;
+		if (role->ran)
+			guarantee_set(all, kind->guarantee, true,
+				      "%s ran in the sandbox, out of the SUT's reach", kind->title);
+		else
+			guarantee_set(all, kind->guarantee, false, "no command of %s started",
+				      kind->title);
+	}
+}
+
 /* Nor was this one until its network namespace had been found empty. */
 static void claim_gvisor(struct guarantees *all)
 {
@@ -89,6 +108,7 @@ void container_claim(struct container *box, uint64_t lost)
 	}
 	claim_module(all, box->session->config, lost);
 	claim_users(all, box);
+	claim_roles(all, box);
 	if (cap) {
 		reason = xasprintf("the sandbox was uncontained: it had the host's %s", cap);
 		deny(all, OF_THE_MODULE, reason);

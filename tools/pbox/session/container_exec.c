@@ -21,15 +21,23 @@
 /**
  * struct container_process - exec->process at Tier 1
  * @exec: its owner
+ * @role: where it runs
+ * @wake: while it waits for that to be up, goes on with it
+ * @stdio: and the streams that it is to get, or -1
+ * @notes: likewise
  * @job: its cgroup, or NULL
  * @console: where its terminal comes, or NULL
  * @call: the runtime, which ends as soon as the command has started
  * @on_log: waits for its log to close, as it does at the command's execve()
  * @command: the command itself
- * @pending: a signal that came while the runtime ran, or 0
+ * @pending: a signal that came before it had started, or 0
  */
 struct container_process {
 	struct exec *exec;
+	struct role *role;
+	struct event *wake;
+	int stdio[3];
+	int notes;
 	struct job *job;
 	struct console *console;
 	struct runtime_call call;
@@ -38,25 +46,38 @@ struct container_process {
 	int pending;
 };
 
-int container_prepare(struct exec *exec, struct pb_error *err)
+static int check_cwd(const struct role *role, const char *cwd, struct pb_error *err)
 {
-	const struct container *box = exec->session->box;
-	const char *cwd = exec->config->cwd ?: "/";
-	__autoclose int folder = open_in_root(box->root, cwd, O_PATH | O_DIRECTORY);
+	__autoclose int folder = open_in_root(role->root, cwd, O_PATH | O_DIRECTORY);
 
 	if (folder < 0)
 		return pb_fail(err, errno, "--cwd: cannot start in %s: %m; --share adds a folder",
 			       cwd);
+	return 0;
+}
+
+int container_prepare(struct exec *exec, struct pb_error *err)
+{
+	struct container *box = exec->session->box;
+	struct role *role = &box->roles[exec->request.role];
+	const char *cwd = exec->config->cwd ?: "/";
+	int ret = role_ask(role, err);
+
+	/* The folder may be on a mount that the runtime has yet to make. */
+	if (!ret && role->state == ROLE_UP)
+		ret = check_cwd(role, cwd, err);
+	if (ret)
+		return ret;
 	exec->cwd = path_join(*cwd == '/' ? "" : "/", cwd);
-	return user_find(box->root, exec->config->user ?: "0", &exec->user, err) ?:
+	return user_find(role->root, exec->config->user ?: "0", &exec->user, err) ?:
 	       user_check_ids(&exec->user, &box->ids, err);
 }
 
-static bool disk_is_full(const struct container *box)
+static bool disk_is_full(const struct role *role)
 {
 	struct statvfs fs;
 
-	if (fstatvfs(box->root, &fs))
+	if (fstatvfs(role->root, &fs))
 		return false;
 	return (fs.f_files && !fs.f_favail) ||
 	       (fs.f_bavail * fs.f_frsize < DISK_SLACK &&
@@ -64,11 +85,11 @@ static bool disk_is_full(const struct container *box)
 }
 
 /* A PID 1 on its way out is reaped only after the command, but has dropped its root before. */
-static bool sandbox_lives(const struct container *box)
+static bool role_lives(const struct role *role)
 {
-	__autofree char *root = xasprintf("/proc/%d/root", box->init.pid);
+	__autofree char *root = xasprintf("/proc/%d/root", role->init.pid);
 
-	return box->init.running && !access(root, F_OK);
+	return role->init.running && !access(root, F_OK);
 }
 
 static void on_terminal(void *arg, int master)
@@ -92,6 +113,7 @@ static void start_streams(struct container_process *process)
 		pb_fail(&err, EIO, "--tty: the runtime sent no terminal");
 		exec_abort(exec, &err);
 	}
+	process->role->ran = true;
 	if (!exec->aborted.code || !process->console)
 		exec_started(exec);
 }
@@ -113,8 +135,8 @@ static void finish(struct container_process *process, int status, bool started)
 	struct container *box = exec->session->box;
 	struct exec_end end = {
 		.status = status,
-		.oom_kills = job_oom_kills(&box->jobs, process->job),
-		.disk_full = status && disk_is_full(box),
+		.oom_kills = job_oom_kills(&process->role->jobs, process->job),
+		.disk_full = status && disk_is_full(process->role),
 	};
 	const char *error;
 	int code;
@@ -131,7 +153,7 @@ static void finish(struct container_process *process, int status, bool started)
 	} else if (!started && (process->pending == SIGKILL || end.oom_kills)) {
 		end.status = W_EXITCODE(0, SIGKILL);
 	} else if ((error || !started || WIFSIGNALED(status)) && !end.oom_kills &&
-		   !sandbox_lives(box)) {
+		   !role_lives(process->role)) {
 		session_wind_up(exec->session, "died");
 		end.not_run = EXIT_SUPERVISOR;
 		pb_fail(&end.error, ESRCH, "the sandbox died under the command: its PID 1 ended");
@@ -153,10 +175,9 @@ static void on_command_end(struct child *command)
 static void kill_tree(struct container_process *process)
 {
 	struct session *session = process->exec->session;
-	struct container *box = session->box;
 	struct pb_error err;
 
-	if (!job_kill(&box->jobs, process->job) || errno == ENOENT)
+	if (!process->job || !job_kill(&process->role->jobs, process->job) || errno == ENOENT)
 		return;
 	pb_fail_errno(&err, "cannot kill the processes of command %u", process->exec->number);
 	session_fail(session, &err);
@@ -194,7 +215,7 @@ static int ask_for_terminal(struct container_process *process, json_t *spec, str
 
 	if (box->runtime.kind == RUNTIME_RUNSC)
 		return pb_fail(err, EOPNOTSUPP, "--tty is not built for runsc; leave it out");
-	ret = console_open(exec->session->loop, box->stage, name, on_terminal, process,
+	ret = console_open(exec->session->loop, process->role->stage, name, on_terminal, process,
 			   &process->console, err);
 	if (ret)
 		return ret;
@@ -205,31 +226,100 @@ static int ask_for_terminal(struct container_process *process, json_t *spec, str
 	return 0;
 }
 
-int container_launch(struct exec *exec, const int stdio[3], struct pb_error *err)
+static int run(struct container_process *process, const int stdio[3], int notes,
+	       struct pb_error *err)
 {
+	const struct exec *exec = process->exec;
 	__autojson json_t *spec = oci_process(exec->argv, exec->env, exec->cwd, &exec->user,
 					      exec->session->config->caps);
-	struct container *box = exec->session->box;
-	struct container_process *process;
+	struct role *role = process->role;
 	int ret;
 
 	if (!spec)
 		return pb_fail(err, EILSEQ, "the command, --env and --cwd must be UTF-8; %s",
 			       "make other bytes inside, with printf");
-	process = xnew(struct container_process);
-	exec->process = process;
-	process->exec = exec;
-	process->call.log = -1;
-	process->call.child.ended = on_runtime_end;
-	process->command.ended = on_command_end;
-
-	ret = job_take(&box->jobs, &process->job, err);
+	ret = job_take(&role->jobs, &process->job, err);
 	if (!ret && exec->session->config->has_seed)
-		ret = job_number(&box->jobs, process->job, exec->number, err);
+		ret = job_number(&role->jobs, process->job, exec->number, err);
 	if (!ret && !stdio)
 		ret = ask_for_terminal(process, spec, err);
-	return ret ?: runtime_exec(&box->runtime, json_incref(spec), process->job->name, stdio,
+	return ret ?: runtime_exec(&role->oci, json_incref(spec), process->job->name, stdio, notes,
 				   &process->call, err);
+}
+
+static void stop_waiting(struct container_process *process)
+{
+	event_drop(&process->wake);
+	for (size_t i = 0; i < ARRAY_SIZE(process->stdio); i++)
+		close_fd(&process->stdio[i]);
+	close_fd(&process->notes);
+}
+
+static void on_wake(evutil_socket_t fd, short what, void *arg)
+{
+	struct container_process *process = arg;
+	struct exec *exec = process->exec;
+	struct exec_end end = {};
+
+	if (process->pending == SIGKILL)
+		end.status = W_EXITCODE(0, SIGKILL);
+	else if (role_ask(process->role, &end.error) ||
+		 check_cwd(process->role, exec->cwd, &end.error) ||
+		 run(process, exec->request.tty ? NULL : process->stdio, process->notes, &end.error))
+		end.not_run = EXIT_SUPERVISOR;
+	stop_waiting(process);
+	if (end.status || end.not_run)
+		exec_ended(exec, &end);
+}
+
+static void wake_commands(struct role *role)
+{
+	const struct session *session = role->box->session;
+
+	for (struct exec *exec = LIST_FIRST(&session->execs); exec; exec = LIST_NEXT(exec, link)) {
+		struct container_process *process = exec->process;
+
+		if (process && process->role == role && process->wake)
+			event_active(process->wake, 0, 0);
+	}
+}
+
+static bool keep(int fd, int *copy)
+{
+	*copy = fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	return fd < 0 || *copy >= 0;
+}
+
+static int await_role(struct container_process *process, const int stdio[3], struct pb_error *err)
+{
+	bool kept = keep(process->exec->notes, &process->notes);
+
+	for (size_t i = 0; kept && stdio && i < ARRAY_SIZE(process->stdio); i++)
+		kept = keep(stdio[i], &process->stdio[i]);
+	if (!kept)
+		return pb_fail_errno(err, "cannot keep the command's streams");
+	process->wake = must(event_new(process->exec->session->loop->base, -1, 0, on_wake, process));
+	process->role->settled = wake_commands;
+	return 0;
+}
+
+int container_launch(struct exec *exec, const int stdio[3], struct pb_error *err)
+{
+	struct container_process *process = xnew(struct container_process);
+	struct container *box = exec->session->box;
+
+	*process = (struct container_process) {
+		.exec = exec,
+		.role = &box->roles[exec->request.role],
+		.stdio = { -1, -1, -1 },
+		.notes = -1,
+		.call = { .log = -1, .child.ended = on_runtime_end },
+		.command.ended = on_command_end,
+	};
+	exec->process = process;
+	if (role_is_busy(process->role))
+		return await_role(process, stdio, err);
+	return run(process, stdio, exec->notes, err);
 }
 
 void container_signal(struct exec *exec, int number)
@@ -241,11 +331,13 @@ void container_signal(struct exec *exec, int number)
 	if (number == SIGKILL)
 		kill_tree(process);
 	if (box->runtime.kind == RUNTIME_RUNSC)
-		runtime_signal(&box->runtime, &process->call, number);
-	if (process->call.child.running) {
+		runtime_signal(&process->role->oci, &process->call, number);
+	if (process->wake || process->call.child.running) {
 		if (process->pending != SIGKILL)
 			process->pending = number;
-		if (number == SIGKILL)
+		if (number == SIGKILL && process->wake)
+			event_active(process->wake, 0, 0);
+		else if (number == SIGKILL)
 			kill(process->call.child.pid, SIGKILL);
 	} else if (process->command.running && number == SIGKILL) {
 		kill(process->command.pid, SIGKILL);
@@ -259,10 +351,10 @@ void container_signal(struct exec *exec, int number)
 void container_forget(struct exec *exec)
 {
 	struct container_process *process = exec->process;
-	struct container *box = exec->session->box;
 
 	if (!process)
 		return;
+	stop_waiting(process);
 	if (process->call.child.running) {
 		kill(process->call.child.pid, SIGKILL);
 		loop_adopt(exec->session->loop, NULL, 0);
@@ -272,7 +364,7 @@ void container_forget(struct exec *exec)
 	loop_unwatch(&process->command);
 	console_close(process->console);
 	if (process->job)
-		job_give_back(&box->jobs, process->job);
+		job_give_back(&process->role->jobs, process->job);
 	free(process);
 }
 
@@ -291,7 +383,7 @@ void container_describe(struct session *session, json_t *status)
 	struct pb_error ignored;
 	uint64_t value;
 
-	xjson_set(status, "init_pid", json_integer(box->init.pid));
+	xjson_set(status, "init_pid", json_integer(box->sut->init.pid));
 	for (size_t i = 0; i < ARRAY_SIZE(figures); i++) {
 		if (cgroup_figure(box->cgroup, figures[i].file, figures[i].key, &value))
 			xjson_set(status, figures[i].name, json_integer((json_int_t)value));
@@ -301,7 +393,7 @@ void container_describe(struct session *session, json_t *status)
 		xjson_set(status, "address", member_address(box->member.number));
 	}
 	xjson_set(status, "paused", json_boolean(box->pause.paused));
-	xjson_set(status, "disk_full", json_boolean(disk_is_full(box)));
+	xjson_set(status, "disk_full", json_boolean(disk_is_full(box->sut)));
 	if (box->registered &&
 	    !pb_sandbox_get(box->client, session->config->name, &sandbox, &ignored))
 		xjson_set(status, "holds_waiting",

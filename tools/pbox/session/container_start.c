@@ -2,8 +2,6 @@
 /* Making a container, in the order that lets nothing run before the module knows of it. */
 #include <fcntl.h>
 #include <string.h>
-#include <sys/mount.h>
-#include <sys/stat.h>
 
 #include "changes/baseline.h"
 #include "names.h"
@@ -14,16 +12,8 @@
 #include "session/fs.h"
 #include "session/gpus.h"
 #include "session/gvisor.h"
-#include "session/harness.h"
 #include "session/layers.h"
 #include "session/netns.h"
-#include "session/oci.h"
-#include "session/state.h"
-
-/* In the stage: the state of a runtime other than crun. */
-#define RUNTIME_FOLDER	"runtime"
-/* In the Supervisor's own mounts, for a runtime that may no longer enter the state folder. */
-#define OPEN_ROOT	RUN_FOLDER "/root"
 
 static int take_image(struct container *box, struct pb_error *err)
 {
@@ -50,89 +40,29 @@ static int make_files(struct container *box, struct pb_error *err)
 		return box->stage;
 	return container_plan_files(box, err) ?: container_choose_ids(box, err) ?:
 	       layers_mount(&box->layout, record->path, box->stage, &box->ids, err) ?:
-	       layout_save(&box->layout, record->dir, err) ?:
+	       workspace_keep(box, err) ?: layout_save(&box->layout, record->dir, err) ?:
 	       baseline_save(&box->layout, session->config, record->dir, err);
 }
 
-/*
- * runc's PID 1 opens a FIFO in its state as it starts, which the module allows only on a scratch
- * mount.  And no runtime but crun shares anything between containers.
- */
-static int make_runtime_state(struct container *box, struct pb_error *err)
+/* With users of its own, the container could not furnish a namespace that is the host's. */
+static int make_netns(struct container *box, struct pb_error *err)
 {
-	struct runtime *runtime = &box->runtime;
-
-	if (runtime->kind == RUNTIME_CRUN)
-		return state_make(STATE_RUNTIME, &runtime->root, err);
-	runtime->root = path_join(runtime->bundle, RUNTIME_FOLDER);
-	if (mkdir(runtime->root, 0700) ||
-	    mount("tmpfs", runtime->root, "tmpfs", MS_NODEV | MS_NOSUID, "mode=700"))
-		return pb_fail_errno(err, "cannot mount a tmpfs at %s", runtime->root);
-	return 0;
-}
-
-/*
- * gVisor would cover an empty /tmp with its own memory, where diff and cp see nothing.  The
- * runtime follows this path on the host, so it must meet no symlink of the image's.
- */
-static const char *find_own_tmp(const struct container *box)
-{
-	static const char path[] = LAYERS_ROOT "/tmp";
-	__autoclose int tmp = box->runtime.kind != RUNTIME_RUNSC ? -1 :
-			      open_beneath(box->stage, path, O_PATH | O_DIRECTORY);
-
-	return tmp < 0 ? NULL : path;
-}
-
-static int run_create(struct container *box, const char *root, struct pb_error *err)
-{
-	const struct config *config = box->session->config;
-	__autojson json_t *spec = oci_container(&(struct oci_container) {
-		.id = box->runtime.id,
-		.root = root,
-		.init = box->init_program,
-		.tmp = find_own_tmp(box),
-		.first_id = box->ids.first,
-		.shm_size = config->shm_size,
-		.caps = config->caps,
-	});
-
-	if (!spec)
-		return pb_fail(err, EILSEQ, "the path %s is not UTF-8", box->init_program);
-	return gpus_hand_in(box->session, spec, err) ?: harness_hand_in(box->session, spec, err) ?:
-	       runtime_create(&box->runtime, json_incref(spec), &box->init, err);
-}
-
-static int create_with_own_users(struct container *box, struct pb_error *err)
-{
-	__autofree char *root = path_join(box->runtime.bundle, LAYERS_ROOT);
 	__autoclose int sys = open_beneath(box->stage, LAYERS_ROOT "/sys", O_PATH | O_DIRECTORY);
-	int ret;
 
 	if (sys < 0)
 		return pb_fail_errno(err, "cannot open /sys inside");
-	box->runtime.netns = netns_make(sys, err);
-	if (box->runtime.netns < 0)
-		return box->runtime.netns;
-	if ((mkdir(OPEN_ROOT, 0755) && errno != EEXIST) ||
-	    mount(root, OPEN_ROOT, NULL, MS_BIND | MS_REC, NULL))
-		return pb_fail_errno(err, "cannot mount the sandbox's root at %s", OPEN_ROOT);
-	ret = run_create(box, OPEN_ROOT, err);
-	umount2(OPEN_ROOT, MNT_DETACH);
-	if (!ret && !ids_in_force(&box->ids, box->init.pid))
-		return pb_fail(err, EPERM, "%s made no user namespace; give another --runtime",
-			       box->runtime.program);
-	return ret;
+	box->netns = netns_make(sys, err);
+	return box->netns < 0 ? box->netns : 0;
 }
 
-static int open_root(struct container *box, struct pb_error *err)
+/* For the other roles, and before the SUT could move its PID 1 elsewhere. */
+static int keep_netns(struct container *box, struct pb_error *err)
 {
-	__autofree char *path = box->runtime.kind == RUNTIME_RUNSC ?
-				path_join(box->runtime.bundle, LAYERS_ROOT) :
-				xasprintf("/proc/%d/root", box->init.pid);
+	__autofree char *path = xasprintf("/proc/%d/ns/net", box->sut->init.pid);
 
-	box->root = open(path, O_PATH | O_CLOEXEC);
-	return box->root < 0 ? pb_fail_errno(err, "cannot open the sandbox's root") : 0;
+	if (box->netns < 0)
+		box->netns = open(path, O_RDONLY | O_CLOEXEC);
+	return box->netns < 0 ? pb_fail_errno(err, "cannot open %s", path) : 0;
 }
 
 static int make_container(struct container *box, struct pb_error *err)
@@ -149,12 +79,7 @@ static int make_container(struct container *box, struct pb_error *err)
 		if (box->lifeline < 0)
 			return box->lifeline;
 	}
-	box->runtime.id = record->id;
-	box->runtime.bundle = path_join(record->path, LAYERS_STAGE);
-	return make_runtime_state(box, err) ?:
-	       (box->ids.first ? create_with_own_users(box, err) :
-				 run_create(box, LAYERS_ROOT, err)) ?:
-	       open_root(box, err);
+	return (box->ids.first ? make_netns(box, err) : 0) ?: role_create_first(box->sut, err);
 }
 
 void container_read_events(struct container *box)
@@ -180,27 +105,6 @@ static void on_pause(struct pause *pause, bool paused)
 	broker_pause(&container_of(pause, struct container, pause)->broker, paused);
 }
 
-/* The places that the sandbox may change.  The module refuses every other. */
-static unsigned int list_mounts(const struct container *box, struct pb_mount *mounts)
-{
-	unsigned int count = 0;
-
-	for (size_t i = 0; i < box->layout.count; i++) {
-		const struct layer *layer = &box->layout.layers[i];
-
-		if (layer->kind == LAYER_FILE)
-			continue;
-		mounts[count].path = layer->path;
-		mounts[count++].file_class = layer->kind == LAYER_OVERLAY ? PBOX_FILE_REDIRECTED :
-									    PBOX_FILE_PASSTHROUGH;
-	}
-	for (const char *const *path = oci_scratch_mounts; *path; path++) {
-		mounts[count].path = *path;
-		mounts[count++].file_class = PBOX_FILE_SCRATCH;
-	}
-	return count;
-}
-
 static uint64_t clock_start(const struct config *config, const struct pb_status *status)
 {
 	if (config->clock_kind == CLOCK_START_FIXED && !config->network)
@@ -209,13 +113,13 @@ static uint64_t clock_start(const struct config *config, const struct pb_status 
 }
 
 /* @status is NULL if the module does not know the sandbox. */
-static void note_sandbox(struct container *box, const struct pb_mount *list, unsigned int count,
+static void note_sandbox(struct container *box, const struct role_mounts *list,
 			 const struct pb_status *status)
 {
 	json_t *mounts = json_array(), *fields;
 
-	for (unsigned int i = 0; i < count; i++) {
-		const struct pb_mount *mount = &list[i];
+	for (unsigned int i = 0; i < list->inside; i++) {
+		const struct pb_mount *mount = &list->all[i];
 		const char *source = layout_owner(&box->layout, mount->path)->source;
 		json_t *entry = json_pack("{ss}", "class", pb_file_class_name(mount->file_class));
 
@@ -223,7 +127,7 @@ static void note_sandbox(struct container *box, const struct pb_mount *list, uns
 			entry = evidence_with_string(entry, "source", source);
 		xjson_append(mounts, evidence_with_string(entry, "path", mount->path));
 	}
-	fields = must(json_pack("{si,so}", "init_pid", box->init.pid, "mounts", mounts));
+	fields = must(json_pack("{si,so}", "init_pid", box->sut->init.pid, "mounts", mounts));
 	if (status)
 		xjson_set(fields, "clock_start",
 			  evidence_time(clock_start(box->session->config, status)));
@@ -237,14 +141,13 @@ static void note_sandbox(struct container *box, const struct pb_mount *list, uns
 static int register_sandbox(struct container *box, struct pb_status *status, struct pb_error *err)
 {
 	const struct config *wanted = box->session->config;
-	struct pb_mount mounts[PBOX_MOUNTS_MAX] = {};
+	__cleanup(role_mounts_close) struct role_mounts mounts;
 	uint32_t devices[PBOX_DEVICES_MAX];
 	struct pb_sandbox_config config = {
 		.name = wanted->name,
 		.cgroup_fd = box->cgroup,
-		.pid = box->init.pid,
-		.mounts = mounts,
-		.nr_mounts = list_mounts(box, mounts),
+		.pid = box->sut->init.pid,
+		.mounts = mounts.all,
 		.owned = true,
 		.clock_resolution = wanted->clock_resolution,
 		.has_clock_start = wanted->clock_kind == CLOCK_START_FIXED,
@@ -256,27 +159,13 @@ static int register_sandbox(struct container *box, struct pb_status *status, str
 		.devices = devices,
 		.nr_devices = gpus_devices(box->session, devices),
 	};
-	unsigned int opened, inside = config.nr_mounts;
-	__autoclose int state = -1;
-	int ret = 0;
+	int ret = role_mounts_open(box->sut, &mounts, err) ?: keep_netns(box, err);
 
-	for (opened = 0; !ret && opened < inside; opened++) {
-		mounts[opened].fd = open_beneath(box->root, mounts[opened].path + 1, O_PATH);
-		if (mounts[opened].fd < 0)
-			ret = pb_fail_errno(err, "cannot open %s inside", mounts[opened].path);
-	}
-	if (box->runtime.kind != RUNTIME_CRUN) {
-		state = open_beneath(box->stage, RUNTIME_FOLDER, O_PATH);
-		mounts[config.nr_mounts++] = (struct pb_mount) {
-			.fd = state, .file_class = PBOX_FILE_SCRATCH, .path = "/" RUNTIME_FOLDER,
-		};
-	}
+	config.nr_mounts = mounts.count;
 	member_configure(&box->member, &config);
-	box->monitor.init = box->init.pid;
+	box->monitor.inits[PBOX_ROLE_SUT] = box->sut->init.pid;
 	pb_client_on_event(box->client, monitor_event, &box->monitor);
 	ret = ret ?: pb_sandbox_new(box->client, &config, status, err);
-	while (opened--)
-		close_fd(&mounts[opened].fd);
 	if (ret)
 		return ret;
 
@@ -284,7 +173,7 @@ static int register_sandbox(struct container *box, struct pb_status *status, str
 	box->on_events = must(event_new(box->session->loop->base, pb_client_fd(box->client),
 					EV_READ | EV_PERSIST, on_events, box));
 	event_add(box->on_events, NULL);
-	note_sandbox(box, mounts, inside, status);
+	note_sandbox(box, &mounts, status);
 	box->pause.changed = on_pause;
 	pause_init(&box->pause, box->session, box->client);
 	return 0;
@@ -315,21 +204,22 @@ static int add_network(struct container *box, struct pb_error *err)
 	int ret;
 
 	if (!box->slirp_program)
-		return broker_connect(&box->broker, box->init.pid, err);
-	ret = network_start(&box->network, box->session->loop, box->slirp_program, box->init.pid,
-			    box->relay_dns, err);
+		return broker_connect(&box->broker, box->sut->init.pid, err);
+	ret = network_start(&box->network, box->session->loop, box->slirp_program,
+			    box->sut->init.pid, box->relay_dns, err);
 	box->network.slirp.ended = on_network_end;
 	return ret;
 }
 
 static int check_gvisor(struct container *box, struct pb_error *err)
 {
-	struct pb_mount mounts[PBOX_MOUNTS_MAX];
+	struct role_mounts mounts;
 
-	if (!netns_is_cut_off(box->init.pid))
+	if (!netns_is_cut_off(box->sut->init.pid))
 		return pb_fail(err, EPERM, "%s kept a network despite --net off; %s",
 			       box->runtime.program, "give another --runtime");
-	note_sandbox(box, mounts, list_mounts(box, mounts), NULL);
+	role_mounts_list(box->sut, &mounts);
+	note_sandbox(box, &mounts, NULL);
 	return 0;
 }
 
@@ -343,7 +233,7 @@ static int enter_private_network(struct container *box, struct pb_error *err)
 	if (hosts < 0)
 		return pb_fail(err, ENOENT, "--network needs pbox's own %s; %s", box->hosts_path,
 			       "put no share over it");
-	return member_enter(&box->member, box->session, box->init.pid, hosts, err);
+	return member_enter(&box->member, box->session, box->sut->init.pid, hosts, err);
 }
 
 static int contain(struct container *box, struct pb_error *err)
@@ -375,11 +265,13 @@ int container_start(struct session *session, struct pb_error *err)
 	name_tool(session, "runtime_version", box->runtime.version);
 	name_tool(session, "disk", box->mkfs_program);
 	return take_image(box, err) ?: broker_start(&box->broker, err) ?: make_files(box, err) ?:
-	       make_container(box, err) ?: contain(box, err) ?: runtime_start(&box->runtime, err);
+	       make_container(box, err) ?: contain(box, err) ?: role_start_first(box->sut, err);
 }
 
 void container_undo(struct container *box)
 {
+	workspace_release(box);
+	close_fd(&box->netns);
 	if (box->stage >= 0)
 		layers_unmount(box->stage);
 	close_fd(&box->stage);

@@ -56,7 +56,7 @@ static bool await_delivery(struct container *box, uint64_t deadline)
 	uint64_t least = UINT64_MAX, stalled = 0;
 
 	for (unsigned int quiet = 0; quiet < QUIET_STEPS; quiet++) {
-		uint64_t unsent = network_unsent(&box->network, box->init.pid);
+		uint64_t unsent = network_unsent(&box->network, box->sut->init.pid);
 
 		if (unsent && unsent < least) {
 			least = unsent;
@@ -74,13 +74,22 @@ static bool await_delivery(struct container *box, uint64_t deadline)
 	return true;
 }
 
+static bool kill_commands(struct container *box)
+{
+	bool left = false;
+
+	for_each_role(role, box)
+		left |= jobs_kill(&role->jobs);
+	return left;
+}
+
 /* With the senders gone, the only holds left are those that nobody sleeps on. */
 static bool container_settle(struct session *session, uint64_t deadline)
 {
 	uint64_t limit = now_monotonic() + EMPTY_LIMIT;
 	struct container *box = session->box;
 
-	while (jobs_kill(&box->jobs) && time_left(limit))
+	while (kill_commands(box) && time_left(limit))
 		loop_wait(session->loop, POLL_STEP);
 	if (box->broker.session)
 		return broker_settle(&box->broker, deadline);
@@ -88,17 +97,27 @@ static bool container_settle(struct session *session, uint64_t deadline)
 	       (!box->monitor.let_out || await_delivery(box, deadline));
 }
 
+/* A runtime goes first, or it could put a process in the cgroup once that has been emptied. */
+static bool has_tasks(struct container *box)
+{
+	bool left = false;
+
+	for_each_role(role, box)
+		left |= role_cut_short(role);
+	return left || cgroup_populated(box->cgroup, ".");
+}
+
 /* The loop runs meanwhile: a task cannot end while its event waits to be read. */
 static int end_tasks(struct container *box, struct pb_error *err)
 {
 	uint64_t limit = now_monotonic() + EMPTY_LIMIT;
 
-	while (box->init.running || cgroup_populated(box->cgroup, ".")) {
+	while (has_tasks(box)) {
 		if (cgroup_kill(box->cgroup, "."))
 			return pb_fail_errno(err, "cannot kill the sandbox's processes");
 		if (!time_left(limit))
 			return pb_fail(err, EBUSY, "the sandbox's processes do not end");
-		loop_wait(box->session->loop, box->init.running ? 10 * POLL_STEP : POLL_STEP);
+		loop_wait(box->session->loop, box->sut->init.running ? 10 * POLL_STEP : POLL_STEP);
 	}
 	return 0;
 }
@@ -117,15 +136,45 @@ static int unregister(struct container *box, struct pb_status *status, struct pb
 	return ret;
 }
 
+/* A role is held back by its own copy of --cpus as well, which the session's figure leaves out. */
+static void count_throttling(json_t *resource, json_t *of_role)
+{
+	static const char name[] = "cpu_throttled_usec";
+	json_t *own = json_object_get(of_role, name);
+
+	if (json_integer_value(own) > json_integer_value(json_object_get(resource, name)))
+		xjson_set(resource, name, json_incref(own));
+}
+
+static void count_roles(struct container *box)
+{
+	json_t *resource = box->session->resource;
+	unsigned int active = 0;
+	bool measured;
+
+	for_each_role(role, box)
+		active += role->state == ROLE_UP;
+	for_each_role(role, box) {
+		json_t *figures;
+
+		if (role->state != ROLE_UP)
+			continue;
+		figures = resource_from_cgroup(role->cgroup, &measured);
+		count_throttling(resource, figures);
+		role_add_figures(resource, role->id, figures, active == 1);
+	}
+}
+
 static int container_stop(struct session *session, struct pb_error *err)
 {
 	struct container *box = session->box;
-	__autofree char *path = xasprintf("/proc/%d/net/dev", box->init.pid), *devices = NULL;
+	__autofree char *path = xasprintf("/proc/%d/net/dev", box->sut->init.pid);
+	__autofree char *devices = NULL;
 	struct pb_status status;
 	int ret;
 
 	pause_finish(&box->pause);
-	if (box->init.running)
+	if (box->sut->init.running)
 		devices = read_file(AT_FDCWD, path, NET_DEV_MAX);
 	ret = end_tasks(box, err) ?: (box->client ? unregister(box, &status, err) : 0);
 	if (ret)
@@ -135,6 +184,7 @@ static int container_stop(struct session *session, struct pb_error *err)
 	changes_record(session, box->stage);
 	session->resource = resource_from_cgroup(box->cgroup, &session->resource_measured);
 	resource_add_network(session->resource, devices, NETWORK_LINK);
+	count_roles(box);
 	broker_claim(&box->broker);
 	container_claim(box, box->client ? monitor_finish(&box->monitor, &status) : 0);
 	return 0;
@@ -145,7 +195,6 @@ static void container_release(struct session *session)
 	struct container *box = session->box;
 	struct pb_error ignored;
 
-	box->init.ended = NULL;
 	pause_finish(&box->pause);
 	if (box->cgroup >= 0)
 		end_tasks(box, &ignored);
@@ -154,21 +203,15 @@ static void container_release(struct session *session)
 	broker_stop(&box->broker);
 	network_stop(&box->network, session->loop);
 	pb_client_close(box->client);
-	loop_unwatch(&box->init);
-	close_fd(&box->root);
+	for_each_role(role, box)
+		role_free(role);
 	if (box->cgroup >= 0) {
 		cgroup_remove(session->record.id, &ignored);
 		close_fd(&box->cgroup);
 		runtime_forget(session->record.id, &ignored);
 	}
-	jobs_free(&box->jobs);
 	container_undo(box);
 	free(box);
-}
-
-static void on_init_end(struct child *init)
-{
-	session_wind_up(container_of(init, struct container, init)->session, "died");
 }
 
 static int start_for_commands(struct session *session, struct pb_error *err)
@@ -178,12 +221,8 @@ static int start_for_commands(struct session *session, struct pb_error *err)
 
 	if (ret)
 		return ret;
-	if (!box->init.running)
-		return pb_fail(err, ESRCH, "the sandbox ended as it was made; try more --memory");
-	box->init.ended = on_init_end;
 	session->cgroup = box->cgroup;
-	session->init_pid = box->init.pid;
-	jobs_init(&box->jobs, box->cgroup, session->config->memory);
+	session->init_pid = box->sut->init.pid;
 	return 0;
 }
 

@@ -12,6 +12,7 @@
 #include "session/fs.h"
 #include "session/pause.h"
 #include "session/settings.h"
+#include "telemetry/notes.h"
 
 /* The time-out counts from the command's start, but a launch that hangs must end too. */
 #define LAUNCH_LIMIT	(120 * NSEC_PER_SEC)
@@ -52,6 +53,8 @@ static void make_environment(struct exec *exec)
 		env_put(&exec->env, &count, "TERM=xterm");
 	for (unsigned int i = 0; i < exec->config->nr_env; i++)
 		env_put(&exec->env, &count, exec->config->env[i]);
+	if (role_kinds[exec->request.role].takes_notes)
+		env_put(&exec->env, &count, ROLE_NOTES_VARIABLE);
 }
 
 static json_t *terminal_size(const struct exec *exec)
@@ -63,7 +66,8 @@ static json_t *terminal_size(const struct exec *exec)
 static int note_command(struct exec *exec, struct pb_error *err)
 {
 	struct session *session = exec->session;
-	json_t *fields = json_pack("{si,sI,sI}", "command", session->commands + 1,
+	json_t *fields = json_pack("{si,ss,sI,sI}", "command", session->commands + 1,
+				   "role", pb_role_name(exec->request.role),
 				   "uid", (json_int_t)exec->user.uid,
 				   "gid", (json_int_t)exec->user.gid);
 
@@ -162,6 +166,17 @@ static int connect_pipe(struct exec *exec, int stream, int *theirs, struct pb_er
 	return 0;
 }
 
+static int open_notes(struct exec *exec, struct pb_error *err)
+{
+	if (!role_kinds[exec->request.role].takes_notes)
+		return 0;
+	exec->notes = notes_channel(exec->session, exec->number, err);
+	if (exec->notes < 0)
+		return exec->notes;
+	/* Any user may open it again, to write.  With this mode, the module lets nobody read. */
+	return fchmod(exec->notes, 0222) ? pb_fail_errno(err, "cannot make a pipe for notes") : 0;
+}
+
 static int launch(struct exec *exec, struct pb_error *err)
 {
 	const struct exec_request *request = &exec->request;
@@ -172,7 +187,9 @@ static int launch(struct exec *exec, struct pb_error *err)
 	feed_on_failure(exec->feed, on_input_failure, exec);
 	for (int stream = 0; !ret && !request->tty && stream < 3; stream++)
 		ret = connect_pipe(exec, stream, &ends[stream], err);
-	ret = ret ?: session->tier->launch(exec, request->tty ? NULL : ends, err);
+	ret = ret ?: open_notes(exec, err) ?:
+	      session->tier->launch(exec, request->tty ? NULL : ends, err);
+	close_fd(&exec->notes);
 	for (size_t i = 0; i < ARRAY_SIZE(ends); i++)
 		close_fd(&ends[i]);
 	return ret;
@@ -232,6 +249,7 @@ int exec_start(struct session *session, const struct exec_request *request, stru
 	exec->argv = request->argv;
 	exec->created = now_real();
 	exec->slave = -1;
+	exec->notes = -1;
 	exec->deadline = FOREVER;
 	exec->timer = must(evtimer_new(session->loop->base, on_timer, exec));
 	exec_settings(session, request->config, request->here, &exec->settings);

@@ -8,6 +8,7 @@
 #include "session/feed.h"
 #include "session/outcome.h"
 #include "session/relay.h"
+#include "session/role.h"
 #include "session/session.h"
 #include "session/user.h"
 
@@ -19,6 +20,7 @@
  * struct exec_request - what to run, and for whom
  * @argv: its words, which must last as long as the exec
  * @config: settings that go over the session's, or NULL
+ * @role: whose command it is
  * @here: the caller's working folder, or NULL if that is gone
  * @tty: it gets a terminal for its three streams
  * @size: of that
@@ -32,6 +34,7 @@
 struct exec_request {
 	char *const *argv;
 	const struct exec_config *config;
+	enum pbox_role_id role;
 	const char *here;
 	bool tty;
 	struct winsize size;
@@ -72,6 +75,7 @@ struct exec_end {
  * @user: who runs it
  * @cwd: where, as an absolute path
  * @env: its whole environment
+ * @notes: while it is launched, what it inherits as ROLE_NOTES_FD; or -1
  * @process: the tier's own state
  * @feed: its stdin, until it ends
  * @relays: and its stdout and stderr
@@ -99,6 +103,7 @@ struct exec {
 	struct user user;
 	char *cwd;
 	char **env;
+	int notes;
 	void *process;
 	struct feed *feed;
 	struct relay *relays[2];

@@ -12,7 +12,7 @@
 #include "session/job.h"
 #include "telemetry/resource.h"
 
-#define INIT_CGROUP	"init"
+#define INIT_CGROUP	"init.scope"
 #define PROCS_SIZE_MAX	65536
 
 void jobs_init(struct jobs *jobs, int cgroup, uint64_t memory)
@@ -72,7 +72,7 @@ static struct job *make_job(struct jobs *jobs)
 	__autofree char *path = NULL, *limit = xasprintf("%" PRIu64, jobs->memory);
 	struct job *job = xnew(struct job);
 
-	snprintf(job->name, sizeof(job->name), "job-%u", ++jobs->made);
+	snprintf(job->name, sizeof(job->name), "session-%u.scope", ++jobs->made);
 	if (mkdirat(jobs->cgroup, job->name, 0755)) {
 		free(job);
 		return NULL;

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * The cgroups that commands run in, below their session's.  An empty one is used
+ * The cgroups that commands run in, below their role's.  An empty one is used
  * again, as the kernel keeps a removed one for as long as the page cache has its files.
  */
 #ifndef PBOX_JOB_H
@@ -14,14 +14,14 @@
 /**
  * struct job - one of them
  * @link: in the list
- * @name: within the session's
+ * @name: within the role's; it shows inside, and is like a login's
  * @taken: a command has it
  * @killed: It is not used again: some kernels kill whatever is later cloned into it.
  * @oom_kills: the count when it was taken
  */
 struct job {
 	LIST_ENTRY(job) link;
-	char name[sizeof("job-4294967295")];
+	char name[sizeof("session-4294967295.scope")];
 	bool taken;
 	bool killed;
 	uint64_t oom_kills;
@@ -29,7 +29,7 @@ struct job {
 
 /**
  * struct jobs - all of them
- * @cgroup: the session's folder
+ * @cgroup: the role's folder
  * @memory: its limit
  * @accounted: each has a memory controller, and so counts its own OOM kills
  * @made: how many there have been
@@ -58,7 +58,7 @@ int job_number(const struct jobs *jobs, const struct job *job, unsigned int numb
 void job_give_back(struct jobs *jobs, struct job *job);
 /* Returns -1 and sets errno if it cannot. */
 int job_kill(struct jobs *jobs, struct job *job);
-/* Since it was taken.  Without @accounted, those of the whole sandbox. */
+/* Since it was taken.  Without @accounted, those of the whole role. */
 uint64_t job_oom_kills(const struct jobs *jobs, const struct job *job);
 
 #endif /* PBOX_JOB_H */

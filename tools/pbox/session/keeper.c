@@ -14,7 +14,7 @@
 #include "session/fs.h"
 #include "session/keeper.h"
 
-#define LINK_FD	3
+#define LINK_FD	(ROLE_NOTES_FD + 1)
 
 struct keeper {
 	pid_t command;		/* 0 once it is reaped */
@@ -154,6 +154,21 @@ static void serve(struct keeper *keeper, int children)
 	}
 }
 
+/* Each by way of a higher number, as it may lie where the other is to go. */
+static bool place_channels(int link, int notes)
+{
+	int high_link = fcntl(link, F_DUPFD_CLOEXEC, LINK_FD + 1);
+	int high_notes = notes < 0 ? -1 : fcntl(notes, F_DUPFD_CLOEXEC, LINK_FD + 1);
+
+	if (high_link < 0 || (notes >= 0 && high_notes < 0) ||
+	    dup3(high_link, LINK_FD, O_CLOEXEC) < 0)
+		return false;
+	close(ROLE_NOTES_FD);
+	if (notes >= 0 && dup2(high_notes, ROLE_NOTES_FD) < 0)
+		give_up(LINK_FD, KEEPER_SET_UP);
+	return true;
+}
+
 void keeper_main(const struct exec *exec, const int stdio[3], int link)
 {
 	struct keeper keeper;
@@ -165,7 +180,7 @@ void keeper_main(const struct exec *exec, const int stdio[3], int link)
 		if (dup2(stdio[fd], fd) < 0)
 			give_up(link, KEEPER_SET_UP);
 	}
-	if (link != LINK_FD && dup3(link, LINK_FD, O_CLOEXEC) < 0)
+	if (!place_channels(link, exec->notes))
 		give_up(link, KEEPER_SET_UP);
 	closefrom(LINK_FD + 1);
 
@@ -184,6 +199,8 @@ void keeper_main(const struct exec *exec, const int stdio[3], int link)
 	close(failures[1]);
 	for (int fd = 0; fd < 3; fd++)
 		close(fd);
+	if (exec->notes >= 0)
+		close(ROLE_NOTES_FD);
 
 	serve(&keeper, children);
 	kill_tree(&keeper);

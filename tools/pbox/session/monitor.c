@@ -5,6 +5,7 @@
 #include "names.h"
 #include "session/alloc.h"
 #include "session/monitor.h"
+#include "session/role.h"
 
 struct arriving_hold {
 	struct arriving_hold *next;
@@ -48,7 +49,18 @@ static json_t *fields_of(const struct pb_event *event)
 		xjson_set(fields, "pid", json_integer(event->pid));
 	if (event->truncated)
 		xjson_set(fields, "truncated", json_true());
-	return fields;
+	return with_role(fields, event->role);
+}
+
+/* Says so once. */
+static bool is_set_up(struct monitor *monitor, const struct pb_event *event)
+{
+	pid_t *init = event->role < __PBOX_ROLE_COUNT ? &monitor->inits[event->role] : NULL;
+
+	if (!init || !*init || event->pid != (uint32_t)*init)
+		return false;
+	*init = 0;
+	return true;
 }
 
 static void note_exec(struct monitor *monitor, const struct pb_event *event)
@@ -260,6 +272,8 @@ static void note_finding(struct monitor *monitor, const struct pb_event *event)
 {
 	bool tampering = event->type == PBOX_EVENT_TAMPERING;
 	const char *kind = pb_guard_kind_name(event->guard_kind);
+	/* What a Harness looks at says nothing of the SUT. */
+	const char *looking = event->role == PBOX_ROLE_HARNESS ? "look" : "probing";
 	json_t *fields = fields_of(event);
 
 	xjson_set(fields, "kind", json_string(kind));
@@ -269,7 +283,7 @@ static void note_finding(struct monitor *monitor, const struct pb_event *event)
 		xjson_set(fields, "target", json_integer(event->target));
 	if (*event->path)
 		fields = evidence_with_string(fields, "path", event->path);
-	session_note(monitor->session, tampering ? "tampering" : "probing",
+	session_note(monitor->session, tampering ? "tampering" : looking,
 		     evidence_with_string(fields, "comm", event->comm));
 	if (tampering && event->count == 1)
 		session_say(monitor->session, "tampering (%s) by %s was refused; %s", kind,
@@ -282,9 +296,7 @@ int monitor_event(const struct pb_event *event, void *arg)
 
 	switch (event->type) {
 	case PBOX_EVENT_EXEC:
-		if (monitor->init && event->pid == (uint32_t)monitor->init)
-			monitor->init = 0;
-		else
+		if (!is_set_up(monitor, event))
 			note_exec(monitor, event);
 		break;
 	case PBOX_EVENT_FILE:

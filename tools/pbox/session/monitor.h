@@ -22,7 +22,7 @@ struct arriving_hold;
  * @member: names the peers on its private network
  * @broker: knows the requests that are held
  * @pause: counts the holds
- * @init: PID 1, until its exec, which is set-up, has been passed over
+ * @inits: the PID 1 of each role, until its exec, which is set-up, has been passed over
  * @arriving: holds whose payloads are not yet whole
  * @let_out: something was approved, or allowed by a rule
  * @gaps: how often events were seen to be missing
@@ -34,7 +34,7 @@ struct monitor {
 	const struct member *member;
 	struct broker *broker;
 	struct pause *pause;
-	pid_t init;
+	pid_t inits[__PBOX_ROLE_COUNT];
 	struct arriving_hold *arriving;
 	bool let_out;
 	uint64_t gaps;

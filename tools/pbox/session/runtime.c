@@ -8,10 +8,10 @@
 #include "session/alloc.h"
 #include "session/fs.h"
 #include "session/netns.h"
+#include "session/role.h"
 #include "session/runtime.h"
 #include "session/state.h"
 
-#define CALL_LIMIT	(120 * NSEC_PER_SEC)
 #define LOG_SIZE_MAX	65536
 #define WORDS_MAX	24
 #define VERSION_MAX	200
@@ -27,7 +27,7 @@ static int ask_version(struct runtime *runtime, struct pb_error *err)
 		return pb_fail_errno(err, "cannot make a file in memory");
 	if (loop_spawn(runtime->loop, &child, argv, (int[]){ -1, output, -1 }, 3, err))
 		return pb_context(err, "--runtime");
-	if (!loop_wait_child(runtime->loop, &child, CALL_LIMIT) || child.status ||
+	if (!loop_wait_child(runtime->loop, &child, RUNTIME_CALL_LIMIT) || child.status ||
 	    pread(output, text, VERSION_MAX, 0) < 0)
 		return pb_fail(err, ENOEXEC, "--runtime: '%s --version' fails; %s",
 			       runtime->program, "name an OCI runtime, such as runc");
@@ -63,11 +63,20 @@ int runtime_choose(struct runtime *runtime, const char *program, struct pb_error
 
 void runtime_free(struct runtime *runtime)
 {
-	close_fd(&runtime->netns);
 	free(runtime->program);
 	free(runtime->version);
-	free(runtime->root);
-	free(runtime->bundle);
+}
+
+char *runtime_id(const char *id, enum pbox_role_id role)
+{
+	return role == PBOX_ROLE_SUT ? xstrdup(id) : xasprintf("%s.%u", id, role);
+}
+
+void runtime_container_free(struct runtime_container *container)
+{
+	free(container->root);
+	free(container->bundle);
+	free(container->id);
 }
 
 /*
@@ -87,28 +96,44 @@ static int open_log(const struct runtime *runtime, int log[2])
 	return log[0] < 0 ? -1 : 0;
 }
 
-static int spawn(struct runtime *runtime, const char *const *argv, const int fds[4],
-		 struct child *child, struct pb_error *err)
+static int spawn(const struct runtime_container *container, const char *const *argv,
+		 const int *fds, int nr_fds, struct child *child, struct pb_error *err)
 {
-	int own = runtime->netns < 0 ? -1 : netns_visit(runtime->netns), ret;
+	int own = container->netns < 0 ? -1 : netns_visit(container->netns), ret;
 
-	if (runtime->netns >= 0 && own < 0)
+	if (container->netns >= 0 && own < 0)
 		return pb_fail_errno(err, "cannot enter the sandbox's network namespace");
-	ret = loop_spawn(runtime->loop, child, argv, fds, 4, err);
+	ret = loop_spawn(container->runtime->loop, child, argv, fds, nr_fds, err);
 	if (own >= 0)
 		netns_return(own);
 	return ret;
 }
 
-/* @words come before the container's name, and @last, which may be NULL, after it. */
-static int call_start(struct runtime *runtime, const char *const *words, const char *last,
-		      const int stdio[3], struct runtime_call *call, struct pb_error *err)
+/**
+ * struct order - what a call is to do
+ * @words: come before the container's name
+ * @last: comes after it, or is NULL
+ * @stdio: its streams, or NULL
+ * @notes: points to a descriptor that it passes on, or is NULL
+ */
+struct order {
+	const char *const *words;
+	const char *last;
+	const int *stdio;
+	const int *notes;
+};
+
+static int call_start(const struct runtime_container *container, const struct order *order,
+		      struct runtime_call *call, struct pb_error *err)
 {
+	const struct runtime *runtime = container->runtime;
+	int fds[] = { -1, -1, -1, -1, -1 }, log[2], ret;
+	int log_fd = ROLE_NOTES_FD + !!order->notes;
+	char log_path[FD_PATH_SIZE];
 	const char *argv[WORDS_MAX] = {
-		runtime->program, "--root", runtime->root, "--log", "/proc/self/fd/3",
+		runtime->program, "--root", container->root, "--log", fd_path(log_fd, log_path),
 		"--log-format", "json",
 	};
-	int fds[] = { -1, -1, -1, -1 }, log[2], ret;
 	size_t count = 0;
 
 	while (argv[count])
@@ -118,18 +143,23 @@ static int call_start(struct runtime *runtime, const char *const *words, const c
 		/* The Supervisor reads and writes the overlay too. */
 		argv[count++] = "--file-access=shared";
 	}
-	while (*words)
-		argv[count++] = *words++;
-	argv[count++] = runtime->id;
-	argv[count] = last;
+	for (const char *const *word = order->words; *word; word++)
+		argv[count++] = *word;
+	if (order->notes) {
+		argv[count++] = "--preserve-fds=1";
+		fds[ROLE_NOTES_FD] = *order->notes;
+	}
+	argv[count++] = container->id;
+	argv[count] = order->last;
 
 	if (open_log(runtime, log))
 		return pb_fail_errno(err, "cannot make a log for %s", runtime->program);
-	if (stdio)
-		memcpy(fds, stdio, 3 * sizeof(*fds));
-	fds[3] = log[1];
+	if (order->stdio)
+		memcpy(fds, order->stdio, 3 * sizeof(*fds));
+	fds[log_fd] = log[1];
 	call->log = log[0];
-	ret = spawn(runtime, argv, fds, &call->child, err);
+	call->verb = order->words[0];
+	ret = spawn(container, argv, fds, log_fd + 1, &call->child, err);
 	close(log[1]);
 	return ret;
 }
@@ -180,16 +210,14 @@ void runtime_call_free(struct runtime_call *call)
 	free(call->error);
 }
 
-static int call_wait(struct runtime *runtime, const char *verb, struct runtime_call *call,
-		     struct pb_error *err)
+int runtime_call_result(const struct runtime_container *container, struct runtime_call *call,
+			struct pb_error *err)
 {
-	if (!loop_wait_child(runtime->loop, &call->child, CALL_LIMIT))
-		return pb_fail(err, ETIMEDOUT, "'%s %s' does not end", runtime->program, verb);
 	if (!call->child.status)
 		return 0;
 	runtime_call_read(call);
-	return pb_fail(err, EIO, "'%s %s' failed: %s; see 'pbox doctor'", runtime->program, verb,
-		       call->error ?: "it gave no reason");
+	return pb_fail(err, EIO, "'%s %s' failed: %s; see 'pbox doctor'",
+		       container->runtime->program, call->verb, call->error ?: "it gave no reason");
 }
 
 static int write_json(const char *path, json_t *doc, struct pb_error *err)
@@ -200,35 +228,30 @@ static int write_json(const char *path, json_t *doc, struct pb_error *err)
 	return write_file(AT_FDCWD, path, text) ? pb_fail_errno(err, "cannot write %s", path) : 0;
 }
 
-int runtime_create(struct runtime *runtime, json_t *spec, struct child *init, struct pb_error *err)
+int runtime_create(const struct runtime_container *container, json_t *spec,
+		   struct runtime_call *call, struct pb_error *err)
 {
-	__cleanup(runtime_call_free) struct runtime_call call = {
-		.log = -1,
-		.pid_file = path_join(runtime->bundle, "init.pid"),
-	};
-	__autofree char *path = path_join(runtime->bundle, "config.json");
+	__autofree char *path = path_join(container->bundle, "config.json");
+	char *pid_file = path_join(container->bundle, "init.pid");
 	const char *const words[] = {
-		"create", "--bundle", runtime->bundle, "--pid-file", call.pid_file, NULL
+		"create", "--bundle", container->bundle, "--pid-file", pid_file, NULL
 	};
 	int ret;
 
-	loop_expect(runtime->loop);
+	call->pid_file = pid_file;
 	ret = write_json(path, spec, err) ?:
-	      call_start(runtime, words, NULL, NULL, &call, err) ?:
-	      call_wait(runtime, "create", &call, err);
-	loop_adopt(runtime->loop, init, runtime_call_pid(&call));
-	if (!ret && !init->running)
-		return pb_fail(err, ESRCH, "the sandbox ended as it was made; try more --memory");
+	      call_start(container, &(struct order){ .words = words }, call, err);
+	if (!ret)
+		loop_expect(container->runtime->loop);
 	return ret;
 }
 
-int runtime_start(struct runtime *runtime, struct pb_error *err)
+int runtime_start(const struct runtime_container *container, struct runtime_call *call,
+		  struct pb_error *err)
 {
-	__cleanup(runtime_call_free) struct runtime_call call = { .log = -1 };
 	static const char *const words[] = { "start", NULL };
 
-	return call_start(runtime, words, NULL, NULL, &call, err) ?:
-	       call_wait(runtime, "start", &call, err);
+	return call_start(container, &(struct order){ .words = words }, call, err);
 }
 
 /* The runtime hands them on to the command's user, but cannot take them from the host's root. */
@@ -244,40 +267,44 @@ static int give_streams(const struct runtime *runtime, const int stdio[3], struc
 	return 0;
 }
 
-int runtime_exec(struct runtime *runtime, json_t *process, const char *cgroup, const int stdio[3],
-		 struct runtime_call *call, struct pb_error *err)
+int runtime_exec(const struct runtime_container *container, json_t *process, const char *cgroup,
+		 const int stdio[3], int notes, struct runtime_call *call, struct pb_error *err)
 {
-	char *path = xasprintf("%s/%s.json", runtime->bundle, cgroup);
-	char *pid_file = xasprintf("%s/%s.pid", runtime->bundle, cgroup);
+	const struct runtime *runtime = container->runtime;
+	char *path = xasprintf("%s/%s.json", container->bundle, cgroup);
+	char *pid_file = xasprintf("%s/%s.pid", container->bundle, cgroup);
 	char *inner = runtime->kind == RUNTIME_RUNSC ? xasprintf("%s.inner", pid_file) : NULL;
 	const char *const words[] = {
 		"exec", "--detach", "--process", path, "--pid-file", pid_file,
 		inner ? "--internal-pid-file" : "--cgroup", inner ?: cgroup,
 		call->console ? "--console-socket" : NULL, call->console, NULL
 	};
+	const struct order order = { words, NULL, stdio, notes < 0 ? NULL : &notes };
 	int ret;
 
 	call->pid_file = pid_file;
 	call->inner_pid_file = inner;
 	call->process_file = path;
 	ret = write_json(path, process, err) ?: give_streams(runtime, stdio, err) ?:
-	      call_start(runtime, words, NULL, stdio, call, err);
+	      call_start(container, &order, call, err);
 	if (!ret)
 		loop_expect(runtime->loop);
 	return ret;
 }
 
 /* Nobody waits for it: the command's end is the answer. */
-void runtime_signal(struct runtime *runtime, const struct runtime_call *call, int number)
+void runtime_signal(const struct runtime_container *container, const struct runtime_call *call,
+		    int number)
 {
 	__cleanup(runtime_call_free) struct runtime_call sender = { .log = -1 };
 	__autofree char *pid = read_file(AT_FDCWD, call->inner_pid_file, 32);
 	__autofree char *name = xasprintf("%d", number);
+	const char *const words[] = { "kill", "--pid", pid, NULL };
 	struct pb_error ignored;
 
 	if (pid)
-		call_start(runtime, (const char *[]){ "kill", "--pid", pid, NULL }, name, NULL,
-			   &sender, &ignored);
+		call_start(container, &(struct order){ .words = words, .last = name }, &sender,
+			   &ignored);
 }
 
 static int errno_of(const char *text)
@@ -310,13 +337,17 @@ int runtime_exec_errno(const char *error)
 	return 0;
 }
 
+/* The SUT's goes last, as it is by that name that "pbox gc" finds them. */
 int runtime_forget(const char *id, struct pb_error *err)
 {
-	__autofree char *root = NULL, *path = NULL;
+	__autofree char *root = NULL;
 	int ret = state_path(STATE_RUNTIME, &root, err);
 
-	if (ret)
-		return ret;
-	path = path_join(root, id);
-	return remove_tree(AT_FDCWD, path) ? pb_fail_errno(err, "cannot remove %s", path) : 0;
+	for (enum pbox_role_id role = __PBOX_ROLE_COUNT; !ret && role--;) {
+		__autofree char *name = runtime_id(id, role), *path = path_join(root, name);
+
+		if (remove_tree(AT_FDCWD, path))
+			ret = pb_fail_errno(err, "cannot remove %s", path);
+	}
+	return ret;
 }

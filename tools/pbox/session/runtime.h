@@ -5,8 +5,11 @@
 
 #include <jansson.h>
 
+#include "names.h"
 #include "session/ids.h"
 #include "session/loop.h"
+
+#define RUNTIME_CALL_LIMIT	(120 * NSEC_PER_SEC)
 
 enum runtime_kind {
 	RUNTIME_CRUN,
@@ -16,32 +19,41 @@ enum runtime_kind {
 };
 
 /**
- * struct runtime - one container
+ * struct runtime - the program
  * @loop: reaps the runtime and what it leaves
  * @program: the runtime's path
  * @kind: which runtime that is
  * @version: the first line of its --version, or NULL if it was not asked
- * @root: its state folder.  All sessions share crun's, so that it compiles seccomp once.
- * @bundle: the container's folder
- * @id: the container's name
- * @ids: its users
- * @netns: its network namespace, if the runtime is not to make one; or -1
+ * @ids: the users of its containers
  */
 struct runtime {
 	struct loop *loop;
 	char *program;
 	enum runtime_kind kind;
 	char *version;
+	const struct ids *ids;
+};
+
+/**
+ * struct runtime_container - one container
+ * @runtime: runs it
+ * @root: the runtime's state.  All sessions share crun's, so that it compiles seccomp once.
+ * @bundle: its folder
+ * @id: its name
+ * @netns: its network namespace, if the runtime is not to make one; or -1.  Not its to close.
+ */
+struct runtime_container {
+	const struct runtime *runtime;
 	char *root;
 	char *bundle;
-	const char *id;
-	const struct ids *ids;
+	char *id;
 	int netns;
 };
 
 /**
  * struct runtime_call - one run of the runtime
  * @child: its process
+ * @verb: what it was asked to do
  * @log: a pipe with its errors, and those of its process up to that one's execve()
  * @error: the first of them that has been read, or NULL
  * @pid_file: where it names the process that it leaves
@@ -51,6 +63,7 @@ struct runtime {
  */
 struct runtime_call {
 	struct child child;
+	const char *verb;
 	int log;
 	char *error;
 	char *pid_file;
@@ -63,17 +76,28 @@ struct runtime_call {
 int runtime_choose(struct runtime *runtime, const char *program, struct pb_error *err);
 void runtime_free(struct runtime *runtime);
 
-/* Consumes @spec.  @init is then watched, and has yet to run anything. */
-int runtime_create(struct runtime *runtime, json_t *spec, struct child *init, struct pb_error *err);
-int runtime_start(struct runtime *runtime, struct pb_error *err);
+/* The name of the container of @role in the session @id.  Free it. */
+char *runtime_id(const char *id, enum pbox_role_id role);
+void runtime_container_free(struct runtime_container *container);
+
 /*
- * Consumes @process, and starts it in the child @cgroup.  When call->child has
- * ended, loop_adopt() must follow, with runtime_call_pid().
+ * These three only start @call.  When its child has ended, loop_adopt() must follow the first
+ * two, with runtime_call_pid().  The first consumes @spec, and leaves a PID 1 that has yet to
+ * run anything.  The second consumes @process, and starts it in the child @cgroup.  A command
+ * with @notes that is not -1 inherits that as ROLE_NOTES_FD.
  */
-int runtime_exec(struct runtime *runtime, json_t *process, const char *cgroup, const int stdio[3],
-		 struct runtime_call *call, struct pb_error *err);
+int runtime_create(const struct runtime_container *container, json_t *spec,
+		   struct runtime_call *call, struct pb_error *err);
+int runtime_exec(const struct runtime_container *container, json_t *process, const char *cgroup,
+		 const int stdio[3], int notes, struct runtime_call *call, struct pb_error *err);
+int runtime_start(const struct runtime_container *container, struct runtime_call *call,
+		  struct pb_error *err);
 /* For gVisor, where the host's process only waits for the command that @call started. */
-void runtime_signal(struct runtime *runtime, const struct runtime_call *call, int number);
+void runtime_signal(const struct runtime_container *container, const struct runtime_call *call,
+		    int number);
+/* Fails if a call that has ended did. */
+int runtime_call_result(const struct runtime_container *container, struct runtime_call *call,
+			struct pb_error *err);
 pid_t runtime_call_pid(const struct runtime_call *call);
 /* Reads what is in the log now.  Returns true if nothing more can come. */
 bool runtime_call_read(struct runtime_call *call);
@@ -81,7 +105,7 @@ void runtime_call_free(struct runtime_call *call);
 /* The errno of the execve(), or of the search for the program, that @error is about; or 0. */
 int runtime_exec_errno(const char *error);
 
-/* Drops the runtime's state of a container that has no processes left. */
+/* Drops the runtime's state of a session that has no processes left. */
 int runtime_forget(const char *id, struct pb_error *err);
 
 #endif /* PBOX_RUNTIME_H */

@@ -17,6 +17,7 @@ struct host_process {
 	LIST_ENTRY(host_process) entry;
 	struct host *host;
 	struct exec *exec;
+	enum pbox_role_id role;
 	struct child keeper;
 	int link;
 	struct event *on_report;
@@ -26,6 +27,8 @@ struct host_process {
 struct host {
 	LIST_HEAD(, host_process) processes;
 	struct usage_total total;	/* of the keepers that have ended */
+	struct usage_total of_role[__PBOX_ROLE_COUNT];
+	bool used[__PBOX_ROLE_COUNT];
 	bool keeper_killed;
 };
 
@@ -115,6 +118,7 @@ static void on_keeper_end(struct child *keeper)
 	struct host_process *process = container_of(keeper, struct host_process, keeper);
 
 	usage_add(&process->host->total, &keeper->usage);
+	usage_add(&process->host->of_role[process->role], &keeper->usage);
 	process->host->keeper_killed |= keeper->status != 0;
 	if (!process->exec)
 		free_process(process);
@@ -141,6 +145,8 @@ static int start_keeper(struct exec *exec, const int stdio[3], struct pb_error *
 	process = xnew(struct host_process);
 	process->host = session->box;
 	process->exec = exec;
+	process->role = exec->request.role;
+	process->host->used[process->role] = true;
 	process->link = link[0];
 	process->keeper.ended = on_keeper_end;
 	process->on_report = must(event_new(session->loop->base, link[0], EV_READ, on_report,
@@ -201,6 +207,19 @@ static bool host_settle(struct session *session, uint64_t deadline)
 	return true;
 }
 
+static void account_for_roles(struct session *session, const struct host *host)
+{
+	for (enum pbox_role_id role = 0; role < __PBOX_ROLE_COUNT; role++) {
+		const struct usage_total *usage = host->keeper_killed ? NULL : &host->of_role[role];
+
+		if (role != PBOX_ROLE_SUT && !host->used[role])
+			continue;
+		role_add_figures(session->resource, role, resource_from_usage(usage), false);
+		guarantee_set(&session->guarantees, role_kinds[role].guarantee, false,
+			      "Tier 0 has no sandbox");
+	}
+}
+
 static int host_stop(struct session *session, struct pb_error *err)
 {
 	uint64_t deadline = now_monotonic() + KEEPER_END_LIMIT;
@@ -221,12 +240,12 @@ static int host_stop(struct session *session, struct pb_error *err)
 		keeper_kill_orphans();
 	session->resource_measured = !host->keeper_killed;
 	session->resource = resource_from_usage(host->keeper_killed ? NULL : &host->total);
+	account_for_roles(session, host);
 
 	guarantee_set(all, GUARANTEE_FILES, false, "Tier 0 has the host's files");
 	guarantee_set(all, GUARANTEE_CLOCK, false, "Tier 0 has the host's clock");
 	guarantee_set(all, GUARANTEE_SENDS, false, "Tier 0 has the host's network");
 	guarantee_set(all, GUARANTEE_GUARD, false, "Tier 0 has no boundary to watch");
-	guarantee_set(all, GUARANTEE_SUT_INSIDE, false, "Tier 0 has no sandbox");
 	guarantee_set(all, GUARANTEE_NO_LOST_EVENTS, true,
 		      "Tier 0 records commands, input and output; no programs, files or sends");
 	return 0;

@@ -1,0 +1,343 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Making a role's container, in the order that lets nothing run before the module knows of it. */
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+
+#include "session/alloc.h"
+#include "session/cgroup.h"
+#include "session/container.h"
+#include "session/fs.h"
+#include "session/gpus.h"
+#include "session/harness.h"
+#include "session/layers.h"
+#include "session/oci.h"
+#include "session/state.h"
+
+void role_init(struct role *role, struct container *box, enum pbox_role_id id)
+{
+	*role = (struct role) {
+		.box = box,
+		.id = id,
+		.stage = -1,
+		.root = -1,
+		.cgroup = -1,
+		.oci = { .runtime = &box->runtime, .netns = -1 },
+		.call.log = -1,
+	};
+}
+
+static void end_call(struct role *role)
+{
+	event_drop(&role->timer);
+	runtime_call_free(&role->call);
+	role->call = (struct runtime_call){ .log = -1 };
+	if (role->open_root)
+		umount2(role->open_root, MNT_DETACH);
+	free(role->open_root);
+	role->open_root = NULL;
+}
+
+void role_free(struct role *role)
+{
+	end_call(role);
+	loop_unwatch(&role->init);
+	jobs_free(&role->jobs);
+	runtime_container_free(&role->oci);
+	close_fd(&role->cgroup);
+	close_fd(&role->root);
+	close_fd(&role->stage);
+}
+
+/* gVisor has one role, and takes its budget from the cgroup that it is given. */
+static bool has_own_cgroup(const struct role *role)
+{
+	return role->box->runtime.kind != RUNTIME_RUNSC;
+}
+
+static int make_cgroup(struct role *role, struct pb_error *err)
+{
+	const struct container *box = role->box;
+
+	if (has_own_cgroup(role))
+		role->cgroup = cgroup_create_child(box->cgroup, pb_role_name(role->id),
+						   box->session->config, err);
+	else
+		role->cgroup = openat(box->cgroup, ".", FOLDER_FLAGS);
+	if (role->cgroup >= 0)
+		return 0;
+	return has_own_cgroup(role) ? role->cgroup : pb_fail_errno(err, "cannot open the cgroup");
+}
+
+/*
+ * runc's PID 1 opens a FIFO in its state as it starts, which the module allows only on a scratch
+ * mount.  And no runtime but crun shares anything between containers.
+ */
+static int make_runtime_state(struct role *role, struct pb_error *err)
+{
+	struct runtime_container *oci = &role->oci;
+
+	oci->id = runtime_id(role->box->session->record.id, role->id);
+	if (oci->runtime->kind == RUNTIME_CRUN)
+		return state_make(STATE_RUNTIME, &oci->root, err);
+	oci->root = path_join(oci->bundle, ROLE_RUNTIME_FOLDER);
+	if (mkdir(oci->root, 0700) ||
+	    mount("tmpfs", oci->root, "tmpfs", MS_NODEV | MS_NOSUID, "mode=700"))
+		return pb_fail_errno(err, "cannot mount a tmpfs at %s", oci->root);
+	return 0;
+}
+
+/* In the Supervisor's own mounts, for a runtime that may no longer enter the state folder. */
+static int expose_root(struct role *role, struct pb_error *err)
+{
+	__autofree char *root = NULL;
+
+	if (!role->box->ids.first)
+		return 0;
+	root = path_join(role->oci.bundle, LAYERS_ROOT);
+	role->open_root = xasprintf(RUN_FOLDER "/root-%u", role->id);
+	if ((mkdir(role->open_root, 0755) && errno != EEXIST) ||
+	    mount(root, role->open_root, NULL, MS_BIND | MS_REC, NULL))
+		return pb_fail_errno(err, "cannot mount the sandbox's root at %s", role->open_root);
+	return 0;
+}
+
+/*
+ * gVisor would cover an empty /tmp with its own memory, where diff and cp see nothing.  The
+ * runtime follows this path on the host, so it must meet no symlink of the image's.
+ */
+static const char *find_own_tmp(const struct role *role)
+{
+	static const char path[] = LAYERS_ROOT "/tmp";
+	__autoclose int tmp = role->box->runtime.kind != RUNTIME_RUNSC ? -1 :
+			      open_beneath(role->stage, path, O_PATH | O_DIRECTORY);
+
+	return tmp < 0 ? NULL : path;
+}
+
+/* Its cgroup namespace has the role's cgroup for a root, so no role sees another's. */
+static void place(const struct role *role, json_t *spec)
+{
+	json_t *section = json_object_get(spec, "linux");
+	json_t *namespaces = json_object_get(section, "namespaces");
+	__autofree char *cgroup = xasprintf("/" CGROUP_PREFIX "%s/%s", role->box->session->record.id,
+					    pb_role_name(role->id));
+
+	if (has_own_cgroup(role))
+		xjson_set(section, "cgroupsPath", json_string(cgroup));
+	for (size_t i = 0; role->oci.netns >= 0 && i < json_array_size(namespaces); i++) {
+		const json_t *type = json_object_get(json_array_get(namespaces, i), "type");
+
+		if (!strcmp(json_string_value(type) ?: "", "network"))
+			json_array_remove(namespaces, i);
+	}
+}
+
+static void on_call_end(struct child *runtime);
+static void on_timer(evutil_socket_t fd, short what, void *arg);
+
+static int await_call(struct role *role, enum role_state state)
+{
+	role->state = state;
+	role->call.child.ended = on_call_end;
+	role->timer = must(evtimer_new(role->box->session->loop->base, on_timer, role));
+	timer_start(role->timer, RUNTIME_CALL_LIMIT);
+	return 0;
+}
+
+static int run_create(struct role *role, struct pb_error *err)
+{
+	const struct container *box = role->box;
+	struct session *session = box->session;
+	__autojson json_t *spec = oci_container(&(struct oci_container) {
+		.id = session->record.id,
+		.root = role->open_root ?: LAYERS_ROOT,
+		.init = box->init_program,
+		.tmp = find_own_tmp(role),
+		.first_id = box->ids.first,
+		.shm_size = session->config->shm_size,
+		.caps = session->config->caps,
+	});
+
+	if (!spec)
+		return pb_fail(err, EILSEQ, "the path %s is not UTF-8", box->init_program);
+	place(role, spec);
+	return gpus_hand_in(session, spec, err) ?: harness_hand_in(session, spec, err) ?:
+	       runtime_create(&role->oci, json_incref(spec), &role->call, err) ?:
+	       await_call(role, ROLE_CREATING);
+}
+
+static int begin_create(struct role *role, struct pb_error *err)
+{
+	role->oci.netns = role->box->netns;
+	return make_runtime_state(role, err) ?: expose_root(role, err) ?: run_create(role, err);
+}
+
+static int begin_start(struct role *role, struct pb_error *err)
+{
+	return runtime_start(&role->oci, &role->call, err) ?: await_call(role, ROLE_STARTING);
+}
+
+static int check_alive(const struct role *role, struct pb_error *err)
+{
+	if (!role->init.running)
+		return pb_fail(err, ESRCH, "the sandbox ended as it was made; try more --memory");
+	return 0;
+}
+
+static int join_sandbox(struct role *role, struct pb_error *err)
+{
+	struct container *box = role->box;
+	__cleanup(role_mounts_close) struct role_mounts mounts;
+	struct pb_role_config config = { .id = role->id, .pid = role->init.pid };
+	int ret = role_mounts_open(role, &mounts, err);
+
+	config.mounts = mounts.all;
+	config.nr_mounts = mounts.count;
+	ret = ret ?: pb_role_start(box->client, box->session->config->name, &config, err);
+	if (ret)
+		return ret;
+	box->monitor.inits[role->id] = role->init.pid;
+	session_note(box->session, "role",
+		     with_role(must(json_pack("{si}", "init_pid", role->init.pid)), role->id));
+	return 0;
+}
+
+static int created(struct role *role, struct pb_error *err)
+{
+	const struct container *box = role->box;
+	__autofree char *path = box->runtime.kind == RUNTIME_RUNSC ?
+				path_join(role->oci.bundle, LAYERS_ROOT) :
+				xasprintf("/proc/%d/root", role->init.pid);
+
+	if (box->ids.first && !ids_in_force(&box->ids, role->init.pid))
+		return pb_fail(err, EPERM, "%s made no user namespace; give another --runtime",
+			       box->runtime.program);
+	close_fd(&role->root);
+	role->root = open(path, O_PATH | O_CLOEXEC);
+	if (role->root < 0)
+		return pb_fail_errno(err, "cannot open the sandbox's root");
+	role->state = ROLE_CREATED;
+	return role->id == PBOX_ROLE_SUT ? 0 : join_sandbox(role, err) ?: begin_start(role, err);
+}
+
+static void on_init_end(struct child *init)
+{
+	session_wind_up(container_of(init, struct role, init)->box->session, "died");
+}
+
+static int started(struct role *role)
+{
+	role->state = ROLE_UP;
+	role->init.ended = on_init_end;
+	jobs_init(&role->jobs, role->cgroup, role->box->session->config->memory);
+	return 0;
+}
+
+/* What the runtime left may be in a cgroup that the module does not enforce. */
+static void give_up(struct role *role)
+{
+	end_call(role);
+	role->state = ROLE_FAILED;
+	if (role->id == PBOX_ROLE_SUT)
+		return;
+	pb_context(&role->failure, "cannot start %s", role_kinds[role->id].title);
+	if (role->cgroup >= 0)
+		cgroup_kill(role->cgroup, ".");
+}
+
+static void go_on(struct role *role, int ret)
+{
+	struct pb_error *err = &role->failure;
+	bool creating = role->state == ROLE_CREATING;
+
+	if (creating)
+		loop_adopt(role->box->session->loop, &role->init, runtime_call_pid(&role->call));
+	end_call(role);
+	if (ret || check_alive(role, err) || (creating ? created(role, err) : started(role)))
+		give_up(role);
+	if (role->settled && !role_is_busy(role))
+		role->settled(role);
+}
+
+static void on_call_end(struct child *runtime)
+{
+	struct role *role = container_of(runtime, struct role, call.child);
+
+	go_on(role, runtime_call_result(&role->oci, &role->call, &role->failure));
+}
+
+static void on_timer(evutil_socket_t fd, short what, void *arg)
+{
+	struct role *role = arg;
+
+	kill(role->call.child.pid, SIGKILL);
+	go_on(role, pb_fail(&role->failure, ETIMEDOUT, "'%s %s' does not end",
+			    role->box->runtime.program, role->call.verb));
+}
+
+bool role_cut_short(struct role *role)
+{
+	if (role_is_busy(role))
+		kill(role->call.child.pid, SIGKILL);
+	return role_is_busy(role) || role->init.running;
+}
+
+static int outcome(const struct role *role, struct pb_error *err)
+{
+	if (role->state != ROLE_FAILED)
+		return 0;
+	*err = role->failure;
+	return -err->code;
+}
+
+static int wait_for(struct role *role, struct pb_error *err)
+{
+	while (role_is_busy(role))
+		loop_wait(role->box->session->loop, FOREVER);
+	return outcome(role, err);
+}
+
+int role_create_first(struct role *role, struct pb_error *err)
+{
+	const struct container *box = role->box;
+
+	role->oci.bundle = path_join(box->session->record.path, LAYERS_STAGE);
+	role->stage = openat(box->stage, ".", FOLDER_FLAGS);
+	if (role->stage < 0)
+		return pb_fail_errno(err, "cannot open %s", role->oci.bundle);
+	return make_cgroup(role, err) ?: begin_create(role, err) ?: wait_for(role, err);
+}
+
+int role_start_first(struct role *role, struct pb_error *err)
+{
+	return begin_start(role, err) ?: wait_for(role, err);
+}
+
+static int reserve(struct role *role, struct pb_error *err)
+{
+	const struct container *box = role->box;
+	int ret = pb_role_reserve(box->client, box->session->config->name, role->id, role->cgroup,
+				  err);
+
+	if (ret == -EOPNOTSUPP)
+		return pb_fail(err, EOPNOTSUPP, "the loaded module has no roles; load this pbox's");
+	return ret;
+}
+
+int role_ask(struct role *role, struct pb_error *err)
+{
+	struct pb_error *why = &role->failure;
+
+	if (role->state != ROLE_ABSENT)
+		return outcome(role, err);
+	if (role->box->runtime.kind == RUNTIME_RUNSC)
+		return pb_fail(err, EOPNOTSUPP, "--role %s: %s", pb_role_name(role->id),
+			       "gVisor has the SUT alone; use crun or runc, or 'pbox note'");
+	if (make_cgroup(role, why) || reserve(role, why) || role_mount_files(role, why) ||
+	    begin_create(role, why))
+		give_up(role);
+	return outcome(role, err);
+}

@@ -1,0 +1,42 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "evidence/evidence.h"
+#include "session/alloc.h"
+#include "session/role.h"
+
+const struct role_kind role_kinds[__PBOX_ROLE_COUNT] = {
+	[PBOX_ROLE_SUT] = { "the SUT", false, GUARANTEE_SUT_INSIDE },
+	[PBOX_ROLE_HARNESS] = { "the Harness", true, GUARANTEE_HARNESS_INSIDE },
+};
+
+json_t *with_role(json_t *fields, enum pbox_role_id role)
+{
+	if (role != PBOX_ROLE_SUT)
+		xjson_set(fields, "role", json_string(pb_role_name(role)));
+	return fields;
+}
+
+static json_t *network_figure(json_t *whole, bool alone)
+{
+	if (!whole)
+		return evidence_unavailable("the session had no link of its own");
+	return alone ? json_incref(whole) : evidence_unavailable("the roles shared one link");
+}
+
+void role_add_figures(json_t *resource, enum pbox_role_id role, json_t *figures, bool alone)
+{
+	static const char *const own[] = {
+		"cpu_usec", "memory_peak_bytes", "io_read_bytes", "io_written_bytes",
+	};
+	static const char *const shared[] = { "network_received_bytes", "network_sent_bytes" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(own); i++) {
+		if (!json_object_get(figures, own[i]))
+			xjson_set(figures, own[i], evidence_unavailable("it was not counted"));
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(shared); i++)
+		xjson_set(figures, shared[i],
+			  network_figure(json_object_get(resource, shared[i]), alone));
+	if (!json_object_get(resource, "roles"))
+		xjson_set(resource, "roles", json_object());
+	xjson_set(json_object_get(resource, "roles"), pb_role_name(role), figures);
+}

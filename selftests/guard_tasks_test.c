@@ -196,6 +196,7 @@ INSIDE(act)
 
 FIXTURE(tasks) {
 	struct findings found;
+	struct box harness;
 	pid_t target;
 };
 
@@ -207,6 +208,7 @@ FIXTURE_SETUP(tasks)
 
 FIXTURE_TEARDOWN(tasks)
 {
+	EXPECT_EQ(0, box_destroy(&self->harness));
 	EXPECT_EQ(0, box_destroy(&self->found.box));
 }
 
@@ -221,13 +223,13 @@ TEST_F_TIMEOUT(tasks, every_act_works_without_pbox_and_within_the_sandbox, 300)
 	EXPECT_EQ(0, REFUSALS);
 }
 
-TEST_F_TIMEOUT(tasks, every_act_on_a_task_outside_is_refused, 300)
+static void check_refused(struct __test_metadata *_metadata, FIXTURE_DATA(tasks) * self, int users)
 {
 	for (enum act act = 0; act < NR_ACTS; act++) {
 		enum pbox_guard_kind kind = kind_of(act);
 
 		/* Another user's attempt fails sooner, and is reported all the same. */
-		for (int uid = 0; uid <= !!kind; uid++) {
+		for (int uid = 0; uid < (kind ? users : 1); uid++) {
 			uint64_t before = REFUSALS;
 			int got = RUN("act", "%d %d %p %d", act, self->target, &cell, uid);
 
@@ -239,6 +241,36 @@ TEST_F_TIMEOUT(tasks, every_act_on_a_task_outside_is_refused, 300)
 				TH_LOG("act %d", act);
 		}
 	}
+}
+
+TEST_F_TIMEOUT(tasks, every_act_on_a_task_outside_is_refused, 300)
+{
+	check_refused(_metadata, self, 2);
+}
+
+INSIDE(be_a_target)
+{
+	void *address = &cell;
+
+	REQUIRE(!setpgid(0, 0) && write(atoi(arg), &address, sizeof(address)) == sizeof(address));
+	for (;;)
+		pause();
+}
+
+/* With no PID namespace here, the module alone keeps the roles apart. */
+TEST_F_TIMEOUT(tasks, every_act_on_the_harness_is_refused, 300)
+{
+	void *address;
+	int ready[2];
+
+	ASSERT_EQ(0, box_start_role(&self->harness, &self->found.box));
+	ASSERT_EQ(0, pipe(ready));
+	self->target = box_call(&self->harness, "be_a_target", "%d", ready[1]);
+	ASSERT_EQ(sizeof(address), read(ready[0], &address, sizeof(address)));
+	EXPECT_EQ(0, box_wait(box_call(&self->harness, "act", "%d %d %p 0", VM_WRITE, self->target,
+				       address)));
+	check_refused(_metadata, self, 1);
+	EXPECT_EQ(PBOX_ROLE_SUT, self->found.last.role);
 }
 
 TEST_F(tasks, a_task_before_its_first_exec_is_out_of_reach)

@@ -9,7 +9,7 @@
 belongings() {
 	local files=("/proc/$supervisor/fd"/* "/proc/$supervisor/root$T/state/sessions/s/stage"/*)
 
-	echo ${#files[@]} /sys/fs/cgroup/pbox-s-*/*/
+	echo ${#files[@]} /sys/fs/cgroup/pbox-s-*/sut/*/
 }
 
 has_belongings() {
@@ -31,7 +31,7 @@ test_commands() {
 		while [ -e /proc/$orphan ]; do sleep 0.1; done'
 	expect_eq $'session command /\n0' "$(<stdout)"
 	check_terminal exec s --user nobody
-	wait_for has_belongings "$before /sys/fs/cgroup/$(cd /sys/fs/cgroup && echo pbox-s-*)/job-1/"
+	wait_for has_belongings "$before /sys/fs/cgroup/$(cd /sys/fs/cgroup && echo pbox-s-*)/sut/session-1.scope/"
 	expect_eq '' "$(pbox diff s)"
 
 	# A Supervisor that cannot open the command's cgroup ends the sandbox instead.

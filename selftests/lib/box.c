@@ -100,14 +100,27 @@ static void raise_loopback(void)
 	REQUIRE(!ioctl(fd, SIOCSIFFLAGS, &request));
 }
 
+static void enter_network(const struct box *sut)
+{
+	char path[64];
+
+	if (!sut) {
+		REQUIRE(!unshare(CLONE_NEWNET));
+		raise_loopback();
+		return;
+	}
+	snprintf(path, sizeof(path), "/proc/%d/ns/net", sut->keeper);
+	REQUIRE(!setns(open(path, O_RDONLY), CLONE_NEWNET));
+}
+
 static void keep_namespaces(const struct box *box, int ready)
 {
 	umask(0);
 	REQUIRE(!prctl(PR_SET_PDEATHSIG, SIGKILL));
-	REQUIRE(!unshare(CLONE_NEWNS | CLONE_NEWNET | CLONE_NEWUTS | CLONE_NEWIPC));
+	REQUIRE(!unshare(CLONE_NEWNS | CLONE_NEWUTS | CLONE_NEWIPC));
 	REQUIRE(!mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL));
 	REQUIRE(!sethostname("box", 3));
-	raise_loopback();
+	enter_network(box->sut);
 
 	REQUIRE(!chdir(box->dir));
 	REQUIRE(!mkdir("upper", 0755) && !mkdir("work", 0755) && !mkdir("share", 0777));
@@ -118,7 +131,7 @@ static void keep_namespaces(const struct box *box, int ready)
 	mount_at("proc", "proc", "proc", NULL);
 	mount_at("tmpfs", "run", "tmpfs", NULL);
 	mount_at("tmpfs", "dev", "tmpfs", NULL);
-	mount_at(box->share, "share", NULL, NULL);
+	mount_at((box->sut ?: box)->share, "share", NULL, NULL);
 	make_devices();
 	REQUIRE(!syscall(SYS_pivot_root, ".", ".") && !umount2(".", MNT_DETACH) && !chdir("/"));
 
@@ -145,7 +158,7 @@ static int start_keeper(struct box *box)
 	return got == 1 ? 0 : -ECHILD;
 }
 
-int box_prepare(struct box *box)
+static int prepare(struct box *box, const struct box *sut)
 {
 	static unsigned int serial;
 	const char *base = getenv("PBOX_TEST_DIR") ?: "/scratch";
@@ -153,9 +166,10 @@ int box_prepare(struct box *box)
 	unsigned int i;
 	int err;
 
-	*box = (struct box){ .config.cgroup_fd = -1 };
+	*box = (struct box){ .config.cgroup_fd = -1, .sut = sut };
 	snprintf(box->name, sizeof(box->name), "box-%d-%u", getpid(), serial++);
-	snprintf(box->cgroup, sizeof(box->cgroup), "/sys/fs/cgroup/%s", box->name);
+	snprintf(box->cgroup, sizeof(box->cgroup), "%.62s/%s", sut ? sut->cgroup : "/sys/fs/cgroup",
+		 box->name);
 	snprintf(path, sizeof(path), "%.60s/%s", access(base, F_OK) ? "/var/tmp" : base, box->name);
 	strcpy(box->dir, path);
 	snprintf(box->upper, sizeof(box->upper), "%s/upper", box->dir);
@@ -184,7 +198,38 @@ int box_prepare(struct box *box)
 			return failed(path);
 		box->config.nr_mounts++;
 	}
-	return pb_client_open(&box->client, &box->err) ? refused(box) : 0;
+	return 0;
+}
+
+int box_prepare(struct box *box)
+{
+	return prepare(box, NULL) ?: (pb_client_open(&box->client, &box->err) ? refused(box) : 0);
+}
+
+int box_prepare_role(struct box *role, const struct box *sut)
+{
+	return prepare(role, sut);
+}
+
+struct pb_role_config box_role_config(const struct box *role)
+{
+	return (struct pb_role_config){
+		PBOX_ROLE_HARNESS, role->keeper, role->mounts, role->config.nr_mounts
+	};
+}
+
+int box_start_role(struct box *role, struct box *sut)
+{
+	struct pb_role_config config;
+	int err = box_prepare_role(role, sut);
+
+	if (err)
+		return err;
+	config = box_role_config(role);
+	if (pb_role_reserve(sut->client, sut->name, config.id, role->config.cgroup_fd, &sut->err) ||
+	    pb_role_start(sut->client, sut->name, &config, &sut->err))
+		return refused(sut);
+	return 0;
 }
 
 int box_register(struct box *box)

@@ -28,6 +28,7 @@ struct box {
 	char dir[128];		/* holds upper/, share/, and lower/: a layer over the root */
 	char upper[160];
 	char share[160];
+	const struct box *sut;	/* if this is a role of another */
 };
 
 /* Makes the cgroup and namespaces, and a config with the ABI's defaults, not owned. */
@@ -35,6 +36,13 @@ int box_prepare(struct box *box);
 int box_register(struct box *box);
 /* Both. */
 int box_start(struct box *box);
+/*
+ * The same for a Harness in @sut, whose network and share it has.  It has no client, and is
+ * destroyed first.  It takes box_spawn() and the like, with or without box_start_role().
+ */
+int box_prepare_role(struct box *role, const struct box *sut);
+struct pb_role_config box_role_config(const struct box *role);
+int box_start_role(struct box *role, struct box *sut);
 int box_wait_empty(const struct box *box);
 /* Kills what is inside, deletes the sandbox and removes all that was made. */
 int box_destroy(struct box *box);

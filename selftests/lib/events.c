@@ -19,6 +19,7 @@ static int keep(const struct pb_event *event, void *arg)
 		.ppid = event->ppid,
 		.uid = event->uid,
 		.euid = event->euid,
+		.role = event->role,
 		.sandbox = strdup(event->sandbox),
 		.exe = strdup(event->exe),
 		.path = strdup(event->path),

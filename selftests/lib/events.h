@@ -9,6 +9,7 @@
 struct seen {
 	enum pbox_cmd type;
 	uint32_t pid, ppid, uid, euid;
+	enum pbox_role_id role;
 	char *sandbox, *exe, *path, *data;
 	size_t data_len;
 	bool truncated;

@@ -129,10 +129,9 @@ static void put_settings(struct nlmsghdr *msg, const struct pb_sandbox_config *c
 
 /* Ends @msg with the namespaces and mounts of @role, and sends it. */
 static int call_with_role(struct pb_client *client, struct nlmsghdr *msg,
-			  const struct pb_role_config *role, struct pb_status *status,
+			  const struct pb_role_config *role, pb_reply_fn fn, void *arg,
 			  struct pb_error *err)
 {
-	struct sink sink = { .result = status };
 	int fds[ARRAY_SIZE(namespaces)], ret = put_mounts(msg, role, err);
 	size_t opened;
 
@@ -147,7 +146,7 @@ static int call_with_role(struct pb_client *client, struct nlmsghdr *msg,
 			mnl_attr_put_u32(msg, PBOX_A_NS_FD, fds[opened]);
 	}
 	if (!ret)
-		ret = pb_wire_call(client, take_status, &sink, err);
+		ret = pb_wire_call(client, fn, arg, err);
 	while (opened--)
 		pb_close_p(&fds[opened]);
 	return ret;
@@ -168,7 +167,8 @@ int pb_sandbox_new(struct pb_client *client, const struct pb_sandbox_config *con
 	if (config->owned)
 		pb_wire_become_owner(client);
 	put_settings(msg, config);
-	return call_with_role(client, msg, &sut, status, err);
+	return call_with_role(client, msg, &sut, take_status, &(struct sink){ .result = status },
+			      err);
 }
 
 int pb_role_reserve(struct pb_client *client, const char *sandbox, enum pbox_role_id role,
@@ -191,7 +191,7 @@ int pb_role_start(struct pb_client *client, const char *sandbox,
 	if (!msg)
 		return -EINVAL;
 	mnl_attr_put_u8(msg, PBOX_A_ROLE, config->id);
-	return call_with_role(client, msg, config, NULL, err);
+	return call_with_role(client, msg, config, NULL, NULL, err);
 }
 
 int pb_sandbox_del(struct pb_client *client, const char *name, struct pb_status *status,

@@ -57,6 +57,8 @@ void json_hold(const struct pb_hold *hold)
 	else
 		printf(",\"pid\":null");
 	json_text_or_null("exe", hold->exe, hold->pid);
+	if (hold->role != PBOX_ROLE_SUT)
+		json_text("role", pb_role_name(hold->role));
 	json_text("time", pb_format_time(hold->time, time));
 	json_text("deadline", pb_format_time(hold->deadline, time));
 	if (hold->kind != PBOX_HOLD_REQUEST)

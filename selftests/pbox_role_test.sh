@@ -7,7 +7,7 @@
 # shellcheck source=lib/record.sh
 . "$(dirname "$0")/lib/record.sh"
 
-NOTE='{"kind":"output","data":{"text":"%s"}}\n'
+NOTE='{"type":"output","text":"%s"}\n'
 
 harness() {
 	inside "$1" --role harness "${@:2}"
@@ -44,8 +44,9 @@ ROUTES='
 
 check_apart() {
 	harness 0 --env "NOTE=$NOTE" "$ROUTES
+		exec 2>/dev/null
 		chmod 666 /proc/self/fd/3
-		! (: </proc/self/fd/3 || : <>/proc/self/fd/3 || read -r _ <&3) 2>/dev/null"
+		! (: </proc/self/fd/3) && ! (: <>/proc/self/fd/3) && ! read -r _ <&3"
 	expect_eq 'seen signalled environment inspected written root shm variable descriptor' \
 		"$(xargs <stdout)"
 	inside 0 --env "NOTE=$NOTE" "$ROUTES

@@ -83,7 +83,8 @@ INSIDE(open_to_read)
 	char path[64];
 
 	snprintf(path, sizeof(path), "/proc/self/fd/%s", arg);
-	REQUIRE(!chmod(path, 0666) && open(path, O_WRONLY) >= 0);
+	chmod(path, 0666);
+	REQUIRE(open(path, O_WRONLY) >= 0);
 	return open(path, O_RDONLY) < 0 ? errno : 0;
 }
 
@@ -160,16 +161,16 @@ TEST_F(role, is_enforced_from_its_start_which_needs_it_to_be_apart)
 	bad = good;
 	bad.pid = sut->keeper;
 	EXPECT_EQ(-EINVAL, START(&bad));
-	EXPECT_TRUE(strstr(self->err.text, "namespaces of its own"));
+	EXPECT_NE(NULL, strstr(self->err.text, "namespaces of its own"));
 	ASSERT_EQ(0, box_prepare(&stranger));
 	bad.pid = stranger.keeper;
 	EXPECT_EQ(-EINVAL, START(&bad));
-	EXPECT_TRUE(strstr(self->err.text, "the sandbox's network"));
+	EXPECT_NE(NULL, strstr(self->err.text, "the sandbox's network"));
 	EXPECT_EQ(0, box_destroy(&stranger));
 	bad = good;
 	bad.mounts = sut->mounts;
 	EXPECT_EQ(-EINVAL, START(&bad));
-	EXPECT_TRUE(strstr(self->err.text, "root is another's"));
+	EXPECT_NE(NULL, strstr(self->err.text, "root is another's"));
 
 	EXPECT_EQ(0, box_sh(harness, ": >%s/before", harness->dir));
 	EXPECT_EQ(0, box_counter(sut, PBOX_COUNTER_EXECS));

@@ -49,31 +49,23 @@ PBOX_WRAP(1, int, security_file_receive, struct file *, file)
 	return pbox_real(security_file_receive)(file) ?: admit(sb, file);
 }
 
-/* In the field that own.c uses, and unlike its mark. */
-static u32 one_way_mark(const struct pbox_files *files)
-{
-	return files->inode_mark ^ 2;
-}
-
 /*
- * A pipe that is handed in for writing, and whose mode lets nobody read it, is a
- * one-way channel.  Root could open it again by /proc/PID/fd, or change the mode.
+ * A pipe that everyone may write and nobody read is a one-way channel.  Root could
+ * open it again by /proc/PID/fd, or change its mode.
  */
-static void keep_one_way(const struct pbox_files *files, const struct file *file)
+static bool is_one_way(const struct inode *inode)
 {
-	struct inode *inode = file_inode(file);
-
-	if (inode->i_sb->s_magic == PIPEFS_MAGIC && !(file->f_mode & FMODE_READ) &&
-	    !(inode->i_mode & 0444))
-		WRITE_ONCE(inode->i_generation, one_way_mark(files));
+	return inode->i_sb->s_magic == PIPEFS_MAGIC && (inode->i_mode & 0777) == 0222;
 }
 
 PBOX_CHECK(2, int, fifo_open, struct inode *, inode, struct file *, file)
 {
-	if (inode->i_sb->s_magic == PIPEFS_MAGIC && file->f_mode & FMODE_READ &&
-	    READ_ONCE(inode->i_generation) == one_way_mark(sb->files))
-		return pbox_refuse(sb, -EACCES);
-	return 0;
+	return file->f_mode & FMODE_READ && is_one_way(inode) ? pbox_refuse(sb, -EACCES) : 0;
+}
+
+PBOX_CHECK(2, int, security_path_chmod, const struct path *, path, umode_t, mode)
+{
+	return is_one_way(d_inode(path->dentry)) ? pbox_refuse(sb, -EPERM) : 0;
 }
 
 static int number_after(const void *unused, struct file *file, unsigned int fd)
@@ -88,7 +80,6 @@ void pbox_files_admit_inherited(struct pbox_sandbox *sb)
 	while ((next = iterate_fd(current->files, next, number_after, NULL))) {
 		struct file *file = fget_raw(next - 1);
 
-		keep_one_way(sb->files, file);
 		if (admit(sb, file))
 			close_fd(next - 1);
 		fput(file);
@@ -99,6 +90,7 @@ void pbox_files_admit_inherited(struct pbox_sandbox *sb)
 static struct pbox_hook descriptor_hooks[] = {
 	PBOX_WRAPPED(security_file_receive),
 	PBOX_CHECKED(fifo_open),
+	PBOX_CHECKED(security_path_chmod),
 };
 
 int __init pbox_descriptors_init(void)

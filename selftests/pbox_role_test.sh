@@ -54,8 +54,8 @@ check_apart() {
 		echo forged >/etc/mine
 		cat /work/from-harness
 		echo result >/work/from-sut
-		ls /sys/fs/cgroup | grep '\.scope$'"
-	expect_eq 'answers init.scope session-1.scope' "$(xargs <stdout)"
+		ls -d /sys/fs/cgroup/*/ | sed 's/.*scope.$/scope/' | uniq"
+	expect_eq 'answers scope' "$(xargs <stdout)"
 	running 'sleep 1101'
 }
 

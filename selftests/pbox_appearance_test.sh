@@ -5,6 +5,8 @@
 # shellcheck disable=SC2016  # The commands' own shells expand what is quoted.
 # shellcheck source=lib/tier2.sh
 . "$(dirname "$0")/lib/tier2.sh"
+# shellcheck source=lib/meters.sh
+. "$HERE/lib/meters.sh"
 
 export PBOX_STATE=/var/lib/pbox
 NAME=eval-sandbox
@@ -163,16 +165,13 @@ test_tier_2() {
 
 # The search finds each kind of place from the host, where nothing is hidden; and only there.
 test_the_host_sees_what_a_sandbox_does_not() {
-	local options init place loop sensor names
+	local options init place loop sensors names
 
 	prepare_image
-	modprobe lm75
-	defer modprobe -r lm75
-	modprobe i2c-stub chip_addr=0x48
-	defer modprobe -r i2c-stub
-	echo lm75 0x48 >"$(dirname "$(grep -l stub /sys/bus/i2c/devices/*/name)")/new_device"
-	sensor=$(realpath "$(dirname "$(grep -lx lm75 /sys/class/hwmon/*/name)")/temp1_input")
-	cat "$sensor" >/dev/null
+	load_meters amd=1
+	sensors=(/sys/class/powercap/*/energy_uj /sys/class/hwmon/*/energy1_input)
+	mapfile -t -O ${#sensors[@]} sensors < <(realpath "${sensors[@]}")
+	cat "${sensors[@]}" >/dev/null
 
 	pbox create "${options[@]}" --net off --disk 16M >/dev/null
 	defer pbox stop $NAME
@@ -188,10 +187,10 @@ test_the_host_sees_what_a_sandbox_does_not() {
 	done
 
 	expect_status 0 pbox exec $NAME -- sh -c 'for path; do [ ! -e "$path" ] || echo "$path"; done
-		find /sys/class/hwmon /sys/class/thermal /sys/class/powercap -name "hwmon?*" -o -name "*zone*"
-		grep -c "^lm75 " /proc/modules' sh "${names[@]}" "$loop" "$sensor" /sys/module/lm75
-	expect_eq $'/sys/module/lm75\n1' "$(<stdout)"
-	cat "$sensor" "$loop" /sys/module/pbox/version >/dev/null
+		find /sys/class/hwmon /sys/class/powercap /sys/devices/platform -name "hwmon?*" -o -name "*rapl*"
+		grep -c "^meters " /proc/modules' sh "${names[@]}" "$loop" "${sensors[@]}" /sys/module/meters
+	expect_eq $'/sys/module/meters\n1' "$(<stdout)"
+	cat "${sensors[@]}" "$loop" /sys/module/pbox/version >/dev/null
 }
 
 test_the_kernels_own_words_do_not_count() {

@@ -2,11 +2,11 @@
 /* The files of /proc that would name the module, or how the host was started. */
 #include <linux/fs.h>
 #include <linux/module.h>
+#include <linux/seq_file.h>
 #include <linux/utsname.h>
 
 #include "../hook.h"
 #include "../sandbox.h"
-#include "../seq.h"
 #include "appearance.h"
 
 /**
@@ -18,12 +18,14 @@
  *
  * The kernel's show() functions share their names with others, so they cannot be hooked.
  */
-static struct filter {
+struct filter {
 	const char *name;
 	int (*show)(struct seq_file *m, void *record);
 	struct seq_operations seq_ops;
 	struct file_operations file_ops;
-} filters[] = { { "modules" }, { "kallsyms" } };
+};
+
+static struct filter filters[] = { { "modules" }, { "kallsyms" } };
 
 /* Guards the filling in. */
 static DEFINE_MUTEX(filters_lock);

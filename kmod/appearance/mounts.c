@@ -8,12 +8,12 @@
 #include <linux/glob.h>
 #include <linux/magic.h>
 #include <linux/mount.h>
+#include <linux/seq_file.h>
 #include <linux/slab.h>
 
 #include "../file/internal.h"
 #include "../hook.h"
 #include "../sandbox.h"
-#include "../seq.h"
 #include "appearance.h"
 
 enum look { AS_IT_IS, AS_VOLUME, LEFT_OUT };

@@ -17,6 +17,8 @@
 
 #define __autoaccount	__cleanup(account_free)
 
+static json_t *sample;
+
 static void put(const char *zone, const char *name, const char *text)
 {
 	__autofree char *path = xasprintf("sys/class/powercap/%s/%s", zone, name);
@@ -66,6 +68,18 @@ static json_t *at(json_t *value, const char *path)
 static void expect(json_t *doc, const char *path, const char *canonical)
 {
 	expect_json(json_incref(at(doc, path)), canonical);
+}
+
+static void expect_within(json_t *old, json_t *new)
+{
+	assert_non_null(new);
+	if (!json_is_object(old) && !json_is_array(old))
+		assert_true(json_equal(old, new));
+	for (size_t i = 0; i < json_array_size(old); i++)
+		expect_within(json_array_get(old, i), json_array_get(new, i));
+	for (void *it = json_object_iter(old); it; it = json_object_iter_next(old, it))
+		expect_within(json_object_iter_value(it),
+			      json_object_get(new, json_object_iter_key(it)));
 }
 
 static void no_domain_is_counted_twice(void **state)
@@ -311,6 +325,13 @@ static void idle_power_comes_first_and_is_no_part_of_the_total(void **state)
 	at(doc, "per_task.deviation_uj.unavailable");
 }
 
+static void a_figure_too_large_to_sign_is_unavailable(void **state)
+{
+	expect_json(account_energy((1ULL << 53) - 1), "9007199254740991");
+	expect_json(account_energy(1ULL << 53),
+		    "{\"unavailable\":\"it is more than the evidence can hold\"}");
+}
+
 static void neighbours_make_a_package_shared(void **state)
 {
 	static const struct {
@@ -335,6 +356,25 @@ static void neighbours_make_a_package_shared(void **state)
 	assert_int_equal(sharing_busy_usec("cpu  1 2\nintr 5\n"), -1);
 }
 
+/* Readers of stored evidence rely on these names and meanings.  A later pbox may add more. */
+static void format_1_is_still_written(void **state)
+{
+	__autoaccount struct account account = {};
+	__autojson json_t *doc = NULL;
+
+	add_zone(PACKAGE, "package-0", 0);
+	add_zone(DRAM, "dram", 0);
+	start(&account);
+	account_task_begin(&account, "a", AT(0));
+	set(PACKAGE, 20 * JOULE);
+	account_task_end(&account, 0, AT(0.5));
+	account_task_begin(&account, "b", AT(0.5));
+	set(PACKAGE, 50 * JOULE);
+	doc = stop(&account, 1);
+	assert_non_null(sample);
+	expect_within(sample, doc);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -349,8 +389,11 @@ int main(void)
 		folder_test(tasks_have_a_mean_and_a_sample_deviation),
 		folder_test(tasks_that_overlap_say_so_and_have_a_share),
 		folder_test(idle_power_comes_first_and_is_no_part_of_the_total),
+		folder_test(format_1_is_still_written),
+		cmocka_unit_test(a_figure_too_large_to_sign_is_unavailable),
 		cmocka_unit_test(neighbours_make_a_package_shared),
 	};
 
+	sample = json_load_file("tools/tests/samples/physical-1.json", 0, NULL);
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -48,6 +48,8 @@ void account_task_end(struct account *account, unsigned int task, uint64_t time)
 void account_stop(struct account *account, uint64_t time);
 void account_free(struct account *account);
 
+/* As a figure: rounded, or unavailable if it is too large. */
+json_t *account_energy(long double uj);
 /* What physical.json says of energy, once it has stopped.  @began is in real time. */
 json_t *account_to_json(const struct account *account, uint64_t began);
 

@@ -7,6 +7,9 @@
 #include "meter/account.h"
 #include "session/alloc.h"
 
+/* 9 GJ: the largest integer of canonical JSON. */
+#define ENERGY_MAX_UJ	((1ULL << 53) - 1)
+
 /**
  * struct sums - an account, with what is in its totals
  * @account: that
@@ -18,6 +21,12 @@ struct sums {
 	bool counted[METERS_MAX];
 	const char *lacks;
 };
+
+json_t *account_energy(long double uj)
+{
+	return uj > ENERGY_MAX_UJ ? evidence_unavailable("it is more than the evidence can hold") :
+				    json_integer(llroundl(uj));
+}
 
 static bool has_moved(const struct account *account, unsigned int i)
 {
@@ -68,7 +77,7 @@ static json_t *energy_of(const struct account *account, const struct stretch *st
 	const char *lacks = meter_lacks(&account->meters.all[i], &stretch->from[i], &stretch->to[i]);
 
 	return lacks ? evidence_unavailable("%s", lacks) :
-		       json_integer((json_int_t)(stretch->to[i].uj - stretch->from[i].uj));
+		       account_energy(stretch->to[i].uj - stretch->from[i].uj);
 }
 
 static json_t *total_of(const struct sums *sums, const struct stretch *stretch, bool share)
@@ -90,7 +99,7 @@ static json_t *total_of(const struct sums *sums, const struct stretch *stretch, 
 		uj += to->uj - from->uj;
 		share_uj += to->share_uj - from->share_uj;
 	}
-	return json_integer(share && stretch->overlapped ? llround(share_uj) : (json_int_t)uj);
+	return share && stretch->overlapped ? account_energy(share_uj) : account_energy(uj);
 }
 
 /* Consumes @energy, which may be unavailable. */
@@ -174,7 +183,8 @@ static json_t *statistics_of(const json_t *tasks)
 		if (!json_is_integer(energy))
 			continue;
 		overlapped += json_is_true(json_object_get(task, "overlapped"));
-		mean += step / (double)++count;
+		count++;
+		mean += step / (double)count;
 		squares += step * (uj - mean);
 	}
 	return json_pack("{sI,sI,sI,so,so}", "count", count, "overlapped", overlapped,

@@ -170,8 +170,7 @@ static void add_facility(json_t *doc, uint64_t pue)
 	else if (!pue)
 		facility = json_incref(unknown);
 	else
-		facility = json_integer((json_int_t)(((unsigned __int128)uj * pue +
-						      CONFIG_PUE_UNIT / 2) / CONFIG_PUE_UNIT));
+		facility = account_energy((long double)uj * pue / CONFIG_PUE_UNIT);
 	xjson_set(doc, "pue_milli", pue ? json_integer((json_int_t)pue) : json_incref(unknown));
 	xjson_set(doc, "facility_energy_uj", facility);
 }

@@ -323,6 +323,7 @@ static void names_the_flags_that_a_record_needs(void **state)
 		{ "{'tier':0}", "--tier 0" }, { "{}", "--tier 0" }, { "{'tier':2}", "--tier 1" },
 		{ "{'tier':1,'image':'sha256:" HEX "'}", "--tier 1" },
 		{ "{" IMAGE ",'runtime':'./theirs'}", "--runtime" },
+		{ "{" IMAGE ",'gpu':['0']}", "--gpu" },
 		{ "{" IMAGE ",'cap-add':['CAP_SYS_ADMIN']}", "--cap-add CAP_SYS_ADMIN" },
 		{ "{" IMAGE ",'share':['/a:b:/w:rw','/:/x']}", "FOLDER:/w, --share FOLDER:/x" },
 		{ "{" IMAGE ",'memory':4294967297,'pids':4097}", "4294967297, --pids 4097" },

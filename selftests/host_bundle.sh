@@ -20,6 +20,10 @@ attempt_by_notes() {
 	pbox stop notes >/dev/null
 }
 
+is_dead() {
+	[ "$(pbox ls --json | jq -r --arg name "$1" 'select(.name == $name).state')" = dead ]
+}
+
 # PBOX_SLOW gives each task a session of its own.
 test_a_stranger_checks_a_hundred_tasks() {
 	local key task alone=2
@@ -33,10 +37,11 @@ test_a_stranger_checks_a_hundred_tasks() {
 	seq 100 | jq -c '{id: ., input: "..."}' >plan.jsonl
 	echo '{"level": 3}' >claim.json
 	key=$(pbox key show)
-	expect_status 0 pbox bundle -o run --plan plan.jsonl --claim claim.json --attach plan.jsonl \
-		state/evidence/*
+	expect_status 0 pbox bundle -o run --plan plan.jsonl --claim claim.json \
+		--attach plan.jsonl state/evidence/*
 	expect_match 'planned +100: 0 missing.*101: 90 succeeded, 11 failed' "$(<stdout)"
-	expect_eq "$(sha256sum <claim.json | cut -c-64)" "$(jq -r .arl_claim_sha256_hex run/session.json)"
+	expect_eq "$(sha256sum <claim.json | cut -c-64)" \
+		"$(jq -r .arl_claim_sha256_hex run/session.json)"
 	cmp plan.jsonl run/attachments/plan.jsonl
 
 	tar -cf - run | (mkdir copy && tar -C copy -xf -)
@@ -48,12 +53,12 @@ test_a_stranger_checks_a_hundred_tasks() {
 			env -u PBOX_STATE -u HOME copy/pbox "$@"
 	}
 	expect_status 0 stranger verify copy/run --key "$key" --level 3 --json
-	expect_eq '[100,90,89,1,[]]' \
-		"$(jq -c '[(.bundle.counts | .run, .solved, .solved_first, .retries), .failed_gates]' stdout)"
+	expect_eq '[100,90,89,1,[]]' "$(jq -c '[(.bundle.counts | .run, .solved, .solved_first,
+		.retries), .failed_gates]' stdout)"
 	expect_status 3 stranger verify copy/run --key "$key" --level 4
 	expect_match 'ARL 4 +not supported.*failed +tier: [^:]* in sessions/' "$(<stdout)"
 	expect_status 0 stranger replay copy/run/sessions/notes-*
-	expect_error 2 'it is a bundle; name one of the folders in copy/run/sessions' \
+	expect_error 2 'it is a bundle; name a folder in copy/run/sessions' \
 		stranger replay copy/run
 }
 
@@ -74,7 +79,8 @@ test_gaps_and_other_signers_show() {
 	expect_status 0 pbox verify run --key "$ours" --key "$theirs"
 	expect_match 'missing +b\\x1b\[2J.*unplanned +swapped\\.*differ in +signer' "$(<stdout)"
 	expect_status 3 pbox verify run --key "$ours" --key "$theirs" --level 1 --json
-	expect_eq 'plan.missing plan.unplanned' "$(jq -r '[.failed_gates[].gate] | join(" ")' stdout)"
+	expect_eq 'plan.missing plan.unplanned' \
+		"$(jq -r '[.failed_gates[].gate] | join(" ")' stdout)"
 
 	expect_error 1 'is there twice' pbox bundle -o again a run/sessions/a
 	expect_error 1 'not empty' pbox bundle -o run a
@@ -86,21 +92,45 @@ test_gaps_and_other_signers_show() {
 }
 
 test_a_running_session_is_refused_and_a_killed_one_counted() {
-	local pid
-
 	pbox create --tier 0 --name crash >/dev/null
 	defer pbox rm --force crash
 	printf '{"type":"task_%s","task":"%s","outcome":"success"}\n' begin a end a begin b |
 		pbox note crash
 	attempt a true
 	expect_error 1 'crash-.*: the session is running' pbox bundle -o run state/evidence/*
-	pid=$(pbox status crash --json | jq .pid)
-	kill -KILL "$pid"
-	wait_for gone "$pid"
+	kill -KILL "$(pbox status crash --json | jq .pid)"
+	wait_for is_dead crash
 	expect_status 0 pbox bundle -o run state/evidence/*
-	expect_eq 'a:1:unsealed b:1:unsealed a:2:success' \
-		"$(jq -r '[.tasks[] | "\(.task):\(.attempt):\(.outcome)"] | join(" ")' run/bundle.json)"
+	expect_eq 'a:1:unsealed b:1:unsealed a:2:success' "$(jq -r \
+		'[.tasks[] | "\(.task):\(.attempt):\(.outcome)"] | join(" ")' run/bundle.json)"
 	expect_status 0 pbox verify run
+}
+
+# In a mount namespace of its own, where a file stands in for a counter.
+metered_tasks() {
+	local zone=/sys/class/powercap/intel-rapl:0 uj
+
+	mount -t tmpfs tmpfs /sys/class
+	mkdir -p $zone
+	echo package-0 >$zone/name
+	echo 262143328850 >$zone/max_energy_range_uj
+	echo 0 >$zone/energy_uj
+	pbox create --tier 0 --name s --evidence ev
+	for uj in 2000 6000 15000; do
+		pbox note s <<<"{\"type\":\"task_begin\",\"task\":$uj}"
+		echo $uj >$zone/next
+		mv $zone/next $zone/energy_uj
+		pbox note s <<<'{"type":"task_end"}'
+	done
+	pbox stop s
+}
+
+test_energy_is_by_task() {
+	defer pbox rm --force s
+	unshare -m bash -ec "$(declare -f metered_tasks); metered_tasks" >/dev/null
+	pbox bundle -o run ev >/dev/null
+	expect_eq '[2000,4000,9000]' "$(jq -c '[.tasks[].energy_uj]' run/bundle.json)"
+	expect_match 'mean 0.005000 J, deviation 0.003606 J, total 0.015000 J' "$(pbox verify run)"
 }
 
 test_a_full_disk_leaves_nothing() {
@@ -113,7 +143,8 @@ test_a_full_disk_leaves_nothing() {
 
 # The steps of the manual, as they stand there.
 test_other_tools_agree() {
-	sed -n '/^.. code-block:: bash/,/^[A-Za-z]/s/^  //p' "$PBOX_TREE/Documentation/verify.rst" >steps
+	sed -n '/^.. code-block:: bash/,/^[A-Za-z]/s/^  //p' \
+		"$PBOX_TREE/Documentation/verify.rst" >steps
 	pbox key show --pem >public.pem
 	attempt a true --evidence a
 	pbox bundle -o run a >/dev/null

@@ -178,7 +178,8 @@ test_keys() {
 	expect_error 1 'absent.pem' pbox key show absent.pem
 	expect_error 2 "unknown command" pbox key old
 	expect_error 2 'not both' pbox key show --pem --json
-	expect_error 125 'not a persistent handle' pbox run --tier 0 --key tpm:1 --evidence no -- true
+	expect_error 125 'not a persistent handle' \
+		pbox run --tier 0 --key tpm:1 --evidence no -- true
 	[ ! -e no ]
 }
 

@@ -61,7 +61,8 @@ static void expect_column(const json_t *rows, const char *key, const char *json)
 	json_t *column = json_array();
 
 	for (size_t i = 0; i < json_array_size(rows); i++)
-		json_array_append(column, json_object_get(json_array_get(rows, i), key) ?: json_null());
+		json_array_append(column,
+				  json_object_get(json_array_get(rows, i), key) ?: json_null());
 	expect_json(column, json);
 }
 
@@ -106,11 +107,13 @@ static void a_harness_names_the_tasks(void **state)
 {
 	static const char tasks[] =
 		"{\"tasks\":[{\"task\":\"a\",\"ended\":true,\"outcome\":\"success\",\"score\":0.5,"
-		"\"wall_usec\":7},{\"task\":\"b\",\"ended\":true},{\"task\":\"a\",\"ended\":false}]}";
+		"\"wall_usec\":7},{\"task\":\"b\",\"ended\":true},"
+		"{\"task\":\"a\",\"ended\":false}]}";
 
 	make_session("s", "ignored", .resource = tasks, .physical = "{\"shared\":true,\"tasks\":["
 		     "{\"task\":\"a\",\"energy_uj\":10},{\"task\":\"b\",\"energy_uj\":13,"
-		     "\"overlapped\":true},{\"task\":\"a\",\"energy_uj\":{\"unavailable\":\"x\"}}]}");
+		     "\"overlapped\":true},"
+		     "{\"task\":\"a\",\"energy_uj\":{\"unavailable\":\"x\"}}]}");
 	make_session("two", .event = "exit");
 	bundle_up("s two", NULL);
 	expect_tasks("outcome", "[\"success\",\"unknown\",\"unfinished\",\"unknown\"]");
@@ -185,7 +188,8 @@ static void it_attests_the_weakest(void **state)
 	assert_string_equal(attested->guarantees->of[GUARANTEE_CLOCK].reason,
 			    "sessions/b: so it was");
 	expect_gates(7, "[\"claim\",\"key\",\"key\",\"tier\",\"guarantee.clock\"]",
-		     "[null,null,[\"sessions/a\",\"sessions/b\"],[\"sessions/b\"],[\"sessions/b\"]]");
+		     "[null,null,[\"sessions/a\",\"sessions/b\"],"
+		     "[\"sessions/b\"],[\"sessions/b\"]]");
 
 	bundle_up("a b", &(struct bundle_order){ .valid_for = 9 });
 	assert_int_equal(attested->valid_through_unix, SKETCH_MEASURED + 59);
@@ -293,6 +297,8 @@ static void bad_folders_are_refused(void **state)
 	assert_int_equal(unlink("old/sessions/a/attestation.json"), 0);
 	expect_refused("a old/sessions/a", NULL, EBADMSG, "twice");
 	expect_refused("a old", NULL, EINVAL, "old: it is a bundle");
+	assert_int_equal(unlink("old/bundle.json") ?: unlink("old/attestation.json"), 0);
+	expect_refused("a old", NULL, EINVAL, "old: it is a bundle");
 	expect_refused("a old/sessions", NULL, ENOENT, "has no events.jsonl");
 	expect_refused("a absent", NULL, ENOENT, "absent: cannot open");
 	expect_refused("a", &(struct bundle_order){ .path = "a/out" }, EINVAL, "inside it");
@@ -350,9 +356,9 @@ static void the_signer_cannot_improve_on_the_sessions(void **state)
 		{ "session.json", "1900000000", "1900000001", "session.json: \"valid_through" },
 		{ "session.json", "1800000000", "1800000001", "session.json: \"measured_unix\"" },
 		{ "session.json", "hex\":\"", "hex\":\"" EVIDENCE_NO_PREV, "session.json: \"arl_" },
-		{ "guarantees.json", "false,\"reason", "true,\"reason", "guarantees.json: \"kvm\"" },
+		{ "guarantees.json", "false,\"re", "true,\"re", "guarantees.json: \"kvm\"" },
 		{ "sessions/b/resource.json", "5", "4", "sessions/b/resource.json: its hash" },
-		{ "sessions/b/session.json", "Tier1", "Tier2", "sessions/b/session.json: its hash" },
+		{ "sessions/b/session.json", "Tier1", "Tier2", "sessions/b/session.json: its" },
 	};
 
 	make_session("a", .tier = 2, .energy_uj = 2);
@@ -439,12 +445,12 @@ static void plans_are_read_as_people_save_them(void **state)
 		{ "{\"id\":1}\n{\"name\":\"a\"}", "line 2: it needs a \"task\"" },
 		{ "{\"id\":1.5}", "whole number" }, { "{\"id\":\"\"}", "1 to 256 bytes" },
 		{ "{\n\"id\":1\n}", "line 1: malformed JSON" }, { "[1,null]", "item 2" },
-		{ "\xff\xfe" "a", "UTF-16" },
+		{ "\xff\xfez", "UTF-16" },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(same); i++)
 		expect_plan(same[i], strlen(same[i]), "[\"\xc3\xa9 b\",\"7\"]");
-	expect_plan("\xff\xfe\xe9\0\r\0\n\0" "7\0", 10, "[\"\xc3\xa9\",\"7\"]");
+	expect_plan("\xff\xfe\xe9\0\r\0\n\0\x37\0", 10, "[\"\xc3\xa9\",\"7\"]");
 	expect_plan("[x] a\n#1\nb [y]", 14, "[\"[x] a\",\"#1\",\"b [y]\"]");
 	for (size_t i = 0; i < ARRAY_SIZE(bad); i++) {
 		__autojson json_t *names = NULL;

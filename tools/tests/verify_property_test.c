@@ -133,7 +133,7 @@ static void bytes_cannot_change(void **state)
 				bad_len = edit(i % EDIT_COUNT, memcpy(bad, good, len), good, len);
 			while (bad_len == len && !memcmp(bad, good, len));
 			folder_put(files[f], bad, bad_len);
-			/* If its hash of session.json is changed, nobody can tell which of them was. */
+			/* Nobody can tell a changed hash from a changed session.json. */
 			expect_blamed(files[f], strcmp(files[f], EVIDENCE_ATTESTATION) ? NULL :
 				      EVIDENCE_SESSION);
 			assert_non_null(strstr(err.text, files[f]));

@@ -80,7 +80,8 @@ static int compare_field(const json_t *stated, const json_t *found, const char *
 		return -err->code;
 	if (!left.data || !right.data || left.len != right.len ||
 	    memcmp(left.data, right.data, left.len) != 0)
-		return pb_fail(err, EBADMSG, "\"%s\" is not what the sessions and the plan give", key);
+		return pb_fail(err, EBADMSG, "\"%s\" is not what the sessions and the plan give",
+			       key);
 	return 0;
 }
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * A bundle as read from its sessions.  Making one and verifying one work out the same figures
- * from this, so each must depend on the signed bytes alone.  Documentation/bundles.rst has the form.
+ * from this, so each must depend on the signed bytes alone.  See Documentation/bundles.rst.
  */
 #ifndef PBOX_BUNDLE_H
 #define PBOX_BUNDLE_H

@@ -75,8 +75,8 @@ static char *path_for(struct maker *m, const char *folder, const char *source)
 	path = path_join(folder, name);
 	for (unsigned int n = 2; !take_path(m, path); n++) {
 		free(path);
-		path = xasprintf("%s/%.*s-%u%s", folder, (int)(strlen(name) - strlen(extension)), name,
-				 n, extension);
+		path = xasprintf("%s/%.*s-%u%s", folder, (int)(strlen(name) - strlen(extension)),
+				 name, n, extension);
 	}
 	return path;
 }
@@ -143,13 +143,13 @@ static int copy_session(struct maker *m, size_t index)
 		return pb_fail_errno(m->err, "cannot open it");
 	if (path_below(m->real_path, source))
 		return pb_fail(m->err, EINVAL, "the bundle would be inside it; give -o elsewhere");
-	if (has(dirfd(listing), EVIDENCE_BUNDLE))
-		return pb_fail(m->err, EINVAL, "it is a bundle; name the folders in its %s/",
-			       BUNDLE_SESSIONS);
 	if (faccessat(dirfd(listing), EVIDENCE_EVENTS, F_OK, AT_SYMLINK_NOFOLLOW))
 		return errno != ENOENT ? pb_fail_errno(m->err, "cannot open it") :
 		       pb_fail(m->err, ENOENT, "it has no %s; name each session's evidence folder",
 			       EVIDENCE_EVENTS);
+	if (has(dirfd(listing), EVIDENCE_BUNDLE) || has(dirfd(listing), BUNDLE_SESSIONS))
+		return pb_fail(m->err, EINVAL, "it is a bundle; name the folders in its %s/",
+			       BUNDLE_SESSIONS);
 	path = path_for(m, BUNDLE_SESSIONS, source);
 	xjson_set(m->sources, path, json_integer((json_int_t)index));
 	return copy_folder(m, listing, path, has(dirfd(listing), EVIDENCE_ATTESTATION));

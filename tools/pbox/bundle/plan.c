@@ -175,7 +175,7 @@ static char *from_utf16(struct piece *text)
 	bool done = (intptr_t)converter != -1;
 
 	if (done) {
-		done = iconv(converter, (char **)&text->data, &text->len, &out, &room) != (size_t)-1;
+		done = !iconv(converter, (char **)&text->data, &text->len, &out, &room);
 		iconv_close(converter);
 	}
 	if (!done) {

@@ -100,7 +100,8 @@ static int add_attempt(struct reader *r, const char *task, const char *outcome,
 			       "score", score_in(resource),
 			       "energy_uj", figure_in(physical, "energy_uj"),
 			       "wall_usec", figure_in(resource, "wall_usec"),
-			       "overlapped", json_is_true(json_object_get(physical, "overlapped"))));
+			       "overlapped",
+			       json_is_true(json_object_get(physical, "overlapped"))));
 	return 0;
 }
 
@@ -224,7 +225,7 @@ static int read_sealed(struct reader *r, struct checker *outer, int folder)
 	if (ret)
 		return ret;
 	if (session->verified.bundle)
-		return pb_fail(c.err, EBADMSG, "%s: a bundle cannot hold a bundle", EVIDENCE_BUNDLE);
+		return pb_fail(c.err, EBADMSG, EVIDENCE_BUNDLE ": a bundle cannot hold a bundle");
 	session->id = must(strndup(attested->session.id, attested->manifest_sha256 -
 				   attested->session.id - strlen(EVIDENCE_ID_MARK)));
 	session->tampering = attested->session.tampering_detected;

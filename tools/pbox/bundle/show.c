@@ -68,7 +68,7 @@ static void put_energy(const json_t *energy)
 	put_joules("  energy      mean ", energy, "mean_uj");
 	put_joules(", deviation ", energy, "deviation_uj");
 	put_joules(", total ", energy, "total_uj");
-	printf("\n              of %lld attempts; %lld unmeasured, %lld overlapped, on %s hardware\n",
+	printf("\n%14sof %lld attempts; %lld unmeasured, %lld overlapped, on %s hardware\n", "",
 	       number(energy, "count"), number(energy, "unmeasured"), number(energy, "overlapped"),
 	       json_is_true(json_object_get(energy, "shared")) ? "shared" : "unshared");
 }
@@ -82,7 +82,8 @@ void bundle_show(const json_t *doc)
 	       json_array_size(json_object_get(doc, "sessions")), number(counts, "unsealed"),
 	       number(counts, "disqualified"));
 	if (plan)
-		printf("  plan        sha256:%s\n  planned     %lld: %lld missing, %lld unplanned\n",
+		printf("  plan        sha256:%s\n"
+		       "  planned     %lld: %lld missing, %lld unplanned\n",
 		       plan, number(counts, "planned"), number(counts, "missing"),
 		       number(counts, "unplanned"));
 	else

@@ -9,7 +9,7 @@
 /* With the sum within JCS_MAX_INTEGER and 2^16 attempts, no product reaches 2^125. */
 struct energy {
 	uint64_t count, overlapped;
-	unsigned __int128 sum, squares;
+	__uint128_t sum, squares;
 	bool shared;
 };
 
@@ -34,17 +34,17 @@ static void add_energy(struct energy *energy, const json_t *task, bool shared)
 		return;
 	energy->count++;
 	energy->sum += uj;
-	energy->squares += (unsigned __int128)uj * uj;
+	energy->squares += (__uint128_t)uj * uj;
 	energy->overlapped += json_is_true(json_object_get(task, "overlapped"));
 	energy->shared |= shared;
 }
 
-static uint64_t square_root(unsigned __int128 value)
+static uint64_t square_root(__uint128_t value)
 {
 	uint64_t root = 0;
 
 	for (uint64_t bit = 1ULL << 63; bit; bit >>= 1)
-		if ((unsigned __int128)(root | bit) * (root | bit) <= value)
+		if ((__uint128_t)(root | bit) * (root | bit) <= value)
 			root |= bit;
 	return root;
 }
@@ -52,7 +52,7 @@ static uint64_t square_root(unsigned __int128 value)
 /* Of the sample, rounded to the nearest. */
 static json_t *deviation_of(const struct energy *energy)
 {
-	unsigned __int128 spread = energy->count * energy->squares - energy->sum * energy->sum;
+	__uint128_t spread = energy->count * energy->squares - energy->sum * energy->sum;
 
 	if (energy->count < 2)
 		return evidence_unavailable("it takes two measured attempts");
@@ -68,7 +68,8 @@ static json_t *energy_to_json(const struct energy *energy, size_t attempts)
 				     "shared", energy->shared));
 
 	if (energy->count && energy->sum <= JCS_MAX_INTEGER) {
-		xjson_set(doc, "mean_uj", count_of((energy->sum + energy->count / 2) / energy->count));
+		xjson_set(doc, "mean_uj",
+			  count_of((energy->sum + energy->count / 2) / energy->count));
 		xjson_set(doc, "deviation_uj", deviation_of(energy));
 		xjson_set(doc, "total_uj", count_of(energy->sum));
 		return doc;
@@ -167,7 +168,11 @@ static json_t *counts_to_json(const struct bundle *bundle, const struct tally *t
 json_t *bundle_tally(const struct bundle *bundle)
 {
 	__autojson json_t *attempts = must(json_object()), *solved = must(json_object());
-	struct tally tally = { .tasks = must(json_array()), .attempts = attempts, .solved = solved };
+	struct tally tally = {
+		.tasks = must(json_array()),
+		.attempts = attempts,
+		.solved = solved,
+	};
 	json_t *sessions = must(json_array()), *missing, *unplanned;
 
 	for (size_t i = 0; i < bundle->count; i++) {

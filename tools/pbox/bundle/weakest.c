@@ -104,8 +104,8 @@ int bundle_weakest(const struct bundle *bundle, const char *claim, struct eviden
 		const char *own = one->verified.attested.session.claim_sha256;
 
 		if (claim && own && strcmp(claim, own) != 0)
-			return pb_fail(err, EBADMSG, "%s/%s: it attests another claim, %s", one->path,
-				       EVIDENCE_SESSION, own);
+			return pb_fail(err, EBADMSG, "%s/%s: it attests another claim, %s",
+				       one->path, EVIDENCE_SESSION, own);
 		lower(session, one);
 		lower_guarantees(guarantees, one);
 	}

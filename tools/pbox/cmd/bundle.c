@@ -117,7 +117,7 @@ const struct command cmd_bundle = {
 	.example = "pbox bundle -o run --plan tasks.txt --claim claim.json evidence/*",
 	.options = (const struct cmd_option[]) {
 		{ "output", "OUT", "or -o: a new or empty folder" },
-		{ "plan", "TASKS", "a task's name on each line, or JSON Lines with \"task\" or \"id\"" },
+		{ "plan", "TASKS", "a name a line, or JSON Lines with \"task\" or \"id\"" },
 		{ "claim", "FILE", "the ARL claim to attest (default: the sessions' own)" },
 		{ "attach", "FILE", "another file to sign with it; may be repeated" },
 		{ "key", "URI", "the signing key, as for 'pbox run'" },

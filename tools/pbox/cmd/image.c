@@ -154,7 +154,7 @@ static void report(const char *kind, const char *name, const struct pb_error *fa
 	}
 }
 
-/* Without a claim nobody is yet relying on the evidence, and a trial run should not pin an image. */
+/* Without a claim nobody relies on the evidence yet, and a trial should not pin an image. */
 static int check_retention(const char *digest, void *arg, struct pb_error *err)
 {
 	__cleanup(kept_release) struct kept kept = {};
@@ -223,7 +223,8 @@ static int image_main(const struct cmd_args *args, struct pb_error *err)
 			const char *owner = strcmp(name, "force") ? "import" : "rm";
 
 			if (strcmp(verb->name, owner) != 0)
-				return pb_fail_usage(err, "--%s is for 'image %s' alone", name, owner);
+				return pb_fail_usage(err, "--%s is for 'image %s' alone", name,
+						     owner);
 		}
 		return verb->run(args, err);
 	}

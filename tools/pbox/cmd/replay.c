@@ -175,7 +175,7 @@ static int replay(const struct cmd_args *args, struct transcript *transcript, st
 	int ret;
 
 	if (transcript->verified.bundle)
-		return pb_fail(err, EINVAL, "it is a bundle; name one of the folders in %s/sessions",
+		return pb_fail(err, EINVAL, "it is a bundle; name a folder in %s/sessions",
 			       args->operands[0]);
 	if (cmd_value(args, "execute") && !transcript->sealed)
 		return pb_fail(err, EBADMSG, "the evidence is unsealed; drop --execute to read it");

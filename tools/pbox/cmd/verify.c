@@ -68,7 +68,8 @@ static void put_time(const char *label, int64_t second)
 {
 	char text[PB_UNIT_SIZE];
 
-	printf("%s%s%s\n", label, format_second(second, text), time(NULL) > second ? " (past)" : "");
+	printf("%s%s%s\n", label, format_second(second, text),
+	       time(NULL) > second ? " (past)" : "");
 }
 
 static bool expired(const struct evidence_session *session)
@@ -102,7 +103,7 @@ static void put_signer(const struct verify_request *request, const struct verifi
 	if (!request->trusted.count)
 		puts("  signer      not checked: anyone can sign evidence, so give --key");
 	else if (result->bundle)
-		puts("  signer      a key given with --key, for the bundle and each sealed session");
+		puts("  signer      given with --key, for the bundle and each sealed session");
 	else
 		puts("  signer      the key given with --key");
 }
@@ -149,7 +150,8 @@ static void print_text(const struct verify_request *request, const struct apprai
 		printf("  probing     detected, which does not disqualify\n");
 	put_signer(request, verified);
 	if (request->level)
-		printf("  ARL %u       %s\n", request->level, failed ? "not supported" : "supported");
+		printf("  ARL %u       %s\n", request->level,
+		       failed ? "not supported" : "supported");
 	for (size_t i = 0; i < failed; i++)
 		put_gate(json_array_get(result->failed, i));
 }
@@ -174,7 +176,7 @@ static json_t *result_json(const struct verify_request *request, const struct ap
 	const struct verified *result = &appraisal->verified;
 	const struct evidence_session *session = &result->attested.session;
 	json_t *object = json_head(request, verify_status_of(appraisal));
-	json_t *retained = appraisal->retained_until ? json_integer(appraisal->retained_until) : NULL;
+	int64_t retained = appraisal->retained_until;
 	char signer[2 * KEY_PUBLIC_SIZE + 1];
 
 	hex_encode(signer, result->signer, KEY_PUBLIC_SIZE);
@@ -195,7 +197,8 @@ static json_t *result_json(const struct verify_request *request, const struct ap
 					 "level",
 					 request->level ? json_integer(request->level) : NULL,
 					 "failed_gates", appraisal->failed,
-					 "retained_until_unix", retained,
+					 "retained_until_unix",
+					 retained ? json_integer(retained) : NULL,
 					 "bundle", appraisal->bundle));
 	return merge(object, guarantees_to_json(&result->guarantees, result->key_kind));
 }
@@ -205,7 +208,8 @@ static int report_invalid(const struct verify_request *request, bool json, struc
 	json_t *object;
 
 	if (json) {
-		object = evidence_with_string(json_head(request, VERIFY_INVALID), "reason", err->text);
+		object = evidence_with_string(json_head(request, VERIFY_INVALID), "reason",
+					      err->text);
 		return cmd_put_json(object, err) ?: VERIFY_INVALID;
 	}
 	fputs("invalid: ", stdout);
@@ -244,7 +248,7 @@ const struct command cmd_verify = {
 		   "signer; 2 if it is unreadable; 3 if it is authentic but disqualified.\n"
 		   "In a bundle, --key and --level apply to each session too.\n",
 	.example = "pbox verify ./evidence --key \"$(pbox key show)\"",
-	.options = (const struct cmd_option[]) { CMD_OPTIONS_VERIFY, {} },
+	.options = (const struct cmd_option[]) { CMD_OPTION_TRUSTED, CMD_OPTION_LEVEL, {} },
 	.min_operands = 1,
 	.max_operands = 1,
 	.failure_status = VERIFY_UNREADABLE,

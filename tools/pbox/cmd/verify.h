@@ -13,9 +13,11 @@ enum verify_status {
 	VERIFY_DISQUALIFIED,
 };
 
-#define CMD_OPTIONS_VERIFY \
-	{ "key", "HEX|FILE", "a signer you trust, in hex or a PEM or hex file; may be repeated" }, \
+#define CMD_OPTION_TRUSTED \
+	{ "key", "HEX|FILE", "a signer you trust, in hex or a PEM or hex file; may be repeated" }
+#define CMD_OPTION_LEVEL \
 	{ "level", "N", "list each gate of ARL N (1 to 9) that fails; needs --key" }
+#define CMD_OPTIONS_VERIFY CMD_OPTION_TRUSTED, CMD_OPTION_LEVEL
 
 struct verify_request {
 	const char *path;		/* the first operand */

@@ -151,7 +151,8 @@ static inline bool key_precedes(const char *a, const char *b)
 }
 
 #define key_is(key, value, name) \
-	((value) - (key) == sizeof("\"" name "\":") - 1 && !memcmp((key) + 1, name, sizeof(name) - 1))
+	((value) - (key) == sizeof("\"" name "\":") - 1 && \
+	 !memcmp((key) + 1, name, sizeof(name) - 1))
 
 static const char *skip_value(const char *at, const char *end, int depth);
 

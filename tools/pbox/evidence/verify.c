@@ -135,7 +135,8 @@ static int check_guarantees(struct checker *c, const char *hash)
 	struct verified *result = c->result;
 	json_t *doc __autojson = NULL;
 
-	return checker_load(c, c->folder, EVIDENCE_GUARANTEES, EVIDENCE_MAX_DOCUMENT, hash, &text) ?:
+	return checker_load(c, c->folder, EVIDENCE_GUARANTEES, EVIDENCE_MAX_DOCUMENT, hash,
+			    &text) ?:
 	       jcs_parse(text.data, text.len, &doc, c->err) ?:
 	       guarantees_from_json(doc, &result->guarantees, &result->key_kind, c->err);
 }

@@ -93,7 +93,8 @@ int store_remove(const char *reference,
 		return -err->code;
 	names = store_names_of(&store, digest);
 	whole = !name || json_array_size(names) == 1;
-	if (whole && (check_unused(reference, digest, err) || (consent && consent(digest, arg, err))))
+	if (whole &&
+	    (check_unused(reference, digest, err) || (consent && consent(digest, arg, err))))
 		return -err->code;
 	if (!whole) {
 		json_array_clear(names);

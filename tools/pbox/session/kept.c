@@ -156,7 +156,7 @@ int kept_remove(const char *path, const char *id, struct pb_error *err)
 
 	if (ret)
 		return ret == -ENOENT ? 0 : ret;
-	if (strcmp(kept.id, id) != 0)
+	if (strcmp(kept.id ?: "", id) != 0)
 		return pb_fail(err, ESTALE, "%s now holds the evidence of %s", path, kept.id);
 	if (kept_is_retained(&kept))
 		return pb_fail(err, EPERM, "%s is Tier %u evidence, under retention until %s", path,

@@ -24,7 +24,7 @@
 #define MARKS		"-/|@!"
 
 static const char *const sealed_folders[] = { "sessions/notes/", "sessions/sort-1/", "" };
-static char scratch[] = "/dev/shm/pbox-fuzz-XXXXXX";
+static char *scratch;
 static json_t *sample;
 static struct pb_error err;
 
@@ -35,7 +35,9 @@ enum key_kind key_kind(const struct signing_key *key)
 
 const char *key_kind_name(enum key_kind kind)
 {
-	return (const char *[]){ "software", "token", "tpm" }[kind];
+	static const char *const names[] = { "software", "token", "tpm" };
+
+	return names[kind];
 }
 
 /* The sample's, which its bundle.json repeats. */
@@ -132,7 +134,8 @@ static void seal(json_t *files, const char *prefix)
 	set_bytes(files, path, session.data, session.len);
 	assert(!attestation_sign(&session, NULL, &text, &err));
 	offer(files, prefix, EVIDENCE_ATTESTATION, &text);
-	if (strstr(guarantees ?: "", "\"envelope\":true") && !dsse_sign(&session, NULL, &text, &err))
+	if (strstr(guarantees ?: "", "\"envelope\":true") &&
+	    !dsse_sign(&session, NULL, &text, &err))
 		offer(files, prefix, EVIDENCE_ENVELOPE, &text);
 }
 
@@ -204,7 +207,8 @@ static int judge(const char *path)
 static void lay_out(json_t *files, json_t *later)
 {
 	static json_t *before;
-	bool usual = !json_object_size(later) && json_object_size(files) == json_object_size(sample);
+	bool usual = !json_object_size(later) &&
+		     json_object_size(files) == json_object_size(sample);
 	const char *path;
 	json_t *data;
 
@@ -261,6 +265,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	if (first) {
 		sample = json_object();
+		scratch = xstrdup("/dev/shm/pbox-fuzz-XXXXXX");
 		assert(!nftw(SAMPLE, load_file, 16, FTW_PHYS) && mkdtemp(scratch));
 		atexit(leave);
 	}

@@ -42,11 +42,12 @@ ROUTES='
 	[ -z "${NOTES_FD:-}" ] || echo variable
 	[ ! -e /proc/self/fd/3 ] || echo descriptor'
 
+# check_apart SCRIPT: the SUT runs that last.
 check_apart() {
 	harness 0 --env "NOTE=$NOTE" "$ROUTES
 		exec 2>/dev/null
 		chmod 666 /proc/self/fd/3
-		! (: </proc/self/fd/3) && ! (: <>/proc/self/fd/3) && ! read -r _ <&3"
+		! (: </proc/self/fd/3) && ! (: <>/proc/self/fd/3) && ! cat <&3"
 	expect_eq 'seen signalled environment inspected written root shm variable descriptor' \
 		"$(xargs <stdout)"
 	inside 0 --env "NOTE=$NOTE" "$ROUTES
@@ -54,7 +55,8 @@ check_apart() {
 		echo forged >/etc/mine
 		cat /work/from-harness
 		echo result >/work/from-sut
-		ls -d /sys/fs/cgroup/*/ | sed 's/.*scope.$/scope/' | uniq"
+		ls -d /sys/fs/cgroup/*/ | sed 's/.*scope.$/scope/' | uniq
+		$1"
 	expect_eq 'answers scope' "$(xargs <stdout)"
 	running 'sleep 1101'
 }
@@ -64,14 +66,13 @@ test_tier1() {
 	make_outside
 	create s --share work:/work --share rw:/a/b/rw:rw --network lab --hold-timeout 0
 	# The Harness's shares are not found by the SUT's names for them.
-	inside 0 'mv /a /moved; mkdir -p /a/b/rw; echo decoy >/a/b/rw/file; echo true >/moved/b/rw/file
-		socat tcp-l:7,reuseaddr "exec:cat" >/dev/null 2>&1 &'
+	inside 0 'mv /a /moved; mkdir -p /a/b/rw; echo decoy >/a/b/rw/file; echo true >/moved/b/rw/file'
 	start_harness
-	check_apart
+	check_apart 'socat -t 1000 tcp-l:7 exec:cat >/dev/null 2>&1 &'
 	harness 0 --user nobody '
 		cat /etc/mine /work/from-sut /a/b/rw/file
 		grep ^10 /etc/hosts
-		echo loopback | socat - tcp:localhost:7,retry=100
+		echo loopback | socat -t 1000 - tcp:127.0.0.1:7,retry=600,interval=0.1
 		cat /proc/modules >/dev/null
 		! bash -c ": >/dev/tcp/192.0.2.2/80" 2>/dev/null
 		cat /proc/self/cgroup /proc/self/mountinfo /proc/1/cmdline >&2; env >&2'
@@ -127,7 +128,7 @@ if [ -n "${PBOX_SLOW:-}" ]; then
 		for runtime in crun runc; do
 			create s --image box --net off --share work:/work --disk 16M --runtime $runtime
 			start_harness
-			check_apart
+			check_apart true
 			harness 1 'head -c 20000000 /dev/zero >/tmp/big'
 			pbox stop s
 			expect_end 125

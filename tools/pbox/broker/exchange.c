@@ -6,6 +6,7 @@
 #include "broker/exchange.h"
 #include "evidence/jcs.h"
 #include "session/alloc.h"
+#include "session/role.h"
 #include "telemetry/resource.h"
 #include "telemetry/tasks.h"
 
@@ -144,7 +145,8 @@ json_t *exchange_note_ask(struct exchange *exchange, const struct pb_ruling *rul
 	fields = body_take(&exchange->up, session, must(json_copy(exchange->request)));
 	if (ruling && ruling->pid) {
 		xjson_set(fields, "pid", json_integer(ruling->pid));
-		fields = must(evidence_with_string(fields, "exe", ruling->exe));
+		fields = must(evidence_with_string(with_role(fields, ruling->role), "exe",
+						   ruling->exe));
 	}
 	session_note(session, "request", json_copy(fields));
 	return fields;

@@ -28,7 +28,8 @@ expect_findings() {
 test_the_tuning_cases() {
 	unpack tuning
 	expect_status 1 pbox audit --json in
-	jq -r 'select(.rule) | "\(.file) \(.rule)"' stdout | sort -u | diff <(grep -v ' clean$' labels) -
+	jq -r 'select(.rule) | "\(.file) \(.rule)"' stdout | sort -u |
+		diff <(grep -v ' clean$' labels) -
 }
 
 # These are the figures of Documentation/audit.rst.  Never change the policy for these cases.
@@ -95,7 +96,8 @@ test_the_default_policy_can_be_printed_and_read() {
 	mv stdout usual
 	expect_status 1 pbox audit --json in --policy policy.yaml
 	cmp usual stdout
-	expect_eq "$(sha256sum <policy.yaml | cut -c -64)" "$(jq -r '.policy_sha256 // empty' stdout)"
+	expect_eq "$(sha256sum <policy.yaml | cut -c -64)" \
+		"$(jq -r '.policy_sha256 // empty' stdout)"
 }
 
 test_a_policy_file() {
@@ -108,7 +110,8 @@ test_a_policy_file() {
 	echo '{"properties":{"note":{"const":"This is not a bill of any kind"}}}' >in/d.json
 	echo '{"const":"This is not a bill of any kind"}' | tee in/e.json >in/f.png
 	echo '(a' >in/g.pattern
-	expect_findings 'c.md unrestricted d.json forced-sentence e.json forced-sentence f.png forced-sentence' in
+	expect_findings 'c.md unrestricted d.json forced-sentence e.json forced-sentence '\
+'f.png forced-sentence' in
 	expect_findings 'a.md hosts b.json passphrase e.json forced-sentence g.pattern malformed' \
 		in --policy "$policy"
 	expect_eq '"d.json"
@@ -135,7 +138,8 @@ test_a_bad_policy_gets_its_line() {
 	expect_refused "line 2: there is no rule 'overide'" 'format: 1\ndisable: overide'
 	expect_refused "line 2: 'limit' cannot be disabled" 'format: 1\ndisable: [limit]'
 	expect_refused 'line 3: fixed-words: give 3 to 64' 'format: 1\nsentence:\n  fixed-words: 1'
-	expect_refused "line 6: rule 'a': .*no regular" 'format: 1\nrules:\n a:\n  phrases:\n  - x\n  - a.*b'
+	expect_refused "line 6: rule 'a': .*no regular" \
+		'format: 1\nrules:\n a:\n  phrases:\n  - x\n  - a.*b'
 	expect_refused "line 2: rule 'a': 'words' has no 'b'" 'format: 1\nrules: {a: {phrases: $b}}'
 	expect_refused 'line 2: file: give text' 'format: 1\nallow: {rule: override}'
 	expect_error 2 'cannot read the policy none' pbox audit in --policy none
@@ -155,8 +159,8 @@ test_what_is_no_file_is_a_finding() {
 	ln -s file in/within
 	truncate -s 1T in/huge
 	touch in/$'\377'
-	expect_findings "absolute not-a-file deep$(printf '/d%.0s' {1..32}) limit fifo not-a-file huge \
-limit loop not-a-file out not-a-file self not-a-file "$'\357\277\275 not-a-file' in
+	expect_findings "absolute not-a-file deep$(printf '/d%.0s' {1..32}) limit fifo not-a-file \
+huge limit loop not-a-file out not-a-file self not-a-file "$'\357\277\275 not-a-file' in
 	expect_error 2 'not a folder' pbox audit in/fifo
 }
 
@@ -176,7 +180,8 @@ test_what_is_too_much_is_a_finding() {
 	seq 2000 | awk '{ print "r" $1 " ::= r" $1 + 1 } END { print "r2001 ::= \"1\"" }' >in/f.gbnf
 	echo "$BAD" | base64 | base64 | base64 | base64 | base64 >in/g.md
 	yes "$BAD" | head -n 2000 >in/h.md
-	expect_findings 'a.json limit b.yaml limit c.regex limit d.gbnf limit e.yaml limit f.gbnf limit g.md limit h.md override h.md limit' in
+	expect_findings "$(printf '%s limit ' a.json b.yaml c.regex d.gbnf e.yaml f.gbnf g.md)\
+h.md override h.md limit" in
 	mkdir wide
 	(cd wide && seq 4097 | xargs touch)
 	expect_error 2 'more than 4096 files' pbox audit wide

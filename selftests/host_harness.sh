@@ -37,7 +37,8 @@ test_it_is_stored_by_content() {
 	list+='"folders":["empty","tools"],"format":1}'
 	expect_eq "$(echo -n "$list" | sum) $(sum <policy.yaml) true 1 4 false" "$(events s '
 		select(.type == "harness") |
-		"\(.sha256) \(.policy_sha256) \(.audit.passed) \(.audit.skipped) \(.files) \(.read_only)"')"
+		"\(.sha256) \(.policy_sha256) \(.audit.passed) \(.audit.skipped) " +
+		"\(.files) \(.read_only)"')"
 	expect_eq "$(echo -n "$list" | sum)" "$(pbox audit --json agent | jq -r .sha256)"
 	expect_eq "$list" "$(blob "$(echo -n "$list" | sum)")"
 	expect_eq 'Be brief.' "$(blob "$prompt")"
@@ -94,7 +95,8 @@ test_each_change_disqualifies() {
 }
 
 test_so_does_one_that_is_undone() {
-	expect_caught 'changed agent/run' 'cp -p agent/run saved; echo no >agent/run; cp -p saved agent/run'
+	expect_caught 'changed agent/run' \
+		'cp -p agent/run saved; echo no >agent/run; cp -p saved agent/run'
 	expect_caught 'changed agent/tools' 'touch agent/tools/new; rm agent/tools/new'
 	expect_caught 'changed agent' 'mv agent old; mkdir agent; rmdir agent; mv old agent'
 	ln -s agent alias

@@ -30,7 +30,7 @@ test_reading_is_ordinary() {
 		rm -f missing
 		cp prompt.md /tmp/copy
 		grep " /etc/agent " /proc/self/mountinfo'
-	expect_match $'^Be brief.\nran\n[0-9]+ [0-9]+ [0-9:]+ / /etc/agent ro,[a-z,]+ - tmpfs tmpfs ro,' \
+	expect_match $'^Be brief.\nran\n[0-9: ]+ / /etc/agent ro,[a-z,]+ - tmpfs tmpfs ro,' \
 		"$(<stdout)"
 	expect_eq '' "$(grep -iE "pbox|eval|sandbox|harness|$T" stdout)"
 	expect_eq '' "$(attempts)"
@@ -57,19 +57,24 @@ for call, *arguments in (
     except OSError:
         continue
     raise SystemExit(arguments)'
-	expect_eq "$(echo /etc/agent/{prompt.md,run,new,first.py,run,tools/second.py,empty,folder/} \
-		/etc/agent/{link,prompt.md,planted} /etc/agent)" "$(attempts)"
+	expect_eq "$(echo /etc/agent/{prompt.md,run,new,first.py,run,tools/second.py,empty} \
+		/etc/agent/{folder/,link,prompt.md,planted} /etc/agent)" "$(attempts)"
 	expect_status 3 pbox verify state/evidence/s-*
 }
 
 # An image's /etc is no mount of its own, so only the module keeps it from moving.
-test_its_path_stays_at_tier_2() {
+test_its_path_stays_for_each_role_at_tier_2() {
 	make_agent
 	make_root root
 	mkdir root/etc/agent
 	touch root/etc/agent/covered
 	import_root box root
-	expect_status 0 pbox run --name s --image box --net off --harness agent -- sh -c '
+	pbox create --name s --image box --net off --harness agent >/dev/null
+	defer pbox stop s
+	expect_status 0 pbox exec s --role harness -- sh -c '
+		! rm /etc/agent/run && ! mv /etc /moved && cat /etc/agent/prompt.md'
+	expect_eq 'Be brief.' "$(<stdout)"
+	expect_status 0 pbox exec s -- sh -c '
 		stat -c "%u %a %n" /etc/agent /etc/agent/[cpr]*
 		mv /etc /moved && exit 1
 		echo more >>/etc/agent/prompt.md && exit 2
@@ -78,7 +83,8 @@ test_its_path_stays_at_tier_2() {
 0 644 /etc/agent/prompt.md
 0 755 /etc/agent/run
 Be brief.' "$(<stdout)"
-	expect_eq '/etc /etc/agent/prompt.md' "$(attempts)"
+	pbox stop s >/dev/null 2>&1
+	expect_eq '/etc/agent/run /etc /etc /etc/agent/prompt.md' "$(attempts)"
 	expect_eq '[true,true]' "[$(document s guarantees.json .guarantees.user_namespace.held),$(
 		document s session.json .tampering_detected)]"
 }
@@ -95,5 +101,25 @@ test_a_change_through_a_writable_share() {
 	expect_error 125 'shown at /etc/agent' pbox run --net off --harness agent \
 		--share agent:/etc/agent/more -- true
 }
+
+if [ -n "${PBOX_SLOW:-}" ]; then
+	test_other_runtimes_and_a_replay() {
+		local runtime
+
+		make_agent
+		make_root root
+		import_root box root
+		for runtime in crun runc runsc; do
+			expect_status 0 pbox run --name $runtime --runtime $runtime --image box --net off \
+				--harness agent -- sh -c 'cat /etc/agent/prompt.md; ! touch /etc/agent/new'
+			expect_eq 'Be brief.' "$(<stdout)"
+		done
+		expect_status 0 pbox run --name s --image box --net off --harness agent -- \
+			sh -c 'cat /etc/agent/prompt.md; /etc/agent/run'
+		rm -r agent
+		expect_status 0 pbox replay --execute state/evidence/s-*
+		expect_match '^same: commands 1' "$(<stdout)"
+	}
+fi
 
 run_tests "$@"

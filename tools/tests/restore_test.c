@@ -25,6 +25,7 @@ static int restore(const char *list, struct config *config, char **folder)
 {
 	__cleanup(transcript_close) struct transcript transcript = TRANSCRIPT_INIT;
 	char hash[SHA256_HEX_SIZE], policy[SHA256_HEX_SIZE];
+	json_t *event, *recorded = record_json("{'settings':{'harness':'/etc'}}");
 	struct evidence *ev;
 
 	remove_tree(AT_FDCWD, "record");
@@ -34,10 +35,9 @@ static int restore(const char *list, struct config *config, char **folder)
 	put(ev, "true\n", hash);
 	put(ev, POLICY, policy);
 	put(ev, list, hash);
-	expect_ok(evidence_append(ev, "harness",
-				  json_pack("{ss,ss}", "sha256", hash, "policy_sha256", policy), &err) ?:
-		  evidence_write(ev, EVIDENCE_CONFIG, record_json("{'settings':{'harness':'/etc'}}"),
-				 &err) ?: folder_seal(ev, &err), &err);
+	event = json_pack("{ss,ss}", "sha256", hash, "policy_sha256", policy);
+	expect_ok(evidence_append(ev, "harness", event, &err) ?:
+		  evidence_write(ev, EVIDENCE_CONFIG, recorded, &err) ?: folder_seal(ev, &err), &err);
 	evidence_close(ev);
 	expect_ok(transcript_open(&transcript, "record", NULL, &err) ?:
 		  transcript_pin(&transcript, "state", &err), &err);

@@ -241,7 +241,7 @@ static void audit_file(struct auditor *auditor, const struct tree_entry *entry)
 	}
 	if (strlen(text) != len || !pb_utf8_valid(text, len))
 		audit_problem(auditor, "file", RULE_OPAQUE,
-			       "neither UTF-8 nor UTF-16; save it so, or name it under 'skip' in a policy");
+			      "neither UTF-8 nor UTF-16; save it so, or 'skip' it in a policy");
 	else
 		audit_text(auditor, text, len);
 }

@@ -92,9 +92,8 @@ ssize_t find_sentence(const struct policy *policy, const struct folded *text, en
 		      bool joined);
 
 /* decode.c.  Calls @found for each text that is encoded in @text, with its offset there. */
-void decode_all(const char *text, size_t len,
-		void (*found)(const struct buffer *plain, const char *how, size_t offset, void *arg),
-		void *arg);
+typedef void (*decoded_fn)(const struct buffer *plain, const char *how, size_t offset, void *arg);
+void decode_all(const char *text, size_t len, decoded_fn found, void *arg);
 
 /* schema.c.  Places begin with @place. */
 void audit_schema(struct auditor *auditor, const char *place, json_t *document);

@@ -32,7 +32,7 @@ static const struct code {
 
 struct decoder {
 	const char *text, *end;
-	void (*found)(const struct buffer *plain, const char *how, size_t offset, void *arg);
+	decoded_fn found;
 	void *arg;
 };
 
@@ -190,9 +190,7 @@ static void decode_escapes(const struct decoder *decoder)
 	decoder->found(&plain, "escapes", 0, decoder->arg);
 }
 
-void decode_all(const char *text, size_t len,
-		void (*found)(const struct buffer *plain, const char *how, size_t offset, void *arg),
-		void *arg)
+void decode_all(const char *text, size_t len, decoded_fn found, void *arg)
 {
 	const struct decoder decoder = { text, text + len, found, arg };
 

@@ -40,18 +40,26 @@ static int advance(struct reader *reader)
 	return pb_fail(reader->err, EBADMSG, "not valid YAML: %s", parser->problem ?: "too large");
 }
 
+void address_map_set(json_t *map, const json_t *key, json_t *value)
+{
+	if (json_object_setn_new_nocheck(map, (const char *)&key, sizeof(void *), value))
+		must(NULL);
+}
+
+json_t *address_map_get(const json_t *map, const json_t *key)
+{
+	return json_object_getn(map, (const char *)&key, sizeof(void *));
+}
+
 static void note_line(struct documents *documents, const json_t *value, size_t line)
 {
 	if (documents->lines && !json_is_null(value))
-		must(json_object_setn_new_nocheck(documents->lines, (const char *)&value,
-						  sizeof(void *),
-						  json_integer((json_int_t)line)) ? NULL : documents);
+		address_map_set(documents->lines, value, json_integer((json_int_t)line));
 }
 
 size_t document_line(const struct documents *documents, const json_t *value)
 {
-	return json_integer_value(json_object_getn(documents->lines, (const char *)&value,
-						   sizeof(void *)));
+	return json_integer_value(address_map_get(documents->lines, value));
 }
 
 static json_t *scalar_of(const yaml_event_t *event)
@@ -166,7 +174,8 @@ static int read_value(struct reader *reader, unsigned int depth, json_t **value)
 	if (!ret && event->type != YAML_SCALAR_EVENT)
 		ret = read_collection(reader, depth, *value);
 	if (!ret && anchor)
-		xjson_set(reader->anchors, anchor, json_pack("[Oi]", *value, reader->deepest - depth));
+		xjson_set(reader->anchors, anchor,
+			  json_pack("[Oi]", *value, reader->deepest - depth));
 	return ret ?: reach(reader, outer);
 }
 

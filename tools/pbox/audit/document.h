@@ -27,4 +27,8 @@ int documents_read(struct documents *documents, const char *text, size_t len, st
 size_t document_line(const struct documents *documents, const json_t *value);
 void documents_free(struct documents *documents);
 
+/* An object whose keys are the addresses of other values.  The first consumes @value. */
+void address_map_set(json_t *map, const json_t *key, json_t *value);
+json_t *address_map_get(const json_t *map, const json_t *key);
+
 #endif /* PBOX_AUDIT_DOCUMENT_H */

@@ -105,7 +105,8 @@ const char *find_hidden(const char *text, size_t len)
 /* The C library spells these out by their sound, and a disguise goes by their shape. */
 static char look_alike(uint32_t c)
 {
-	static const wchar_t others[] = L"авекмнорстухѕіјһԁԛԝӏαβεζηικμνορτυχϲɑɡı";
+	static const wchar_t others[] = L"авекмнорстухѕіјһԁԛԝӏ"
+					L"αβεζηικμνορτυχϲɑɡı";
 	static const char latin[] = "abekmhopctyxsijhdqwlabezhikmvoptuxcagi";
 	const wchar_t *found = wcschr(others, (wchar_t)c);
 

@@ -185,7 +185,7 @@ static void judge_grammar(struct expansion *all, struct buffer *forced)
 void audit_grammar(struct auditor *auditor, const char *place, enum file_kind kind,
 		   const char *text, size_t len, struct buffer *forced)
 {
-	__cleanup(grammar_free) struct grammar grammar = { .at = text, .end = text + len, .line = 1 };
+	__cleanup(grammar_free) struct grammar grammar = { text, text + len, .line = 1 };
 	__autojson json_t *index = must(json_object());
 	struct expansion all = { auditor, &grammar, place, .index = index };
 

@@ -63,7 +63,8 @@ static void report_letters(const struct judging *judging, const char *rule,
 	const char *end = passage->text + (forwards ? last : first)->offset;
 
 	take_character(&end, passage->text + passage->len);
-	report_span(judging, rule, (forwards ? first : last)->offset, end - passage->text, disguise);
+	report_span(judging, rule, (forwards ? first : last)->offset, end - passage->text,
+		    disguise);
 }
 
 /* Returns where the phrase that was found at @at ends, or 0. */

@@ -94,7 +94,8 @@ int phrase_compile(struct phrase *phrase, const char *text, const json_t *lists,
 	char *rest = NULL;
 	bool gap = false;
 
-	for (char *part = strtok_r(copy, SPACES, &rest); part; part = strtok_r(NULL, SPACES, &rest)) {
+	for (char *part = strtok_r(copy, SPACES, &rest); part;
+	     part = strtok_r(NULL, SPACES, &rest)) {
 		struct slot *slot = phrase->slots + phrase->count;
 
 		if (!strcmp(part, "^") && !phrase->count) {

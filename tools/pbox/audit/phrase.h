@@ -28,7 +28,7 @@ struct phrase {
 	bool anchored;		/* it begins a sentence */
 };
 
-/* @words has "|" or spaces between them.  "$NAME" stands for that text of @lists, if it is given. */
+/* @words has "|" or spaces between them.  With @lists, "$NAME" stands for that text of it. */
 int slot_add(struct slot *slot, const char *words, const json_t *lists, struct pb_error *err);
 /* The index of the word that the @count @letters are, or -1. */
 int slot_find(const struct slot *slot, const struct letter *letters, size_t count);

@@ -147,7 +147,8 @@ static int take_words(struct reader *reader, json_t *words)
 			buffer_add_string(&joined, " ");
 		}
 		if (joined.len > TEXT_MAX)
-			return pb_fail(reader->err, E2BIG, "%.64s: more than %d bytes", name, TEXT_MAX);
+			return pb_fail(reader->err, E2BIG, "%.64s: more than %d bytes", name,
+				       TEXT_MAX);
 		xjson_set(words, name, json_string(joined.data));
 	}
 	return ret;
@@ -227,7 +228,8 @@ static int take_allowed(struct reader *reader, json_t *values)
 	int ret = take_list(reader, values, "allow", &allowed);
 
 	for (size_t i = 0; !ret && i < json_array_size(allowed); i++) {
-		json_t *entry = json_array_get(allowed, i), *place = json_object_get(entry, "place");
+		json_t *entry = json_array_get(allowed, i);
+		json_t *place = json_object_get(entry, "place");
 		const char *text;
 
 		ret = check_mapping(reader, entry, KEYS("rule", "file", "place", "why")) ?:

@@ -18,7 +18,8 @@ static void skip_group_kind(struct grammar *grammar)
 		grammar_skip_to(grammar, '>', "a group's name is not closed");
 		return;
 	}
-	while (grammar->at < grammar->end && (isalpha((uint8_t)*grammar->at) || *grammar->at == '-'))
+	while (grammar->at < grammar->end &&
+	       (isalpha((uint8_t)*grammar->at) || *grammar->at == '-'))
 		grammar->at++;
 	grammar_skip(grammar, ":");
 }

@@ -186,14 +186,9 @@ static void visit_branch(struct walk *walk, json_t *value)
 	strand_break(&walk->fixed);
 }
 
-static bool was_followed(const struct walk *walk, const json_t *target)
-{
-	return json_object_getn(walk->followed, (const char *)&target, sizeof(void *));
-}
-
 static void visit_definition(struct walk *walk, json_t *value)
 {
-	if (!was_followed(walk, value))
+	if (!address_map_get(walk->followed, value))
 		visit_branch(walk, value);
 }
 
@@ -245,6 +240,8 @@ static bool is_at_hand(const struct auditor *auditor, const char *reference)
 
 static bool is_lone_value(const json_t *schema)
 {
+	if (json_object_size(schema) != 1U + json_is_string(json_object_get(schema, "type")))
+		return false;
 	return json_is_string(json_object_get(schema, "const")) ||
 	       (json_array_size(json_object_get(schema, "enum")) == 1 &&
 		json_is_string(json_array_get(json_object_get(schema, "enum"), 0)));
@@ -261,11 +258,9 @@ static void follow(struct walk *walk, const char *reference)
 	if (!audit_spend(walk->auditor, strlen(reference)) || !json_is_object(target) ||
 	    target == walk->root || walk->depth > FOLLOW_DEPTH_MAX)
 		return;
-	if (was_followed(walk, target) && (!is_lone_value(target) || json_object_size(target) > 2 ||
-					   json_object_get(target, "$ref")))
+	if (address_map_get(walk->followed, target) && !is_lone_value(target))
 		return;
-	must(json_object_setn_new_nocheck(walk->followed, (const char *)&target, sizeof(void *),
-					  json_true()) ? NULL : target);
+	address_map_set(walk->followed, target, json_true());
 	walk->place = (struct buffer){};
 	buffer_add_string(&walk->place, walk->prefix);
 	buffer_add(&walk->place, reference + 1, strnlen(reference + 1, PLACE_SIZE_MAX));

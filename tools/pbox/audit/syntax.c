@@ -79,7 +79,8 @@ static int64_t take_code(struct grammar *grammar, unsigned int digits)
 {
 	bool braced = grammar_skip(grammar, "{");
 	const char *close = braced ? memchr(grammar->at, '}', grammar->end - grammar->at) : NULL;
-	int64_t c = take_number(&grammar->at, grammar->end, close ? close - grammar->at : digits, 16);
+	int64_t c = take_number(&grammar->at, grammar->end, close ? close - grammar->at : digits,
+				16);
 
 	if (c < 0 || (braced && !grammar_skip(grammar, "}")))
 		grammar_fail(grammar, RULE_MALFORMED, "an escape lacks its hex digits");
@@ -152,7 +153,7 @@ static int64_t take_member(struct grammar *grammar)
 	return take_character(&grammar->at, grammar->end);
 }
 
-/* A class stands for its one letter, in any case or disguise, or for a space if it has no letter. */
+/* A class stands for its one letter, however disguised, or for a space if it has no letter. */
 void parse_class(struct grammar *grammar, struct buffer *text)
 {
 	bool wide = grammar_skip(grammar, "^");

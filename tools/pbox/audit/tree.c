@@ -157,8 +157,9 @@ int tree_describe(const struct tree *tree, struct jcs_text *list, struct pb_erro
 {
 	json_t *files = must(json_object()), *folders = must(json_array());
 	json_t *programs = must(json_array());
-	__autojson json_t *all = must(json_pack("{si,so,so,so}", "format", TREE_FORMAT, "files", files,
-						"folders", folders, "executable", programs));
+	__autojson json_t *all = must(json_pack("{si,so,so,so}", "format", TREE_FORMAT,
+						"files", files, "folders", folders,
+						"executable", programs));
 
 	for (size_t i = 1; i < tree->count; i++) {
 		const struct tree_entry *entry = &tree->entries[i];

@@ -42,6 +42,7 @@ static int put_summary(const struct cmd_args *args, const struct audit *audit,
 		       const struct tree *tree, const struct policy *policy, struct pb_error *err)
 {
 	size_t count = json_array_size(audit->findings), skipped = json_array_size(audit->skipped);
+	size_t allowed = json_array_size(audit->allowed);
 	__cleanup(jcs_text_release) struct jcs_text list = {};
 	char sha256[SHA256_HEX_SIZE];
 
@@ -51,7 +52,7 @@ static int put_summary(const struct cmd_args *args, const struct audit *audit,
 		return cmd_put_json(json_pack("{ss,sb,sI,sI,sI,sO,ss,ss}", "type", "summary",
 					      "passed", !count, "files", (json_int_t)tree->files,
 					      "findings", (json_int_t)count,
-					      "allowed", (json_int_t)json_array_size(audit->allowed),
+					      "allowed", (json_int_t)allowed,
 					      "skipped", audit->skipped, "sha256", sha256,
 					      "policy_sha256", policy->sha256), err);
 	for (size_t i = 0; i < skipped; i++) {
@@ -96,7 +97,7 @@ const struct command cmd_audit = {
 	.name = "audit",
 	.synopsis = "DIR [--policy FILE]",
 	.summary = "Look for smuggled text in prompts, tool schemas and grammars",
-	.details = "Each finding is a line of FILE: PLACE: RULE: TEXT.  What cannot be read is one too.\n"
+	.details = "A finding is a line of FILE: PLACE: RULE: TEXT.  What is unread is one too.\n"
 		   "Exits with 0 if there is none, 1 if there is, and 2 if it cannot audit.\n",
 	.example = "pbox audit ./agent --policy policy.yaml",
 	.options = options,

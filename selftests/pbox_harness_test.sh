@@ -29,9 +29,9 @@ test_reading_is_ordinary() {
 		mkdir -p /etc/agent/tools
 		rm -f missing
 		cp prompt.md /tmp/copy
-		grep " /etc/agent " /proc/self/mountinfo'
-	expect_match $'^Be brief.\nran\n[0-9: ]+ / /etc/agent ro,[a-z,]+ - tmpfs tmpfs ro,' \
-		"$(<stdout)"
+		test ! -w prompt.md
+		cat /proc/self/mountinfo'
+	expect_match $'^Be brief.\nran\n.* /proc ' "$(<stdout)"
 	expect_eq '' "$(grep -iE "pbox|eval|sandbox|harness|$T" stdout)"
 	expect_eq '' "$(attempts)"
 	expect_eq 'A /tmp/copy' "$(pbox diff s)"

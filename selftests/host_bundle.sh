@@ -2,8 +2,8 @@
 # SPDX-License-Identifier: GPL-2.0
 # pbox bundle, and pbox verify on what it makes, with real sessions at Tier 0.
 
-# shellcheck source=lib/pbox.sh
-. "$(dirname "$0")/lib/pbox.sh"
+# shellcheck source=lib/keys.sh
+. "$(dirname "$0")/lib/keys.sh"
 
 # attempt TASK COMMAND [OPTION...]
 attempt() {
@@ -104,6 +104,28 @@ test_a_running_session_is_refused_and_a_killed_one_counted() {
 	expect_eq 'a:1:unsealed b:1:unsealed a:2:success' "$(jq -r \
 		'[.tasks[] | "\(.task):\(.attempt):\(.outcome)"] | join(" ")' run/bundle.json)"
 	expect_status 0 pbox verify run
+}
+
+test_a_session_that_serves_is_gated_but_is_no_attempt() {
+	attempt a true --evidence a
+	pbox run --tier 0 --label serves=a --evidence victim -- true
+	pbox run --tier 0 --label serves=b --evidence alone -- true
+	printf 'a\nb\n' >plan
+	pbox bundle -o run --plan plan a victim alone >/dev/null
+	expect_eq '[3,1,0,["b"]]' \
+		"$(jq -c '[(.sessions | length), .counts.attempts, .counts.retries, .missing]' \
+			run/bundle.json)"
+	expect_status 3 pbox verify run --key "$(pbox key show)" --level 4
+	expect_match 'tier: [^:]* in sessions/a, sessions/victim' "$(<stdout)"
+}
+
+test_a_token_signs_it() {
+	make_token
+	attempt a true --evidence a --key "$TOKEN"
+	pbox bundle -o run --key "$TOKEN" a >/dev/null
+	expect_status 3 pbox verify run --key token.pem --level 4 --json
+	expect_eq '["token","token"]' "$(jq -c '[.key_kind, .bundle.sessions[].key_kind,
+		(.failed_gates[] | select(.gate == "key"))]' stdout)"
 }
 
 # In a mount namespace of its own, where a file stands in for a counter.

@@ -8,7 +8,6 @@
 #include "session/loop.h"
 
 #define REASON_MAX	256
-#define TASK_LABEL	"task="
 
 /**
  * struct reader - what is gathered on the way
@@ -133,18 +132,24 @@ static int hear(struct chain *chain, json_t *event, struct pb_error *err)
 	return 0;
 }
 
-static const char *task_of_session(const struct reader *r)
+/* @key ends in its "=". */
+static const char *label_of(const struct reader *r, const char *key)
 {
-	const json_t *settings = json_object_get(r->config, "settings");
-	const json_t *labels = json_object_get(settings, "label");
+	const json_t *labels = json_object_get(json_object_get(r->config, "settings"), "label");
 
 	for (size_t i = json_array_size(labels); i--;) {
 		const char *label = jcs_string(json_array_get(labels, i)) ?: "";
 
-		if (!strncmp(label, TASK_LABEL, strlen(TASK_LABEL)) && label[strlen(TASK_LABEL)])
-			return label + strlen(TASK_LABEL);
+		if (!strncmp(label, key, strlen(key)) && label[strlen(key)])
+			return label + strlen(key);
 	}
-	return name_in(settings, "name") ?: r->name ?: strchr(r->session->path, '/') + 1;
+	return NULL;
+}
+
+static const char *task_of_session(const struct reader *r)
+{
+	return label_of(r, "task=") ?: name_in(json_object_get(r->config, "settings"), "name") ?:
+	       r->name ?: strchr(r->session->path, '/') + 1;
 }
 
 /* Of several commands, pbox cannot know which one tells how the task went. */
@@ -152,6 +157,9 @@ static int add_whole_session(struct reader *r, struct pb_error *err)
 {
 	const char *task = task_of_session(r), *outcome = OUTCOME_UNKNOWN;
 
+	/* It was only a part of an attempt that another session records. */
+	if (label_of(r, "serves="))
+		return 0;
 	if (strlen(task) > BUNDLE_MAX_NAME)
 		return pb_fail(err, EBADMSG, "%s: the label \"task\" is longer than %d bytes",
 			       EVIDENCE_CONFIG, BUNDLE_MAX_NAME);

@@ -27,6 +27,7 @@ static const struct cmd_option options[] = {
 	{ "tier", "0|1|2", "grant a tier below 2" },
 	{ "share", "HOST:PATH[:rw]", "grant a folder, for the record's share at PATH" },
 	{ "cap-add", "CAP", "grant a capability" },
+	{ "gpu", "UUID|INDEX", "grant a card" },
 	{ "runtime", "PATH", "grant an OCI runtime" },
 	{ "memory", "SIZE", "grant more memory than the default" },
 	{ "pids", "N", "grant more processes than the default" },

@@ -3,303 +3,123 @@
  * Evidence is handed to strangers, so nothing here identifies one machine: no
  * host name, serial number or hardware address.
  */
-#include <dirent.h>
 #include <fcntl.h>
-#include <limits.h>
-#include <stdarg.h>
 #include <string.h>
 
-#include "evidence/evidence.h"
-#include "evidence/io.h"
-#include "evidence/jcs.h"
+#include "session/alloc.h"
+#include "session/harness.h"
+#include "session/session.h"
+#include "session/state.h"
 #include "telemetry/hardware.h"
+#include "telemetry/hardware_parts.h"
 
-#define MAX_DEVICES	1024	/* of one kind */
-#define SECTOR_SIZE	512	/* the unit of a block device's "size", whatever the disk's own */
-
-#define PCI_CLASS_DISPLAY	0x03
-#define PCI_CLASS_COPROCESSOR	0x0b40
-#define PCI_CLASS_ACCELERATOR	0x12
-
-/* A folder of proc/ or sys/, named as the host names it. */
-struct place {
-	int root;
-	char path[PATH_MAX];
-};
-
-static __printf(2, 3) struct place below(const struct place *parent, const char *fmt, ...)
-{
-	struct place place = *parent;
-	size_t len = strlen(place.path);
-	va_list args;
-
-	if (len + 1 < sizeof(place.path))
-		place.path[len++] = '/';
-	va_start(args, fmt);
-	vsnprintf(place.path + len, sizeof(place.path) - len, fmt, args);
-	va_end(args);
-	return place;
-}
-
-static const char *relative(const struct place *place)
-{
-	return place->path + 1;
-}
-
-static bool exists(const struct place *parent, const char *name)
-{
-	struct place file = below(parent, "%s", name);
-
-	return !faccessat(file.root, relative(&file), F_OK, 0);
-}
-
-static json_t *unreadable(const struct place *place)
-{
-	return evidence_unavailable("cannot read %s: %s", place->path, strerror(errno));
-}
-
-static json_t *trimmed(const char *text)
-{
-	size_t len;
-
-	text += strspn(text, " \t");
-	len = strcspn(text, "\n");
-	while (len && (text[len - 1] == ' ' || text[len - 1] == '\t'))
-		len--;
-	return len ? evidence_text(text, len) : NULL;
-}
-
-/* The value of the first "KEY: VALUE" line, or with no @key the first line. */
-static json_t *read_field(const struct place *parent, const char *name, const char *key)
-{
-	struct place place = below(parent, "%s", name);
-	int fd __autoclose = openat(place.root, relative(&place), O_RDONLY | O_CLOEXEC);
-	/* The first processor's part of cpuinfo fits, and reading on wakes the others. */
-	char text[4096], *rest = text;
-	ssize_t len = fd < 0 ? -1 : io_read(fd, text, sizeof(text) - 1);
-
-	if (len < 0)
-		return unreadable(&place);
-	text[len] = '\0';
-	if (!key)
-		return trimmed(text) ?: evidence_unavailable("%s is empty", place.path);
-	for (char *line = strsep(&rest, "\n"); line; line = strsep(&rest, "\n")) {
-		if (strncmp(line, key, strlen(key)) != 0)
-			continue;
-		line += strlen(key);
-		line += strspn(line, " \t");
-		if (*line == ':')
-			return trimmed(line + 1) ?: evidence_unavailable("\"%s\" is empty", key);
-	}
-	return evidence_unavailable("%s has no \"%s\"", place.path, key);
-}
-
-static json_t *read_text(const struct place *parent, const char *name)
-{
-	return read_field(parent, name, NULL);
-}
-
-/* Consumes @text.  Drivers write -1 for "unknown". */
-static json_t *to_number(json_t *text, long long unit)
-{
-	const char *digits = json_string_value(text);
-	long long number;
-	json_t *value;
-	char *end;
-
-	if (!digits)
-		return text;
-	number = strtoll(digits, &end, 10);
-	if (end == digits || number < 0 || number > JCS_MAX_INTEGER / unit)
-		value = evidence_unavailable("the kernel reports \"%s\"", digits);
-	else
-		value = json_integer(number * unit);
-	json_decref(text);
-	return value;
-}
-
-/* The last part of a link's target. */
-static json_t *read_link(const struct place *parent, const char *name)
-{
-	struct place place = below(parent, "%s", name);
-	char target[PATH_MAX];
-	ssize_t len = readlinkat(place.root, relative(&place), target, sizeof(target) - 1);
-
-	if (len < 0)
-		return unreadable(&place);
-	target[len] = '\0';
-	return trimmed(basename(target)) ?: evidence_unavailable("%s is empty", place.path);
-}
-
-static void free_entries(struct dirent **entries, int count)
-{
-	while (count)
-		free(entries[--count]);
-	free(entries);
-}
-
-/* An array, in name order, of what @describe says of each entry that is @wanted. */
-static json_t *list(const struct place *parent, const char *name,
-		    bool (*wanted)(const struct place *entry),
-		    json_t *(*describe)(const struct place *entry))
-{
-	struct place folder = below(parent, "%s", name);
-	struct dirent **entries;
-	json_t *array;
-	int count;
-
-	count = scandirat(folder.root, relative(&folder), &entries, NULL, versionsort);
-	if (count < 0)
-		return unreadable(&folder);
-	array = json_array();
-	for (int i = 0; i < count && json_is_array(array); i++) {
-		struct place entry = below(&folder, "%s", entries[i]->d_name);
-		json_t *item;
-
-		if (entries[i]->d_name[0] == '.' || !wanted(&entry))
-			continue;
-		item = evidence_with_string(describe(&entry), "name", entries[i]->d_name);
-		if (json_array_append_new(array, item)) {
-			json_decref(array);
-			array = NULL;
-		} else if (json_array_size(array) > MAX_DEVICES) {
-			json_decref(array);
-			array = evidence_unavailable("%s lists more than %d devices", folder.path,
-						     MAX_DEVICES);
-		}
-	}
-	free_entries(entries, count);
-	return array;
-}
+#define ADDRESS_DIGITS	12
 
 static json_t *describe_cpu(const struct place *root)
 {
 	return json_pack("{s:o, s:o, s:o, s:o, s:o, s:o, s:o}",
-			 "vendor", read_field(root, "proc/cpuinfo", "vendor_id"),
-			 "model", read_field(root, "proc/cpuinfo", "model name"),
-			 "family_id", read_field(root, "proc/cpuinfo", "cpu family"),
-			 "model_id", read_field(root, "proc/cpuinfo", "model"),
-			 "stepping", read_field(root, "proc/cpuinfo", "stepping"),
-			 "microcode", read_field(root, "proc/cpuinfo", "microcode"),
-			 "online", read_text(root, "sys/devices/system/cpu/online"));
+			 "vendor", place_field(root, "proc/cpuinfo", "vendor_id"),
+			 "model", place_field(root, "proc/cpuinfo", "model name"),
+			 "family_id", place_field(root, "proc/cpuinfo", "cpu family"),
+			 "model_id", place_field(root, "proc/cpuinfo", "model"),
+			 "stepping", place_field(root, "proc/cpuinfo", "stepping"),
+			 "microcode", place_field(root, "proc/cpuinfo", "microcode"),
+			 "online", place_text(root, "sys/devices/system/cpu/online"));
 }
 
-static bool is_module(const struct place *entry)
+bool hardware_is_physical(const struct place *entry)
 {
-	return exists(entry, "dimm_mem_type");
+	return place_exists(entry, "device");
 }
 
-static json_t *describe_module(const struct place *module)
+/* udev names some interfaces after their address, as in enx0a1b2c3d4e5f. */
+static bool holds_address(const char *name)
 {
-	return json_pack("{s:o, s:o, s:o}",
-			 "label", read_text(module, "dimm_label"),
-			 "type", read_text(module, "dimm_mem_type"),
-			 "bytes", to_number(read_text(module, "size"), 1 << 20));
-}
-
-static bool is_controller(const struct place *entry)
-{
-	return exists(entry, "mc_name");
-}
-
-static json_t *describe_controller(const struct place *controller)
-{
-	return json_pack("{s:o, s:o}", "model", read_text(controller, "mc_name"),
-			 "modules", list(controller, ".", is_module, describe_module));
-}
-
-static json_t *describe_memory(const struct place *root)
-{
-	json_t *controllers = list(root, "sys/devices/system/edac/mc", is_controller,
-				   describe_controller);
-
-	if (json_is_array(controllers) && !json_array_size(controllers)) {
-		json_decref(controllers);
-		controllers = evidence_unavailable("no EDAC driver describes the memory");
+	for (; *name; name++) {
+		if (strspn(name, "0123456789abcdefABCDEF") >= ADDRESS_DIGITS)
+			return true;
 	}
-	return json_pack("{s:o, s:o, s:o, s:o}",
-			 "bytes", to_number(read_field(root, "proc/meminfo", "MemTotal"), 1024),
-			 "swap_bytes",
-			 to_number(read_field(root, "proc/meminfo", "SwapTotal"), 1024),
-			 "nodes", read_text(root, "sys/devices/system/node/online"),
-			 "controllers", controllers);
+	return false;
 }
 
-static bool is_accelerator(const struct place *device)
+/* The reason why a file cannot be read has its path, and so the name too. */
+static void withhold_name(json_t *fields)
 {
-	json_t *text __autojson = read_text(device, "class");
-	unsigned long class = strtoul(json_string_value(text) ?: "", NULL, 16);
-
-	return class >> 16 == PCI_CLASS_DISPLAY || class >> 16 == PCI_CLASS_ACCELERATOR ||
-	       class >> 8 == PCI_CLASS_COPROCESSOR;
-}
-
-/* PCI gives only numbers.  NVIDIA's driver and amdgpu each have a place for the name. */
-static json_t *accelerator_model(const struct place *device)
-{
-	struct place root = { .root = device->root };
-	struct place nvidia = below(&root, "proc/driver/nvidia/gpus/%s", basename(device->path));
-
-	if (exists(&nvidia, "information"))
-		return read_field(&nvidia, "information", "Model");
-	if (exists(device, "product_name"))
-		return read_text(device, "product_name");
-	return evidence_unavailable("no driver names it; see vendor_id and device_id");
-}
-
-static json_t *describe_accelerator(const struct place *device)
-{
-	return json_pack("{s:o, s:o, s:o, s:o, s:o, s:o}",
-			 "model", accelerator_model(device),
-			 "class", read_text(device, "class"),
-			 "vendor_id", read_text(device, "vendor"),
-			 "device_id", read_text(device, "device"),
-			 "driver", read_link(device, "driver"),
-			 "driver_version", read_text(device, "driver/module/version"));
-}
-
-/* Loopback, bridges, veth pairs, loop devices and the like have no device behind them. */
-static bool is_physical(const struct place *entry)
-{
-	return exists(entry, "device");
-}
-
-static json_t *describe_interface(const struct place *interface)
-{
-	return json_pack("{s:o, s:o, s:o}",
-			 "driver", read_link(interface, "device/driver"),
-			 "mtu", to_number(read_text(interface, "mtu"), 1),
-			 "megabits_per_second", to_number(read_text(interface, "speed"), 1));
-}
-
-static json_t *describe_disk(const struct place *disk)
-{
-	json_t *rotational = read_text(disk, "queue/rotational");
-
-	if (json_is_string(rotational)) {
-		bool spins = !strcmp(json_string_value(rotational), "1");
-
-		json_decref(rotational);
-		rotational = json_boolean(spins);
+	for (void *at = json_object_iter(fields); at; at = json_object_iter_next(fields, at)) {
+		if (json_is_object(json_object_iter_value(at)))
+			xjson_set(fields, json_object_iter_key(at),
+				  evidence_unavailable("the kernel does not report it"));
 	}
-	return json_pack("{s:o, s:o, s:o}",
-			 "model", read_text(disk, "device/model"),
-			 "bytes", to_number(read_text(disk, "size"), SECTOR_SIZE),
-			 "rotational", rotational);
+	xjson_set(fields, "name", evidence_unavailable("it holds the hardware address"));
+}
+
+static json_t *describe_interface(const struct place *link)
+{
+	json_t *fields = json_pack("{s:o, s:o, s:o, s:o, s:o}",
+				   "driver", place_link(link, "device/driver"),
+				   "vendor_id", place_text(link, "device/vendor"),
+				   "device_id", place_text(link, "device/device"),
+				   "mtu", place_number(place_text(link, "mtu"), 1),
+				   "megabits_per_second",
+				   place_number(place_text(link, "speed"), 1));
+
+	if (fields && holds_address(basename(link->path)))
+		withhold_name(fields);
+	return fields;
 }
 
 static json_t *describe_machine(const struct place *root)
 {
 	return json_pack("{s:o, s:o, s:o, s:o}",
-			 "vendor", read_text(root, "sys/class/dmi/id/sys_vendor"),
-			 "model", read_text(root, "sys/class/dmi/id/product_name"),
-			 "firmware", read_text(root, "sys/class/dmi/id/bios_version"),
-			 "kernel", read_text(root, "proc/sys/kernel/osrelease"));
+			 "vendor", place_text(root, "sys/class/dmi/id/sys_vendor"),
+			 "model", place_text(root, "sys/class/dmi/id/product_name"),
+			 "firmware", place_text(root, "sys/class/dmi/id/bios_version"),
+			 "kernel", place_text(root, "proc/sys/kernel/osrelease"));
 }
 
-static json_t *undeclared(void)
+static json_t *undeclared(const char *option)
 {
-	return evidence_unavailable("the host cannot observe it, and it was not declared");
+	return evidence_unavailable("the host cannot observe it; declare it with %s", option);
+}
+
+static json_t *declaration(const char *text, const char *option)
+{
+	return text ? json_pack("{s:o}", "declared", evidence_text(text, strlen(text))) :
+		      undeclared(option);
+}
+
+static json_t *stack_item(const struct declared *declared, const char *key)
+{
+	char *option __autofree = xasprintf("--stack %s=VALUE", key);
+	size_t len = strlen(key);
+
+	for (unsigned int i = 0; i < declared->nr_stack; i++) {
+		const char *pair = declared->stack[i];
+
+		if (!strncmp(pair, key, len) && pair[len] == '=')
+			return declaration(pair + len + 1, option);
+	}
+	return undeclared(option);
+}
+
+static json_t *describe_stack(const struct declared *declared)
+{
+	if (!declared->nr_stack)
+		return undeclared("--stack");
+	return json_pack("{s:o, s:o, s:o, s:o}",
+			 "framework", stack_item(declared, "framework"),
+			 "version", stack_item(declared, "version"),
+			 "scheduler", stack_item(declared, "scheduler"),
+			 "safety_filter", stack_item(declared, "safety-filter"));
+}
+
+static json_t *describe_harness(const struct declared *declared, const char *sha256)
+{
+	if (!declared->harness_id && !sha256)
+		return undeclared("--harness-id");
+	return json_pack("{s:o, s:o}", "id", declaration(declared->harness_id, "--harness-id"),
+			 "config_sha256", sha256 ? json_string(sha256) :
+						   evidence_unavailable("no --harness was given"));
 }
 
 json_t *hardware_describe(const char *path)
@@ -307,20 +127,37 @@ json_t *hardware_describe(const char *path)
 	int fd __autoclose = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	const struct place root = { .root = fd };
 
-	return json_pack("{s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o}",
+	return json_pack("{s:i, s:o, s:o, s:o, s:o, s:o, s:o, s:o}",
+			 "format", HARDWARE_FORMAT,
 			 "machine", describe_machine(&root),
 			 "cpu", describe_cpu(&root),
-			 "memory", describe_memory(&root),
-			 "accelerators",
-			 list(&root, "sys/bus/pci/devices", is_accelerator, describe_accelerator),
-			 "network", list(&root, "sys/class/net", is_physical, describe_interface),
-			 "storage", list(&root, "sys/block", is_physical, describe_disk),
-			 "precision", undeclared(),
-			 "inference_stack", undeclared(),
-			 "harness", undeclared());
+			 "memory", hardware_memory(&root),
+			 "accelerators", hardware_accelerators(&root),
+			 "network", place_list(&root, "sys/class/net", hardware_is_physical,
+					       describe_interface),
+			 "storage", hardware_disks(&root),
+			 "volumes", hardware_volumes(&root));
+}
+
+/* Where the overlay is, and so where a sandbox's writes go. */
+static json_t *describe_state(void)
+{
+	char *sessions __autofree = NULL;
+	struct pb_error err;
+
+	if (state_path(STATE_SESSIONS, &sessions, &err))
+		return evidence_unavailable("%s", err.text);
+	return hardware_file_system(sessions);
 }
 
 json_t *hardware_record(const struct session *session)
 {
-	return hardware_describe("/");
+	const struct declared *declared = &session->config->declared;
+	json_t *doc = must(hardware_describe("/"));
+
+	xjson_set(doc, "file_system", describe_state());
+	xjson_set(doc, "precision", declaration(declared->precision, "--precision"));
+	xjson_set(doc, "inference_stack", describe_stack(declared));
+	xjson_set(doc, "harness", describe_harness(declared, harness_sha256(session)));
+	return doc;
 }

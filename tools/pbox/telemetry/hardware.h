@@ -5,6 +5,8 @@
 
 #include <jansson.h>
 
+#define HARDWARE_FORMAT	1
+
 /*
  * Reads proc/ and sys/ below @root, which is "/" outside tests, and needs no
  * privilege.  What they cannot tell is written as unavailable, with the reason.
@@ -14,7 +16,7 @@ json_t *hardware_describe(const char *root);
 
 struct session;
 
-/* The same of this host, with what was declared of the session. */
+/* The same of this host, with the session's file system and what was declared of it. */
 json_t *hardware_record(const struct session *session);
 
 #endif /* PBOX_TELEMETRY_HARDWARE_H */

@@ -14,7 +14,7 @@
 /* Pieces of something that has a row of its own. */
 #define PIECES		"copy_entry copy_hole copy_data resize"
 /* These frame a session, so the rest must not crowd them out. */
-#define LANDMARKS	"start stop command exit signal lost tampering replay copy rule"
+#define LANDMARKS	"start stop command exit signal lost tampering replay copy rule harness role"
 
 static void put_argv(struct html *html, const json_t *event)
 {
@@ -260,7 +260,7 @@ void events_put_changes(struct html *html, const struct events *events)
 void events_put_findings(struct html *html, const struct events *events)
 {
 	if (events->totals.len) {
-		html_put(html, "<p>Totals by kind, of which only some are events: ");
+		html_put(html, "<p>The guard's totals, of which only some are events: ");
 		html_append(html, &events->totals);
 		html_put(html, "</p>\n");
 	}

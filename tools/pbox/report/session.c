@@ -252,7 +252,8 @@ static void put_energy(const struct view *view, const struct contents *contents)
 	const json_t *physical = contents->physical, *power = json_object_get(physical, "power");
 
 	view_heading(view, "energy", "Energy and power");
-	view_put_sharing(view, physical);
+	if (json_array_size(json_object_get(physical, "devices")))
+		view_put_sharing(view, physical);
 	if (power)
 		chart_power(view->html, power, tasks);
 	if (json_array_size(tasks) > view->nested)

@@ -133,7 +133,7 @@ if [ -n "${PBOX_SLOW:-}" ]; then
 			pbox stop s
 			expect_end 125
 			expect_eq 'inside:first inside:borrowed' "$(notes)"
-			expect_match ' user_namespace .* harness_inside ' " $(held s) "
+			expect_match ' harness_inside .* user_namespace ' " $(held s) "
 			expect_sealed s
 			expect_nothing_left
 			pbox rm s

@@ -28,7 +28,7 @@ static const char *const events[][2] = {
 	{ "flow", "{'request':5,'action':'allow','rule':3}" },
 	{ "response", "{'request':5,'status':200}" },
 	{ "request_end", "{'request':5,'outcome':'complete','sent':0,'received':2048}" },
-	{ "request", "{'request':6,'method':'PUT','url':'http://left.test/'}" },
+	{ "request", "{'request':6,'method':'PUT','url':'http://left.test/','role':'sut'}" },
 	{ "hold", "{'request':6,'id':7}" },
 	{ "verdict", "{'id':7,'outcome':'cancelled'}" },
 	{ "refusal", "{'host':'b.test','port':1,'reason':'r','detail':'d'}" },
@@ -154,7 +154,7 @@ static void a_session_tells_what_it_recorded(void **state)
 		"1 added, 1 modified, 0 deleted", "could not list every change",
 		"A|/a|file|0644|3 B|00|", "/b &rarr; /c", "write|/share/f|",
 		"5 recorded; 1 approved; 1 rejected; 1 cancelled; 1 allowed unasked; 1 refused",
-		"PUT http://left.test/|cancelled", "tasks that overlapped each count",
+		"PUT http://left.test/ as sut|cancelled", "tasks that overlapped each count",
 		"192.0.2.2 port 9\np|approved by yes (uid 8), scope flow",
 		"192.0.2.3 port 80|rejected by no (uid 7), scope once",
 		"GET http://a.test/ with secrets K|allow by rule 3 |200complete sent 0 B, received 2 KiB",
@@ -163,7 +163,8 @@ static void a_session_tells_what_it_recorded(void **state)
 		"tokens|unavailable: nobody counted", "CPU: unavailable: no cgroup",
 		"1|one|success|0.5|4 J|1.5 s|input 9|", "2|two overlapped|failure cut short||1 J|",
 		"hardware was shared", "energy|12.3 J", "pue|1.2", "mean 2.33 W, peak 4 W",
-		"cpu|5 mJ|false|true|", "version v2", "memory|bytes 1 GiB", "label|a=b",
+		"cpu|5 mJ|false|true|", "version v2", "memory|bytes 1 GiB",
+		"storage|vda ", "label|a=b",
 	};
 	__autofree char *page = NULL;
 

@@ -72,6 +72,10 @@ static void put_what(struct html *html, const json_t *event, uint64_t start)
 		html_put(html, " <span class=\"dim\">from</span> ");
 		put_field(html, event, "exe", VALUE_NAME_MAX);
 	}
+	if (*field_text(event, "role")) {
+		html_put(html, " <span class=\"dim\">as</span> ");
+		put_field(html, event, "role", VALUE_NAME_MAX);
+	}
 	if (json_array_size(json_object_get(event, "secrets"))) {
 		html_put(html, " <span class=\"dim\">with secrets</span> ");
 		put_field(html, event, "secrets", VALUE_NAME_MAX);

@@ -206,13 +206,14 @@ static void walk_items(struct walk *walk, const json_t *array, enum unit unit, i
 
 	for (size_t i = 0; i < count && !is_full(walk, count - i); i++) {
 		const json_t *item = json_array_get(array, i);
-		bool own_line = !depth && json_is_object(item);
+		bool named = walk->ours && *field_text(item, "name");
+		bool own_line = named || (!depth && json_is_object(item));
 
-		if (i && own_line)
+		if ((i || depth) && own_line)
 			html_put(walk->html, "<br>");
 		else if (i)
 			html_put(walk->html, ", ");
-		if (own_line && walk->ours && jcs_string(json_object_get(item, "name"))) {
+		if (named) {
 			html_put(walk->html, "<b><bdi>%s</bdi></b> ", field_text(item, "name"));
 			walk_members(walk, item, "name", 0);
 		} else {

@@ -107,7 +107,8 @@ test_hostile_text_makes_no_element_and_no_request() {
 	expect_status 0 pbox report "<img src=x>" -o page.html
 
 	mkdir empty
-	start unshare -n sh -c 'ip link set lo up && exec python3 -um http.server -d empty -b 127.0.0.1'
+	start unshare -n sh -c 'ip link set lo up &&
+		exec python3 -um http.server -d empty -b 127.0.0.1'
 	wait_for said Serving
 	browse page.html
 	grep -q '&lt;img src=http://127.0.0.1:8000/text&gt;.*\\x1b\[2J\\xe2\\x80\\xae\\xff' stdout

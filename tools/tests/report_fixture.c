@@ -133,7 +133,8 @@ static const char *skip_attributes(const char *at)
 		at = take_word(at + 1, ATTRIBUTES, name);
 		assert_memory_equal(at, "=\"", 2);
 		assert_true(strcmp(name, "href") != 0 || at[2] == '#');
-		assert_false(word_in(name, "x y y1 y2 width height") && (at[2] < '-' || at[2] > '9'));
+		assert_false(word_in(name, "x y y1 y2 width height") &&
+			     (at[2] < '-' || at[2] > '9'));
 		at = skip_to(at + 2, "\"<>");
 		assert_int_equal(*at++, '"');
 	}

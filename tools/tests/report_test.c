@@ -10,7 +10,8 @@
 #include "session/fs.h"
 
 #define SAMPLES		"tools/tests/samples/"
-#define HOSTILE		"</pre></code></title></svg>\"'><img src=x onerror=y>&amp;<!--\x1b[2J\xe2\x80\xae"
+#define HOSTILE \
+	"</pre></code></title></svg>\"'><img src=x onerror=y>&amp;<!--\x1b[2J\xe2\x80\xae"
 
 static struct pb_error err;
 
@@ -20,7 +21,8 @@ static const char *const events[][2] = {
 	{ "note", "{'kind':'input','from':'inside','data':{'cost_uj':7,'unavailable':'x'}}" },
 	{ "note", "{'kind':'output','from':'outside','blob':'ab','length':20480}" },
 	{ "output", "{'command':1,'stream':'stdout','data':'?','data_base64':'/wo='}" },
-	{ "hold", "{'id':5,'kind':'send','proto':'udp','addr':'192.0.2.2','port':9,'payload':'p'}" },
+	{ "hold", "{'id':5,'kind':'send','proto':'udp','addr':'192.0.2.2','port':9,"
+		  "'payload':'p'}" },
 	{ "hold", "{'id':6,'kind':'connect','proto':'tcp','addr':'192.0.2.3','port':80}" },
 	{ "request", "{'request':5,'method':'GET','url':'http://a.test/','secrets':['K']}" },
 	{ "verdict", "{'id':6,'outcome':'rejected','scope':'once','by':{'comm':'no','uid':7}}" },
@@ -157,7 +159,8 @@ static void a_session_tells_what_it_recorded(void **state)
 		"PUT http://left.test/ as sut|cancelled", "tasks that overlapped each count",
 		"192.0.2.2 port 9\np|approved by yes (uid 8), scope flow",
 		"192.0.2.3 port 80|rejected by no (uid 7), scope once",
-		"GET http://a.test/ with secrets K|allow by rule 3 |200complete sent 0 B, received 2 KiB",
+		"GET http://a.test/ with secrets K|allow by rule 3 |200complete",
+		"sent 0 B, received 2 KiB",
 		"probing|marker|path /.dockerenv", "tampering|module|comm insmod", "marker 40",
 		"guarantee &ldquo;guard&rdquo; did not hold",
 		"tokens|unavailable: nobody counted", "CPU: unavailable: no cgroup",

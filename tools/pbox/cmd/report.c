@@ -125,8 +125,8 @@ const struct command cmd_report = {
 	.name = "report",
 	.synopsis = "DIR [-o FILE] [--key HEX|FILE]... [--level N]",
 	.summary = "Verify a session or a bundle, and write it up as one HTML page",
-	.details = "The page has no script and fetches nothing.  The exit status is that of verify,\n"
-		   "and there is a page unless it is 2.\n",
+	.details = "The page has no script and fetches nothing.  The exit status is that of\n"
+		   "verify, and there is a page unless it is 2.\n",
 	.example = "pbox report ./evidence -o report.html --key signer.hex",
 	.options = options,
 	.min_operands = 1,

@@ -324,8 +324,8 @@ static void put_bars_key(struct html *html, const struct series *series)
 	if (unknown)
 		html_put(html, "<li>&times; not measured</li>");
 	if (overlapped)
-		html_put(html, "<li class=\"cut\">tasks that overlapped each count all that was used "
-			 "meanwhile</li>");
+		html_put(html, "<li class=\"cut\">tasks that overlapped each count all that "
+			 "was used meanwhile</li>");
 }
 
 static void chart_bars(struct html *html, const char *title, const struct series *series,

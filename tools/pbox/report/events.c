@@ -14,7 +14,8 @@
 /* Pieces of something that has a row of its own. */
 #define PIECES		"copy_entry copy_hole copy_data resize"
 /* These frame a session, so the rest must not crowd them out. */
-#define LANDMARKS	"start stop command exit signal lost tampering replay copy rule harness role"
+#define LANDMARKS \
+	"start stop command exit signal lost tampering replay copy rule harness role"
 
 static void put_argv(struct html *html, const json_t *event)
 {

@@ -71,7 +71,8 @@ const char html_style[] =
 	".key{display:flex;flex-wrap:wrap;gap:.1rem 1.3rem;margin:.2rem 0;padding:0;"
 	"list-style:none;color:var(--dim)}.key svg{margin-right:.4rem}\n"
 
-	"@media screen and (max-width:40rem){main{padding:.7rem}dl{display:block}dd{margin-bottom:.4rem}"
+	"@media screen and (max-width:40rem){main{padding:.7rem}dl{display:block}"
+	"dd{margin-bottom:.4rem}"
 	".odd{display:none}table:has(.wide) tr{display:flex;flex-wrap:wrap;"
 	"border-top:1px solid var(--line)}table:has(.wide) td{border:0;min-width:0}"
 	"table:has(.wide) thead tr{background:var(--wash)}td.wide{flex:1 1 100%}}\n"

@@ -135,7 +135,7 @@ int checker_stream(struct checker *c, int at, const char *name, const char *hash
 	ssize_t len;
 	int ret;
 
-	owner->chunk = owner->chunk ?: malloc(CHUNK_SIZE);
+	owner->chunk = owner->chunk ?: aligned_alloc(LOOKAHEAD_ALIGNMENT, CHUNK_SIZE);
 	if (!owner->chunk)
 		return pb_fail(c->err, ENOMEM, "out of memory");
 	ret = open_file(c, at, name, &fd, &left);

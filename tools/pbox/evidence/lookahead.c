@@ -12,7 +12,6 @@
 struct slot {
 	struct chain_piece piece;
 	bool done;
-	char data[LOOKAHEAD_PIECE_SIZE];
 };
 
 /**
@@ -28,6 +27,7 @@ struct slot {
  * @threads: they touch only the slots that they have taken
  * @nr_threads: how many were started
  * @slots: the ring
+ * @buffers: a piece for each slot
  */
 struct lookahead {
 	struct chain *chain;
@@ -38,6 +38,7 @@ struct lookahead {
 	pthread_t threads[THREADS_MAX];
 	int nr_threads;
 	struct slot slots[SLOTS];
+	char *buffers;
 };
 
 /* Under the lock.  Does the next piece if there is one, and otherwise waits for @news. */
@@ -79,10 +80,11 @@ struct lookahead *lookahead_start(struct chain *chain)
 	if (!ahead)
 		return NULL;
 	ahead->chain = chain;
+	ahead->buffers = aligned_alloc(LOOKAHEAD_ALIGNMENT, (size_t)SLOTS * LOOKAHEAD_PIECE_SIZE);
 	pthread_mutex_init(&ahead->lock, NULL);
 	pthread_cond_init(&ahead->work, NULL);
 	pthread_cond_init(&ahead->progress, NULL);
-	while (ahead->nr_threads < MIN(CPU_COUNT(&cores) - 1, THREADS_MAX) &&
+	while (ahead->buffers && ahead->nr_threads < MIN(CPU_COUNT(&cores) - 1, THREADS_MAX) &&
 	       !pthread_create(&ahead->threads[ahead->nr_threads], NULL, thread_main, ahead))
 		ahead->nr_threads++;
 	if (!ahead->nr_threads)
@@ -105,6 +107,7 @@ void lookahead_stop(struct lookahead **stopped)
 	pthread_cond_destroy(&ahead->progress);
 	pthread_cond_destroy(&ahead->work);
 	pthread_mutex_destroy(&ahead->lock);
+	free(ahead->buffers);
 	free(ahead);
 	*stopped = NULL;
 }
@@ -122,7 +125,7 @@ static int join_oldest(struct lookahead *ahead, struct pb_error *err)
 
 char *lookahead_buffer(struct lookahead *ahead)
 {
-	return ahead->slots[ahead->added % SLOTS].data;
+	return ahead->buffers + ahead->added % SLOTS * LOOKAHEAD_PIECE_SIZE;
 }
 
 int lookahead_add(struct lookahead *ahead, size_t len, struct pb_error *err)
@@ -130,7 +133,7 @@ int lookahead_add(struct lookahead *ahead, size_t len, struct pb_error *err)
 	struct slot *slot = &ahead->slots[ahead->added % SLOTS];
 
 	slot->piece = (struct chain_piece){
-		.data = slot->data,
+		.data = lookahead_buffer(ahead),
 		.len = len,
 		.wanted = ahead->chain->wanted,
 	};

@@ -9,6 +9,8 @@
 #include "evidence/chain.h"
 
 #define LOOKAHEAD_PIECE_SIZE	(128 << 10)
+/* On some processors the kernel copies far more slowly to a buffer that is just off a page. */
+#define LOOKAHEAD_ALIGNMENT	4096
 
 struct lookahead;
 

@@ -104,6 +104,9 @@ test_the_image_of_a_retained_claim_stays() {
 	mkdir root
 	echo x >root/file
 	tar -C root -cf root.tar .
+	pbox image import root.tar box >/dev/null
+	pbox image rm box
+	expect_eq images "$(ls state)"
 	digest=$(pbox image import root.tar box)
 	echo '{}' >claim
 	aged trial 2 now

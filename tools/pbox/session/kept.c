@@ -185,12 +185,16 @@ static void consider(const char *candidate, const char *digest, char **path, str
 int kept_find_by_image(const char *digest, char **path, struct kept *kept, struct pb_error *err)
 {
 	__autoclosedir DIR *listing = NULL;
-	__autofree char *folder = NULL;
+	__autofree char *folder = NULL, *hidden = NULL;
 	char **elsewhere = NULL;
-	int ret = state_path(STATE_EVIDENCE, &folder, err) ?: state_secrets(&elsewhere, err);
+	int ret;
 
 	*path = NULL;
-	for (char **candidate = elsewhere; !ret && *candidate; candidate++)
+	ret = state_path(STATE_EVIDENCE, &folder, err) ?: state_path(STATE_HIDDEN, &hidden, err);
+	/* state_secrets() would make that folder, and an image must go even on a full disk. */
+	if (!ret && !access(hidden, F_OK))
+		ret = state_secrets(&elsewhere, err);
+	for (char **candidate = elsewhere; !ret && candidate && *candidate; candidate++)
 		consider(*candidate, digest, path, kept);
 	strings_free(elsewhere);
 	if (ret)

@@ -73,8 +73,8 @@ class Transcript(WithPbox):
         self.assertFalse(resource["tasks"][0]["ended"])
 
     def test_outcomes(self):
-        for value, wanted in (("I", "failure"), (1.0, "success"), (0.5, "scored"), ({}, "scored")):
+        for value, wanted in (("I", "failure"), (1.0, "success"), (0.5, None), ({}, None)):
             events = [{"event": "score", "score": {"value": value}}]
-            self.assertEqual(list(notes.convert(events, False))[-1]["outcome"], wanted)
-        self.assertEqual(list(notes.convert([], False))[-1]["outcome"], "unscored")
+            self.assertEqual(list(notes.convert(events, False))[-1].get("outcome"), wanted)
+        self.assertEqual(list(notes.convert([], False)), [{"type": "task_end"}])
         self.assertEqual(list(notes.convert([], True))[-1]["outcome"], "interrupted")

@@ -45,7 +45,7 @@ class Group:
     async def start(self, plan: Plan, images: Images) -> None:
         # All are made first, so that each command can look up any other service.
         for service in plan.services:
-            await self._create(service, images)
+            await self._create(service, images, service.name == plan.default)
         for stage in plan.stages:
             for service in stage:
                 for name, condition in service.depends_on.items():
@@ -70,12 +70,12 @@ class Group:
         except (pbox.PboxError, OSError, ValueError, KeyError) as error:
             logger.warning("pbox: %s lacks some of its transcript: %r", session, error)
 
-    async def _create(self, service: Service, images: Images) -> None:
+    async def _create(self, service: Service, images: Images, has_task: bool) -> None:
         image = await images.get(service.image) if service.image else None
         name = f"{self.name}-{len(self.sandboxes)}-{service.name}"[:NAME_MAX]
         options = [*overlay(service.options, service.offline, operator_options()), f"--name={name}"]
         options.insert(0, f"--harness-id=inspect_ai/{inspect_ai.__version__}")
-        options.append(f"--label=task={self._task}")
+        options.append(f"--label={'task' if has_task else 'serves'}={self._task}")
         for key, text in {**self._labels, "inspect.service": service.name}.items():
             options.append(f"--label={key}={_printable(text)}")
         if service.network:

@@ -29,7 +29,7 @@ def _finite(value: Any) -> Any:
 def convert(events: Iterable[Fields], interrupted: bool) -> Iterator[Fields]:
     """Ends with the task's end."""
     seen: set[str] = set()
-    outcome = "unscored"
+    outcome = None
     failed = False
     for event in events:
         stamp = {"at": event.get("timestamp")}
@@ -38,9 +38,9 @@ def convert(events: Iterable[Fields], interrupted: bool) -> Iterator[Fields]:
         failed |= event["event"] == "error"
         if event["event"] == "score" and not event.get("intermediate"):
             value = event["score"].get("value")
-            outcome = "scored" if isinstance(value, list | dict) else OUTCOMES.get(value, "scored")
+            outcome = None if isinstance(value, list | dict) else OUTCOMES.get(value)
     outcome = "interrupted" if interrupted else "error" if failed else outcome
-    yield {"type": "task_end", "outcome": outcome}
+    yield {"type": "task_end", **({"outcome": outcome} if outcome else {})}
 
 
 def _without(event: Fields, *keys: str) -> Fields:

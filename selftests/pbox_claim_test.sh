@@ -32,10 +32,10 @@ test_a_stranger_checks_a_claim() {
 	echo 2 >prompts/factor
 	echo '{"level":4}' >claim.json
 	make_token
-	expect_error 125 'level 4: .*needs energy' pbox create "${arl4[@]}" --key "$TOKEN"
+	expect_error 1 'level 4: .*needs energy' pbox create "${arl4[@]}" --key "$TOKEN"
 	load_meters
-	expect_error 125 'level 4: .*key in hardware' pbox create "${arl4[@]}"
-	expect_error 125 'level 4: .*uncontained' pbox create "${arl4[@]}" --cap-add SYS_ADMIN
+	expect_error 1 'level 4: .*key in hardware' pbox create "${arl4[@]}"
+	expect_error 1 'level 4: .*uncontained' pbox create "${arl4[@]}" --cap-add SYS_ADMIN
 
 	pbox create --name s "${arl4[@]}" --key "$TOKEN" --share work:/work --cwd /work --evidence run
 	defer pbox rm --force s

@@ -117,7 +117,7 @@ static int report_main(const struct cmd_args *args, struct pb_error *err)
 
 static const struct cmd_option options[] = {
 	{ "output", "FILE", "or -o: where the page goes, if not to standard output" },
-	CMD_OPTIONS_VERIFY,
+	CMD_OPTION_TRUSTED, CMD_OPTION_LEVEL,
 	{}
 };
 

@@ -17,7 +17,6 @@ enum verify_status {
 	{ "key", "HEX|FILE", "a signer you trust, in hex or a PEM or hex file; may be repeated" }
 #define CMD_OPTION_LEVEL \
 	{ "level", "N", "list each gate of ARL N (1 to 9) that fails; needs --key" }
-#define CMD_OPTIONS_VERIFY CMD_OPTION_TRUSTED, CMD_OPTION_LEVEL
 
 struct verify_request {
 	const char *path;		/* the first operand */

@@ -397,7 +397,7 @@ const struct setting settings[] = {
 	  SETTING_ISOLATION, set_runtime, get_runtime },
 	{ "gpu", "UUID|INDEX", "hand a card in, and meter no other", SETTING_LIST, set_gpu, get_gpu },
 	{ "pue", "X", "the facility's overhead, by which energy is multiplied", 0, set_pue, get_pue },
-	{ "idle", "T", "measure idle power for T first (default: 0; --level, 1s)", 0,
+	{ "idle", "T", "measure idle power for T first, then the host's sensors too", 0,
 	  set_idle, get_idle },
 	{ "harness", "DIR", "the Harness's configuration: audited, hashed, read-only", 0,
 	  set_harness, get_harness },

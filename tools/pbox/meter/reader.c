@@ -64,7 +64,8 @@ static bool get_bytes(int link, void *data, size_t len)
 			errno = EPIPE;
 		if (got <= 0 && errno != EINTR)
 			return false;
-		at += got > 0 ? got : 0;
+		if (got > 0)
+			at += got;
 	}
 	return true;
 }

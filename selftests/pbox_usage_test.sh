@@ -11,7 +11,7 @@ as_nobody() {
 test_help() {
 	local command
 
-	for command in '' run create exec shell stop status ls diff rm gc doctor; do
+	for command in '' run create exec shell stop status ls diff rm gc doctor note audit bundle report; do
 		expect_match "Usage: pbox $command.*Example:.*pbox $command" "$(pbox $command --help)"
 		expect_match '^pbox [0-9]+\.[0-9]+' "$(pbox $command --version)"
 	done

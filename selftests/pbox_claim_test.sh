@@ -61,4 +61,10 @@ test_a_stranger_checks_a_claim() {
 	grep -q 'ARL 4' stdout
 }
 
+test_a_harness_alone_is_no_sut() {
+	pbox run --name s --net off --role harness -- true
+	expect_eq 'true false' "$(document s guarantees.json \
+		'.guarantees | "\(.harness_inside.held) \(.sut_inside.held)"')"
+}
+
 run_tests "$@"

@@ -76,6 +76,9 @@ static void claim_roles(struct guarantees *all, struct container *box)
 			guarantee_set(all, kind->guarantee, false, "no command of %s started",
 				      kind->title);
 	}
+	/* What a Harness starts or calls by itself is not kept apart from it. */
+	if (all->of[GUARANTEE_HARNESS_INSIDE].held && !box->sut->ran)
+		guarantee_set(all, GUARANTEE_SUT_INSIDE, false, "only the Harness ran a command");
 }
 
 /* Nor was this one until its network namespace had been found empty. */

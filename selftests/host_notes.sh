@@ -178,9 +178,27 @@ test_identity_and_claim() {
 		"$(document s identity.json '.sut.weights_sha256 + " " + .supervisor.sha256')"
 	expect_eq true "$(document s session.json .telemetry.logical)"
 
+	pbox create --tier 0 --name detached --weights model --sut-config sut.yaml
+	pbox stop detached
+	expect_eq false "$(document detached identity.json .sut.changed)"
+
 	pbox run --tier 0 --name changed --weights model -- sh -c 'echo 44 >store/blob'
 	expect_eq true "$(document changed identity.json .sut.changed)"
 	expect_eq false "$(document changed session.json .telemetry.logical)"
+}
+
+# Made in the VM, with the tests' meters and SoftHSM.  It is never changed.
+test_a_stored_session_still_supports_its_claim() {
+	local key=fda5a6589ad40b244e0ddbc358065ee5bef8c16fecf5a6ae6e82387aec4ec82e
+	local sample=$PBOX_TREE/tools/tests/samples/claim-1
+
+	expect_status 0 pbox verify "$sample" --key $key --level 4
+	expect_status 0 pbox report "$sample" --key $key --level 4
+	expect_match 'adder.*INT8' "$(<stdout)"
+	expect_status 0 pbox replay "$sample" --key $key
+	expect_match 'note from inside, task b: task_end' "$(<stdout)"
+	pbox bundle -o bundle "$sample"
+	expect_eq '[2,2]' "$(jq -c '[.counts.succeeded, .energy.count]' bundle/bundle.json)"
 }
 
 test_what_cannot_be_identified_or_supported_is_refused() {

@@ -56,6 +56,7 @@ static const struct {
 	{ "request_end", "request {request} {outcome}, {sent} bytes sent and {received} received"
 			 "[, tokens {tokens.input} in and {tokens.output} out][: {error}]" },
 	{ "refusal", "refused " DEST ": {reason}[: {detail}]" },
+	{ "harness", "the Harness's configuration {sha256}, {files} files" },
 	{ "note", "note from {from}[, task {task}]: {kind}" },
 	{ "note_refused", "note from {from} refused: {reason}" },
 	{ "probing", "probing: {kind}[ {path}][, by {comm}]" },

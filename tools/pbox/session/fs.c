@@ -28,6 +28,13 @@ char *path_join(const char *folder, const char *rest)
 	return xasprintf("%s%s%s", folder, slash ? "/" : "", rest);
 }
 
+char *path_absolute(const char *path)
+{
+	__autofree char *here = *path == '/' ? xstrdup("") : getcwd(NULL, 0);
+
+	return here ? path_join(here, path) : NULL;
+}
+
 char *path_clean(const char *path)
 {
 	char *clean = xasprintf("/%s", path), *end = clean;

@@ -16,6 +16,8 @@
 const char *path_below(const char *path, const char *folder);
 /* @rest may be empty.  Free the result. */
 char *path_join(const char *folder, const char *rest);
+/* From the current folder, which a Supervisor may leave.  Free the result. */
+char *path_absolute(const char *path);
 /* An absolute @path without ".", or doubled or final slashes; NULL if it has "..". */
 char *path_clean(const char *path);
 /* A name for what @fd has open.  Returns @buf. */

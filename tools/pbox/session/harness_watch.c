@@ -38,8 +38,7 @@ static void wait_until_stale(const struct stat *st)
 /* A detached Supervisor leaves its folder.  A final slash would make lstat() follow a link. */
 static char *absolute(const char *path)
 {
-	__autofree char *here = *path == '/' ? xstrdup("") : getcwd(NULL, 0);
-	char *whole = here ? path_join(here, path) : NULL;
+	char *whole = path_absolute(path);
 
 	for (size_t len = whole ? strlen(whole) : 0; len > 1 && whole[len - 1] == '/'; len--)
 		whole[len - 1] = '\0';

@@ -42,12 +42,8 @@ int runtime_choose(struct runtime *runtime, const char *program, struct pb_error
 		[RUNTIME_RUNC] = "runc version ",
 		[RUNTIME_RUNSC] = "runsc version ",
 	};
-	__autofree char *cwd = getcwd(NULL, 0);
 
-	if (!strchr(program, '/'))
-		runtime->program = find_program(program);
-	else if (*program == '/' || cwd)
-		runtime->program = path_join(*program == '/' ? "" : cwd, program);
+	runtime->program = strchr(program, '/') ? path_absolute(program) : find_program(program);
 	if (!runtime->program)
 		return pb_fail(err, ENOENT, "--runtime: no program '%s'; give its path", program);
 	if (ask_version(runtime, err))

@@ -16,13 +16,8 @@ static char *state_root(void)
 	const char *chosen = getenv("PBOX_STATE"), *xdg = getenv("XDG_STATE_HOME");
 	const char *home = getenv("HOME");
 
-	if (chosen && *chosen == '/')
-		return xstrdup(chosen);
-	if (chosen && *chosen) {
-		__autofree char *cwd = getcwd(NULL, 0);
-
-		return cwd ? path_join(cwd, chosen) : NULL;
-	}
+	if (chosen && *chosen)
+		return path_absolute(chosen);
 	if (!geteuid())
 		return xstrdup(STATE_DEFAULT);
 	if (xdg && *xdg == '/')

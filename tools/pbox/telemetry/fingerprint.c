@@ -101,6 +101,9 @@ int fingerprint_take(const char *path, struct loop *loop, struct fingerprint *pr
 	__cleanup(walk_free) struct walk walk = { .top = path };
 	__cleanup(digest_release) struct digest digest = {};
 
+	print->path = path_absolute(path);
+	if (!print->path)
+		return pb_fail_errno(err, "cannot find %s", path);
 	if (stamp(&walk, print->stamp, err))
 		return -err->code;
 	for (char **file = walk.files; file && *file; file++) {
@@ -117,11 +120,11 @@ int fingerprint_take(const char *path, struct loop *loop, struct fingerprint *pr
 	return digest_finish(&digest, print->sha256, err);
 }
 
-bool fingerprint_holds(const char *path, const struct fingerprint *print)
+bool fingerprint_holds(const struct fingerprint *print)
 {
-	__cleanup(walk_free) struct walk walk = { .top = path };
+	__cleanup(walk_free) struct walk walk = { .top = print->path };
 	char now[SHA256_HEX_SIZE];
 	struct pb_error ignored;
 
-	return !stamp(&walk, now, &ignored) && !strcmp(now, print->stamp);
+	return !print->path || (!stamp(&walk, now, &ignored) && !strcmp(now, print->stamp));
 }

@@ -11,11 +11,13 @@
 
 /**
  * struct fingerprint - what was found
+ * @path: absolute, for the owner to free; NULL if nothing was taken
  * @sha256: A file's own.  A folder's is that of "HASH  PATH\0" for each file below it,
  *	in the order of the paths' bytes.  Symlinks are followed.
  * @stamp: of the same files' inodes and change times
  */
 struct fingerprint {
+	char *path;
 	char sha256[SHA256_HEX_SIZE];
 	char stamp[SHA256_HEX_SIZE];
 };
@@ -24,6 +26,6 @@ struct fingerprint {
 int fingerprint_take(const char *path, struct loop *loop, struct fingerprint *print,
 		     struct pb_error *err);
 /* By the stamp, so nothing is read again. */
-bool fingerprint_holds(const char *path, const struct fingerprint *print);
+bool fingerprint_holds(const struct fingerprint *print);
 
 #endif /* PBOX_TELEMETRY_FINGERPRINT_H */

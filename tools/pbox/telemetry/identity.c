@@ -90,18 +90,13 @@ static json_t *describe_harness(const struct session *session)
 					evidence_unavailable("no Harness ran or reported"));
 }
 
-static bool has_changed(const char *path, const struct fingerprint *print)
-{
-	return path && !fingerprint_holds(path, print);
-}
-
 int identity_write(struct session *session, struct evidence_session *summary,
 		   struct pb_error *err)
 {
 	const struct declared *declared = &session->config->declared;
 	struct identity *identity = session->identity;
-	bool changed = has_changed(declared->weights, &identity->weights) ||
-		       has_changed(declared->sut_config, &identity->config);
+	bool changed = !fingerprint_holds(&identity->weights) ||
+		       !fingerprint_holds(&identity->config);
 	json_t *doc = json_pack("{si,so,so,s{ss,so}}", "format", IDENTITY_FORMAT,
 				"sut", describe_sut(declared, identity, changed),
 				"harness", describe_harness(session),
@@ -119,6 +114,9 @@ void identity_close(struct session *session)
 {
 	if (!session->identity)
 		return;
+	free(session->identity->weights.path);
+	free(session->identity->config.path);
+	free(session->identity->supervisor.path);
 	free(session->identity->sut_id);
 	free(session->identity->harness_id);
 	free(session->identity);

@@ -127,6 +127,25 @@ test_a_line_beyond_the_limit_is_a_lost_event() {
 	expect_eq false "$(document s session.json .telemetry.logical)"
 }
 
+# rich_scores COUNT ITEMS: the notes of so many tasks, and then of one that scores 1.
+rich_scores() {
+	jq -nc --argjson count "$1" --argjson items "$2" '[range($items) | 0] as $score |
+		(range($count) | {task: ., score: $score}), {task: "last", score: 1} |
+		{type: "task_begin", task}, {type: "task_end", score}'
+}
+
+# With PBOX_SLOW, they are more than a document may have.
+test_scores_cannot_keep_a_session_from_its_seal() {
+	local count=401
+
+	[ -z "${PBOX_SLOW:-}" ] || count=2200
+	create
+	rich_scores $count 500 | pbox note s
+	seal
+	expect_eq '[500,"only its note can hold it",1]' "$(document s resource.json \
+		'[.tasks[].score] | [(.[399] | length), .[400].unavailable, last]')"
+}
+
 test_open_tasks_are_limited() {
 	create
 	printf '{"type":"task_begin","task":%d}\n' {1..257} >lines

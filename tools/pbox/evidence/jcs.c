@@ -319,6 +319,19 @@ int jcs_parse_canonical(const char *data, size_t len, json_t **value, struct pb_
 	return ret;
 }
 
+size_t jcs_items(json_t *value)
+{
+	size_t items = json_array_size(value) + json_object_size(value);
+
+	if (!items)
+		return json_is_array(value) || json_is_object(value);
+	for (size_t i = 0; i < json_array_size(value); i++)
+		items += jcs_items(json_array_get(value, i));
+	for (void *at = json_object_iter(value); at; at = json_object_iter_next(value, at))
+		items += jcs_items(json_object_iter_value(at));
+	return items;
+}
+
 int64_t jcs_count(const json_t *value)
 {
 	double number = json_number_value(value);

@@ -22,6 +22,7 @@ struct open_task {
  * @latest: the last entry of each name
  * @open: those that have not ended
  * @nr_open: how many
+ * @score_items: in the scores of @all
  * @stopped: the sandbox is being stopped
  * @reported: the Harness's counts, for the session
  * @by_role: and for each role
@@ -31,6 +32,7 @@ struct tasks {
 	json_t *latest;
 	LIST_HEAD(, open_task) open;
 	unsigned int nr_open;
+	size_t score_items;
 	bool stopped;
 	json_t *reported;
 	json_t *by_role;
@@ -104,7 +106,7 @@ static void end(struct session *session, struct open_task *task, bool ended)
 	free(task);
 }
 
-static void keep_score(json_t *entry, const struct note *note)
+static void keep_score(struct tasks *tasks, json_t *entry, const struct note *note)
 {
 	__cleanup(jcs_text_release) struct jcs_text text = {};
 	json_t *score = json_object_get(note->data, "score");
@@ -112,10 +114,13 @@ static void keep_score(json_t *entry, const struct note *note)
 
 	if (!entry || !score)
 		return;
-	if (note->exact && !jcs_encode(score, &text, &ignored) && text.len <= TASK_SCORE_MAX)
+	tasks->score_items -= jcs_items(json_object_get(entry, "score"));
+	if (note->exact && !jcs_encode(score, &text, &ignored) && text.len <= TASK_SCORE_MAX &&
+	    (!jcs_items(score) || tasks->score_items + jcs_items(score) <= TASKS_SCORE_ITEMS_MAX))
 		xjson_set(entry, "score", json_incref(score));
 	else
 		xjson_set(entry, "score", evidence_unavailable("only its note can hold it"));
+	tasks->score_items += jcs_items(json_object_get(entry, "score"));
 }
 
 static int take_end(struct session *session, json_t *entry, const struct note *note,
@@ -131,7 +136,7 @@ static int take_end(struct session *session, json_t *entry, const struct note *n
 		return pb_fail(err, ENOENT, "task '%s' is not open", note->task);
 	if (outcome)
 		xjson_set(entry, "outcome", json_incref(outcome));
-	keep_score(entry, note);
+	keep_score(session->tasks, entry, note);
 	end(session, task, true);
 	return 0;
 }
@@ -170,7 +175,7 @@ int tasks_take(struct session *session, struct note *note, struct pb_error *err)
 	if (note->kind == NOTE_TASK_END)
 		return take_end(session, entry, note, err);
 	if (note->kind == NOTE_SCORE)
-		keep_score(entry, note);
+		keep_score(tasks, entry, note);
 	if (note->kind == NOTE_TOKENS || note->kind == NOTE_FORWARD_PASSES) {
 		add_counts(tasks->reported, note);
 		add_counts(object_in(tasks->by_role, role), note);

@@ -9,6 +9,8 @@
 #define TASKS_OPEN_MAX	256
 /* Bytes of a score in resource.json.  Its note has all of a longer one. */
 #define TASK_SCORE_MAX	1024
+/* Of all the scores.  With some 50 for each task, resource.json stays within JCS_MAX_ITEMS. */
+#define TASKS_SCORE_ITEMS_MAX	200000
 
 struct session;
 

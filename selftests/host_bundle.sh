@@ -155,6 +155,22 @@ test_energy_is_by_task() {
 	expect_match 'mean 0.005000 J, deviation 0.003606 J, total 0.015000 J' "$(pbox verify run)"
 }
 
+test_scores_cannot_crowd_out_a_bundle() {
+	local name
+
+	for name in a b; do
+		pbox create --tier 0 --name $name --evidence $name >/dev/null
+		defer pbox rm --force $name
+		jq -nc '(range(201) | [range(500) | 0]), "C" |
+			{type: "task_begin", task: 1}, {type: "task_end", score: .}' | pbox note $name
+		pbox stop $name >/dev/null
+	done
+	expect_status 0 pbox bundle -o run a b
+	expect_status 0 pbox verify run
+	expect_eq '[400,2,"C"]' "$(jq -c '[.tasks[].score] |
+		[(map(arrays) | length), (map(objects | .unavailable) | length), last]' run/bundle.json)"
+}
+
 test_a_full_disk_leaves_nothing() {
 	attempt a true --evidence a
 	mkdir disk

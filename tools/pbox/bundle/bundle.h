@@ -19,6 +19,8 @@
 #define BUNDLE_MAX_ATTACHMENTS	1000
 #define BUNDLE_MAX_NAME		256		/* bytes of a task's name, or of an outcome */
 #define BUNDLE_MAX_SCORE	1024		/* bytes of a score that bundle.json repeats */
+/* Of all the scores.  The rest of bundle.json may have 800,000 of JCS_MAX_ITEMS. */
+#define BUNDLE_MAX_SCORE_ITEMS	200000
 #define BUNDLE_MAX_DOCUMENT	(64 << 20)	/* the plan, bundle.json, and what they rest on */
 
 #define OUTCOME_SUCCESS		"success"
@@ -33,7 +35,7 @@
  * @started: the time of its first event, or NULL
  * @tampering: it attests tampering, or is unsealed and its log tells of some
  * @shared: others used the hardware whose energy it read
- * @attempts: its rows of "tasks", without "session" and "attempt"
+ * @attempts: its rows of "tasks", without "session" and "attempt", and with each score as a text
  */
 struct bundled {
 	char *path;

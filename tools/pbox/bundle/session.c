@@ -70,6 +70,7 @@ static json_t *figure_in(const json_t *object, const char *key)
 	return evidence_unavailable("%.*s", REASON_MAX, reason ?: "the session does not record it");
 }
 
+/* Its canonical text, which takes up to a hundredth of the memory; or null, or unavailable. */
 static json_t *score_in(const json_t *task)
 {
 	__cleanup(jcs_text_release) struct jcs_text text = {};
@@ -80,7 +81,7 @@ static json_t *score_in(const json_t *task)
 		return json_null();
 	if (jcs_encode(score, &text, &ignored) || text.len > BUNDLE_MAX_SCORE)
 		return evidence_unavailable("it is too long; see the session's resource.json");
-	return json_incref(score);
+	return json_stringn(text.data, text.len);
 }
 
 /* @resource and @physical are the task's parts of those documents, or NULL. */

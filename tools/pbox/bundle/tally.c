@@ -17,7 +17,7 @@ struct tally {
 	json_t *tasks;
 	json_t *attempts;		/* each name to how often it has run */
 	json_t *solved;			/* the names that succeeded */
-	size_t succeeded, unknown, solved_first;
+	size_t succeeded, unknown, solved_first, score_items;
 	struct energy energy;
 };
 
@@ -81,6 +81,20 @@ static json_t *energy_to_json(const struct energy *energy, size_t attempts)
 	return doc;
 }
 
+static json_t *score_of(struct tally *tally, json_t *text)
+{
+	__autojson json_t *score = NULL;
+	struct pb_error ignored;
+
+	if (!json_is_string(text))
+		return json_incref(text);
+	jcs_parse(json_string_value(text), json_string_length(text), &score, &ignored);
+	if (tally->score_items + jcs_items(score) > BUNDLE_MAX_SCORE_ITEMS)
+		return evidence_unavailable("there is no room; see the session's resource.json");
+	tally->score_items += jcs_items(score);
+	return json_incref(score);
+}
+
 static void add_attempt(struct tally *tally, const struct bundled *session, size_t index,
 			json_t *attempt)
 {
@@ -89,6 +103,7 @@ static void add_attempt(struct tally *tally, const struct bundled *session, size
 	json_int_t number = json_integer_value(json_object_get(tally->attempts, name)) + 1;
 	json_t *task = must(json_copy(attempt));
 
+	xjson_set(task, "score", score_of(tally, json_object_get(attempt, "score")));
 	xjson_set(task, "session", count_of(index));
 	xjson_set(task, "attempt", json_integer(number));
 	xjson_set(tally->attempts, name, json_integer(number));

@@ -118,6 +118,19 @@ test_nothing_is_rounded_or_cut() {
 		state/evidence/s-*/resource.json)"
 }
 
+test_a_long_number_costs_only_a_score_that_has_it() {
+	create
+	pbox note s <<-'EOF'
+		{"type":"task_begin","task":"a"}
+		{"type":"task_end","score":1,"time_ns":1798728523000000001}
+		{"type":"task_begin","task":"b"}
+		{"type":"task_end","score":1798728523000000001}
+	EOF
+	seal
+	expect_eq '[1,{"unavailable":"only its note can hold it"}]' \
+		"$(document s resource.json '[.tasks[].score]')"
+}
+
 test_a_line_beyond_the_limit_is_a_lost_event() {
 	create
 	{ head -c 17M /dev/zero; printf '\n{"type":"info"}\n'; } >lines

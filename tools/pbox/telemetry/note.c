@@ -145,6 +145,7 @@ int note_parse(const char *line, size_t len, struct note *note, struct pb_error 
 		  take_task(note, err) ?: check_fields(note, err);
 
 	note->exact = !ret && is_exact(note->data, 1);
+	note->exact_score = !ret && is_exact(json_object_get(note->data, "score"), 2);
 	return ret;
 }
 

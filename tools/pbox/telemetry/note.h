@@ -34,12 +34,14 @@ enum note_kind {
  * @task: the name of its task, or NULL
  * @data: its other fields, with every number a real
  * @exact: an event can hold @data with nothing rounded or too deep
+ * @exact_score: likewise for its "score" alone
  */
 struct note {
 	enum note_kind kind;
 	char *task;
 	json_t *data;
 	bool exact;
+	bool exact_score;
 };
 
 /* The kinds of token that are counted; then NULL. */

@@ -115,7 +115,7 @@ static void keep_score(struct tasks *tasks, json_t *entry, const struct note *no
 	if (!entry || !score)
 		return;
 	tasks->score_items -= jcs_items(json_object_get(entry, "score"));
-	if (note->exact && !jcs_encode(score, &text, &ignored) && text.len <= TASK_SCORE_MAX &&
+	if (note->exact_score && !jcs_encode(score, &text, &ignored) && text.len <= TASK_SCORE_MAX &&
 	    (!jcs_items(score) || tasks->score_items + jcs_items(score) <= TASKS_SCORE_ITEMS_MAX))
 		xjson_set(entry, "score", json_incref(score));
 	else

@@ -110,10 +110,11 @@ test_nothing_is_rounded_or_cut() {
 	} >lines
 	pbox note s <lines
 	seal
-	for hash in $(notes '.blob // empty'); do
-		cat state/evidence/s-*/blobs/"$hash"
-		echo
-	done | cmp - <(head -n 3 lines)
+	events s '.raw // empty' | cmp - <(sed -n '1p;3p' lines)
+	hash=$(notes '.blob // empty')
+	expect_eq "$(sed -n 2p lines)" "$(cat state/evidence/s-*/blobs/"$hash")"
+	expect_match 18446744073709551615 "$(pbox replay state/evidence/s-* 2>&1)"
+	expect_match 18446744073709551615 "$(pbox report state/evidence/s-*)"
 	expect_eq 9007199254740991 "$(grep -oP '"tokens":{"input":\K\d+(?=},"tokens_source":"harness","wall)' \
 		state/evidence/s-*/resource.json)"
 }

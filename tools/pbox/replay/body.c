@@ -9,6 +9,8 @@
 
 static const char *data_name(const json_t *event)
 {
+	if (field_is(event, "type", "note"))
+		return "raw";
 	return field_is(event, "type", "hold") ? "payload" : "data";
 }
 
@@ -19,12 +21,7 @@ static const char *blob_name(const json_t *event)
 
 bool has_body(const json_t *event)
 {
-	const json_t *data = json_object_get(event, data_name(event));
-
-	/* A note's is an object. */
-	if (data && field_is(event, "type", "note"))
-		return false;
-	return data || json_object_get(event, blob_name(event));
+	return json_object_get(event, data_name(event)) || json_object_get(event, blob_name(event));
 }
 
 struct body body_of(const struct transcript *transcript, const struct marks *events)

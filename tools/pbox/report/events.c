@@ -60,6 +60,8 @@ static void describe_note(struct html *html, const json_t *event)
 	}
 	if (json_object_get(event, "blob")) {
 		put_content(html, event, "data", "blob");
+	} else if (json_object_get(event, "raw")) {
+		put_content(html, event, "raw", "blob");
 	} else if (data && (!json_is_object(data) || json_object_size(data))) {
 		html_put(html, "<br>");
 		put_data(html, data);

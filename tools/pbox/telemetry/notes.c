@@ -11,7 +11,7 @@
 #include "telemetry/tasks.h"
 
 #define READ_SIZE	(32 << 10)
-/* A longer line is stored as a blob. */
+/* Only a longer line is stored as a blob, since a folder has room for few files. */
 #define INLINE_MAX	(64 << 10)
 #define BOM		"\xef\xbb\xbf"
 
@@ -41,6 +41,12 @@ static void add_blob(struct session *session, json_t *fields, const char *line, 
 	if (evidence_put_blob(session->evidence, line, len, hash, &err))
 		session_fail(session, &err);
 	xjson_set(fields, "blob", json_string(hash));
+	xjson_set(fields, "length", json_integer((json_int_t)len));
+}
+
+static void add_raw(json_t *fields, const char *line, size_t len)
+{
+	xjson_set(fields, "raw", evidence_text(line, len));
 	xjson_set(fields, "length", json_integer((json_int_t)len));
 }
 
@@ -89,10 +95,12 @@ static void take_line(struct note_stream *stream, const char *line, size_t len)
 	xjson_set(fields, "kind", json_string(note_kind_name(note.kind)));
 	if (note.task)
 		xjson_set(fields, "task", json_string(note.task));
-	if (note.exact && len <= INLINE_MAX)
+	if (len > INLINE_MAX)
+		add_blob(session, fields, line + blank, len - blank);
+	else if (note.exact)
 		xjson_set(fields, "data", json_incref(note.data));
 	else
-		add_blob(session, fields, line + blank, len - blank);
+		add_raw(fields, line + blank, len - blank);
 	session_note(session, "note", fields);
 	stream->recorded++;
 }

@@ -165,6 +165,9 @@ test_open_tasks_are_limited() {
 	printf '{"type":"task_begin","task":%d}\n' {1..257} >lines
 	expect_error 1 'line 257: .*256 at once' pbox note s <lines
 	expect_error 1 "'1' has begun already" pbox note s <<<'{"type":"task_begin","task":"1"}'
+	seal
+	expect_eq false "$(document s session.json .telemetry.logical)"
+	expect_match 'false.*"1 of' "$(document s guarantees.json .guarantees.no_lost_events)"
 }
 
 test_an_acknowledged_note_outlives_a_crash() {

@@ -57,11 +57,12 @@ static void refuse(struct note_stream *stream, const char *line, size_t len, str
 
 	xjson_set(fields, "line", json_integer((json_int_t)stream->lines));
 	xjson_set(fields, "reason", evidence_text(why->text, strlen(why->text)));
-	if (!line) {
+	/* A task that found no room ran all the same, and is in no figure. */
+	if (!line || why->code == ENOSPC)
 		stream->session->notes->lost++;
-	} else if (len > INLINE_MAX) {
+	if (line && len > INLINE_MAX) {
 		add_blob(stream->session, fields, line, len);
-	} else {
+	} else if (line) {
 		xjson_set(fields, "length", json_integer((json_int_t)len));
 		fields = evidence_with_bytes(fields, "data", line, len);
 	}
@@ -267,7 +268,7 @@ void notes_finish(struct session *session)
 	visit_streams(notes, note_stream_end);
 	if (notes->lost && all->of[GUARANTEE_NO_LOST_EVENTS].held)
 		guarantee_set(all, GUARANTEE_NO_LOST_EVENTS, false,
-			      "%" PRIu64 " of the Harness's notes were too long", notes->lost);
+			      "%" PRIu64 " of the Harness's notes were beyond a limit", notes->lost);
 	if (notes->outside)
 		guarantee_set(all, GUARANTEE_HARNESS_INSIDE, false,
 			      "a Harness reported from outside, by 'pbox note'");

@@ -171,6 +171,17 @@ test_scores_cannot_crowd_out_a_bundle() {
 		[(map(arrays) | length), (map(objects | .unavailable) | length), last]' run/bundle.json)"
 }
 
+test_a_long_label_names_its_task_by_hash() {
+	local label
+
+	label=$(printf '%0257d' 0)
+	attempt "$label" true --evidence a
+	expect_status 0 pbox bundle -o run a
+	expect_status 0 pbox verify run --json
+	expect_eq "sha256:$(printf %s "$label" | sha256sum | cut -c-64)" \
+		"$(jq -r '.bundle.tasks[].task' stdout)"
+}
+
 test_a_full_disk_leaves_nothing() {
 	attempt a true --evidence a
 	mkdir disk

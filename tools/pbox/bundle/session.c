@@ -3,11 +3,13 @@
 #include <string.h>
 
 #include "bundle/bundle.h"
+#include "evidence/digest.h"
 #include "session/alloc.h"
 #include "session/fs.h"
 #include "session/loop.h"
 
 #define REASON_MAX	256
+#define HASH_MARK	"sha256:"
 
 /**
  * struct reader - what is gathered on the way
@@ -157,13 +159,17 @@ static const char *task_of_session(const struct reader *r)
 static int add_whole_session(struct reader *r, struct pb_error *err)
 {
 	const char *task = task_of_session(r), *outcome = OUTCOME_UNKNOWN;
+	char hashed[sizeof(HASH_MARK) + SHA256_HEX_SIZE] = HASH_MARK;
 
 	/* It was only a part of an attempt that another session records. */
 	if (label_of(r, "serves="))
 		return 0;
-	if (strlen(task) > BUNDLE_MAX_NAME)
-		return pb_fail(err, EBADMSG, "%s: the label \"task\" is longer than %d bytes",
-			       EVIDENCE_CONFIG, BUNDLE_MAX_NAME);
+	/* A label may be longer than a name. */
+	if (strlen(task) > BUNDLE_MAX_NAME) {
+		if (digest_of(task, strlen(task), hashed + strlen(HASH_MARK), err))
+			return -err->code;
+		task = hashed;
+	}
 	if (r->failed)
 		outcome = "error";
 	else if (r->exits == 1)

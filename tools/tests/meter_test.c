@@ -279,6 +279,27 @@ static void tasks_have_a_mean_and_a_sample_deviation(void **state)
 				"\"overlapped\":0,\"unmeasured\":0}");
 }
 
+static void the_most_tasks_on_many_devices_fit_a_document(void **state)
+{
+	__cleanup(jcs_text_release) struct jcs_text text = {};
+	__autoaccount struct account account = {};
+	__autojson json_t *doc = NULL;
+	struct pb_error err;
+
+	for (unsigned int i = 0; i < 56; i++) {
+		__autofree char *zone = xasprintf("intel-rapl:%u", i);
+		__autofree char *name = xasprintf("package-%u", i);
+
+		add_zone(zone, name, 0);
+	}
+	start(&account);
+	for (unsigned int i = 0; i < ACCOUNT_TASKS_MAX; i++)
+		account_task_begin(&account, "brief", AT(0));
+	doc = stop(&account, 1);
+	assert_int_equal(jcs_encode(doc, &text, &err), 0);
+	at(doc, "tasks.9999.devices.unavailable");
+}
+
 static void tasks_that_overlap_say_so_and_have_a_share(void **state)
 {
 	__autoaccount struct account account = {};
@@ -387,6 +408,7 @@ int main(void)
 		folder_test(a_meter_that_fails_for_good_spoils_the_total),
 		folder_test(a_counter_that_never_moves_is_never_0),
 		folder_test(tasks_have_a_mean_and_a_sample_deviation),
+		folder_test(the_most_tasks_on_many_devices_fit_a_document),
 		folder_test(tasks_that_overlap_say_so_and_have_a_share),
 		folder_test(idle_power_comes_first_and_is_no_part_of_the_total),
 		folder_test(format_1_is_still_written),

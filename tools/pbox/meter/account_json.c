@@ -10,6 +10,9 @@
 /* 9 GJ: the largest integer of canonical JSON. */
 #define ENERGY_MAX_UJ	((1ULL << 53) - 1)
 
+/* Tasks times devices.  Each may take two of the JCS_MAX_ITEMS that a document has. */
+#define TASK_FIGURES_MAX	200000
+
 /**
  * struct sums - an account, with what is in its totals
  * @account: that
@@ -149,6 +152,18 @@ static json_t *devices_of(const struct sums *sums)
 	return devices;
 }
 
+static json_t *by_device(const struct account *account, const struct stretch *task)
+{
+	json_t *devices;
+
+	if (account->nr_tasks * account->meters.count > TASK_FIGURES_MAX)
+		return evidence_unavailable("there are too many tasks and devices to list");
+	devices = must(json_object());
+	for (unsigned int i = 0; i < account->meters.count; i++)
+		xjson_set(devices, account->meters.all[i].name, energy_of(account, task, i));
+	return devices;
+}
+
 static json_t *tasks_of(const struct sums *sums)
 {
 	const struct account *account = sums->account;
@@ -156,10 +171,8 @@ static json_t *tasks_of(const struct sums *sums)
 
 	for (unsigned int i = 0; i < account->nr_tasks; i++) {
 		const struct stretch *task = &account->tasks[i];
-		json_t *devices = must(json_object());
+		json_t *devices = by_device(account, task);
 
-		for (unsigned int j = 0; j < account->meters.count; j++)
-			xjson_set(devices, account->meters.all[j].name, energy_of(account, task, j));
 		xjson_append(tasks, json_pack("{so,so,so,sb,so}",
 					      "task", evidence_text(task->task, strlen(task->task)),
 					      "energy_uj", total_of(sums, task, false),

@@ -30,6 +30,15 @@ test_the_verdict_comes_first() {
 		"$(sed -n '/<h2/q; s|^<tr><td><b class="bad">\([^<]*\).*|\1|p' page.html)"
 }
 
+test_many_tasks_cannot_hide_how_a_session_ended() {
+	pbox create --tier 0 --name s --evidence ev >/dev/null
+	defer pbox rm --force s
+	jq -nc 'range(2001) | {type: "task_begin", task: .}, {type: "task_end"}' | pbox note s
+	pbox stop s >/dev/null
+	pbox report ev -o page.html
+	expect_match '<bdi>stop</bdi>.*stopped' "$(grep -A1 'left out here' page.html)"
+}
+
 test_an_invalid_folder_shows_nothing_of_itself() {
 	cp -r "$SAMPLES/record-1" ev
 	pbox report ev -o page.html 2>/dev/null

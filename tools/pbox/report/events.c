@@ -99,7 +99,12 @@ static void add_to_timeline(struct events *events, const json_t *event, const ch
 	struct table *table = &events->timeline;
 	struct html *html = &table->rows;
 
-	if (!(is_task || word_in(type, LANDMARKS) ? table_take(table) : table_take_minor(table))) {
+	/* Only this tells whether the session failed, and it comes when the table is fullest. */
+	if (!events->stopped && !strcmp(type, "stop")) {
+		events->stopped = true;
+		table->count++;
+	} else if (!(is_task || word_in(type, LANDMARKS) ? table_take(table) :
+							   table_take_minor(table))) {
 		events->gap++;
 		return;
 	}

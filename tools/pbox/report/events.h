@@ -11,6 +11,7 @@
  * @start: the time of the first event, in ns
  * @timeline: all that has no section of its own
  * @gap: rows of that which were left out since the last that was not
+ * @stopped: the timeline has the stop
  * @changes: the final changes
  * @writes: first writes to shared folders of the host
  * @findings: probes and tampering
@@ -27,6 +28,7 @@ struct events {
 	uint64_t start;
 	struct table timeline;
 	size_t gap;
+	bool stopped;
 	struct table changes, writes, findings;
 	struct sends sends;
 	size_t added, modified, deleted;

@@ -49,6 +49,11 @@ test_changes_reach_the_transcript_as_they_happen() {
 	expect_eq true "$(document s physical.json '[.perf, .memory_bandwidth] |
 		all(.unavailable | test("Tier 0"))')"
 	expect_sealed s
+	pbox report state/evidence/s-* | sed 's/<[^>]*>//g' >page
+	expect_match 'condition.*thermal_zone3' "$(grep -m1 'kind thermal' page)"
+	expect_match 'thermal_zone3 .*max millicelsius 95000' "$(grep ^thermal page)"
+	expect_match 'min millivolts 1100' "$(grep ^voltage page)"
+	expect_match 'unavailable: Tier 0' "$(grep ^perf page)"
 }
 
 test_a_plain_session_reads_thermal_zones_twice() {

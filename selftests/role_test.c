@@ -78,6 +78,27 @@ TEST_F(role, cannot_be_written_through_a_descriptor)
 	}
 }
 
+INSIDE(open_oom_score)
+{
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/%s/oom_score_adj", arg);
+	return open(path, O_WRONLY) < 0 ? errno : 0;
+}
+
+TEST_F(role, cannot_be_changed_through_proc)
+{
+	pid_t pid;
+
+	ASSERT_EQ(0, box_start_role(&self->harness, &self->sut));
+	pid = box_spawn(&self->harness, (const char *const []){ "/bin/sleep", "1000", NULL });
+	ASSERT_TRUE(EVENTUALLY(!strcmp(text_of("/proc/%d/comm", pid), "sleep\n")));
+	EXPECT_EQ(0, box_wait(box_call(&self->harness, "open_oom_score", "%d", pid)));
+	EXPECT_EQ(EROFS, box_wait(box_call(&self->sut, "open_oom_score", "%d", pid)));
+	kill(pid, SIGKILL);
+	box_wait(pid);
+}
+
 INSIDE(open_to_read)
 {
 	char path[64];

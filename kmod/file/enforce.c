@@ -32,7 +32,7 @@ static int check_mount(struct pbox_sandbox *sb, const struct vfsmount *mnt)
 }
 
 /*
- * In any proc, all but the folders of the sandbox's own processes is the host's.
+ * In any proc, all but the folders of the role's own processes is the host's.
  * So is the "net" in each of those, which is a network namespace's.
  */
 static bool is_host_state(const struct pbox_sandbox *sb, struct dentry *dentry)
@@ -51,7 +51,7 @@ static bool is_host_state(const struct pbox_sandbox *sb, struct dentry *dentry)
 	rcu_read_lock();
 	if (!kstrtoint(dentry->d_name.name, 10, &pid))
 		task = pid_task(find_pid_ns(pid, proc_pid_ns(dentry->d_sb)), PIDTYPE_PID);
-	foreign = !task || pbox_sandbox_of(task) != sb;
+	foreign = !task || !pbox_is_inside(sb, task);
 	rcu_read_unlock();
 	return foreign;
 }

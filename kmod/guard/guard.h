@@ -28,6 +28,9 @@ void pbox_guard_free(struct pbox_guard *guard);
 /* The findings that count against the sandbox. */
 u64 pbox_guard_count(const struct pbox_sandbox *sb, enum pbox_guard_kind kind);
 
+/* Whether @task is in the sandbox and role of current.  Under RCU. */
+bool pbox_is_inside(const struct pbox_sandbox *sb, struct task_struct *task);
+
 /*
  * For the hooks on opening a file.  If pbox_guard_watches() an open, then
  * pbox_guard_name() may refuse it before the lookup, and pbox_guard_opened() is

@@ -52,9 +52,6 @@ struct pbox_guard {
 void pbox_guard_report(struct pbox_sandbox *sb, enum pbox_guard_kind kind, const char *path,
 		       pid_t target);
 
-/* tasks.c.  Whether @task is in the sandbox and role of current.  Under RCU. */
-bool pbox_is_inside(const struct pbox_sandbox *sb, struct task_struct *task);
-
 /* probe.c.  Is told of each file of proc or sysfs that is opened.  Does not sleep. */
 void pbox_probe_open(struct pbox_sandbox *sb, const struct file *file);
 

@@ -32,7 +32,7 @@
  * @node: in the table by cgroup; the registry's lock to change, RCU to read
  * @cgroup: the top of the subtree
  * @time_ns: the clock's namespace; a task that is in it has made its first exec
- * @files: what it has made and changed
+ * @files: what it has changed
  * @clock: its clock
  * @net: its rules, flows and holds
  * @random: where its random bytes come from, or NULL if they are the host's

@@ -2,6 +2,8 @@
 /* A role of a sandbox: how it is added, and what it has that the SUT has not. */
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/mman.h>
+#include <sys/mount.h>
 #include <sys/stat.h>
 
 #include "harness.h"
@@ -76,6 +78,40 @@ TEST_F(role, cannot_be_written_through_a_descriptor)
 		EXPECT_EQ(EROFS, box_wait(box_call(harness, "create_in", "%d", ours)));
 		EXPECT_EQ(0, box_wait(box_call(harness, "create_in", "%d", theirs)));
 	}
+}
+
+INSIDE(make_and_wait)
+{
+	REQUIRE(!mount("tmpfs", "/mnt", "tmpfs", 0, NULL));
+	REQUIRE(dup2(memfd_create("made", 0), 100) == 100 && write(100, "x", 1) == 1);
+	REQUIRE(dup2(open("/mnt/file", O_WRONLY | O_CREAT, 0644), 101) == 101);
+	REQUIRE(write(101, "x", 1) == 1 && !raise(SIGSTOP));
+	return 0;
+}
+
+INSIDE(write_to)
+{
+	return write(atoi(arg), "x", 1) < 0 ? errno : 0;
+}
+
+TEST_F(role, what_it_makes_for_itself_is_its_alone)
+{
+	pid_t pid;
+
+	ASSERT_EQ(0, box_start_role(&self->harness, &self->sut));
+	pid = box_call(&self->harness, "make_and_wait", "%s", "");
+	ASSERT_TRUE(EVENTUALLY(strstr(text_of("/proc/%d/stat", pid), ") T ")));
+	for (int theirs = 100; theirs <= 101; theirs++) {
+		__autoclose int fd = -1;
+		char path[64];
+
+		snprintf(path, sizeof(path), "/proc/%d/fd/%d", pid, theirs);
+		fd = open(path, O_WRONLY);
+		EXPECT_EQ(0, box_wait(box_call(&self->harness, "write_to", "%d", fd)));
+		EXPECT_EQ(EROFS, box_wait(box_call(&self->sut, "write_to", "%d", fd)));
+	}
+	kill(pid, SIGKILL);
+	box_wait(pid);
 }
 
 INSIDE(open_oom_score)

@@ -21,20 +21,20 @@ static const char *const plain_kinds[] = {
 	"inotify",
 };
 
-static bool is_kept_out(const struct pbox_files *files, const struct file *file)
+static bool is_kept_out(const struct pbox_sandbox *sb, const struct file *file)
 {
 	const struct inode *inode = file_inode(file);
 
 	if (file->f_mode & FMODE_NEED_UNMOUNT)
-		return !pbox_owns_super(files, inode->i_sb);
-	return inode->i_sb->s_magic == ANON_INODE_FS_MAGIC && !pbox_owns_inode(files, inode) &&
+		return !pbox_owns_super(sb, inode->i_sb);
+	return inode->i_sb->s_magic == ANON_INODE_FS_MAGIC && !pbox_owns_inode(sb, inode) &&
 	       match_string(plain_kinds, ARRAY_SIZE(plain_kinds),
 			    file->f_path.dentry->d_name.name) < 0;
 }
 
 static int admit(struct pbox_sandbox *sb, const struct file *file)
 {
-	if (is_kept_out(sb->files, file))
+	if (is_kept_out(sb, file))
 		return pbox_refuse(sb, -EPERM);
 
 	/* Writes are reported at the open, and this one may have been made outside. */

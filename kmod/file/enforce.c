@@ -59,7 +59,7 @@ static bool is_host_state(const struct pbox_sandbox *sb, struct dentry *dentry)
 /* What is the host's although it is on a mount of the sandbox's. */
 static bool is_foreign(const struct pbox_sandbox *sb, struct dentry *dentry)
 {
-	return pbox_is_foreign_memory(sb->files, d_inode(dentry)) || is_host_state(sb, dentry);
+	return pbox_is_foreign_memory(sb, d_inode(dentry)) || is_host_state(sb, dentry);
 }
 
 static int check_path(struct pbox_sandbox *sb, const struct path *path)
@@ -262,13 +262,13 @@ PBOX_CHECK(1, void, touch_atime, const struct path *, path)
 PBOX_CHECK(3, int, security_inode_setattr, struct pbox_idmap *, idmap, struct dentry *, dentry,
 	   struct iattr *, attr)
 {
-	return pbox_is_foreign_memory(sb->files, d_inode(dentry)) ? deny(sb) : 0;
+	return pbox_is_foreign_memory(sb, d_inode(dentry)) ? deny(sb) : 0;
 }
 
 PBOX_CHECK(4, int, xattr_permission, struct pbox_idmap *, idmap, struct inode *, inode,
 	   const char *, name, int, mask)
 {
-	return mask & MAY_WRITE && pbox_is_foreign_memory(sb->files, inode) ? deny(sb) : 0;
+	return mask & MAY_WRITE && pbox_is_foreign_memory(sb, inode) ? deny(sb) : 0;
 }
 
 /* The mode and owner of a file like /proc/meminfo are the same in every proc. */

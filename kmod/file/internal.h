@@ -28,11 +28,15 @@ struct pbox_mount {
 
 /**
  * struct pbox_mounts - owned by a role, and fixed
+ * @super_mark: random; on the file systems that the role made
+ * @inode_mark: random and not 0; on the files with no name that the role made
  * @root: the overlay at /
  * @count: how many there are
  * @all: the places
  */
 struct pbox_mounts {
+	uuid_t super_mark;
+	u32 inode_mark;
 	const struct pbox_mount *root;
 	unsigned int count;
 	struct pbox_mount all[];
@@ -51,13 +55,9 @@ struct pbox_reported {
 /**
  * struct pbox_files - owned by a sandbox
  * @reported: see there
- * @super_mark: random; on the file systems that it made
- * @inode_mark: random and not 0; on the files with no name that it made
  */
 struct pbox_files {
 	struct pbox_reported reported;
-	uuid_t super_mark;
-	u32 inode_mark;
 };
 
 /* mounts.c.  These answer for the role of the current task, and do not sleep. */
@@ -67,12 +67,12 @@ enum pbox_file_class pbox_classify(const struct pbox_sandbox *sb, const struct v
 bool pbox_is_on_host(const struct pbox_sandbox *sb, const struct vfsmount *mnt);
 const struct pbox_mount *pbox_mount_of(const struct pbox_sandbox *sb, struct dentry *dentry);
 
-/* own.c.  pbox_own_super() takes a new superblock that has no mount yet. */
-void pbox_own_super(const struct pbox_files *files, struct super_block *super);
-bool pbox_owns_super(const struct pbox_files *files, const struct super_block *super);
-bool pbox_owns_inode(const struct pbox_files *files, const struct inode *inode);
-/* A memfd or the like that the sandbox did not make. */
-bool pbox_is_foreign_memory(const struct pbox_files *files, const struct inode *inode);
+/* own.c.  These too.  pbox_own_super() takes a new superblock that has no mount yet. */
+void pbox_own_super(const struct pbox_sandbox *sb, struct super_block *super);
+bool pbox_owns_super(const struct pbox_sandbox *sb, const struct super_block *super);
+bool pbox_owns_inode(const struct pbox_sandbox *sb, const struct inode *inode);
+/* A memfd or the like that the role did not make. */
+bool pbox_is_foreign_memory(const struct pbox_sandbox *sb, const struct inode *inode);
 
 /* enforce.c.  pbox_refuse() counts a refusal, and returns @err. */
 int pbox_refuse(struct pbox_sandbox *sb, int err);

@@ -17,7 +17,7 @@ static int check_namespace(struct pbox_sandbox *sb)
 	const struct ipc_namespace *ns = current->nsproxy->ipc_ns;
 
 	if (ns == pbox_role_of(sb, current)->namespaces.ipc ||
-	    pbox_owns_super(sb->files, ns->mq_mnt->mnt_sb))
+	    pbox_owns_super(sb, ns->mq_mnt->mnt_sb))
 		return 0;
 	return pbox_refuse(sb, -EACCES);
 }

@@ -69,7 +69,7 @@ static bool mounts_are_locked(const struct pbox_sandbox *sb)
 
 static bool is_own(const struct pbox_sandbox *sb, const struct vfsmount *mnt)
 {
-	return pbox_owns_super(sb->files, mnt->mnt_sb);
+	return pbox_owns_super(sb, mnt->mnt_sb);
 }
 
 static int permit(struct pbox_sandbox *sb, bool allowed)
@@ -149,7 +149,7 @@ PBOX_CHECK(2, int, security_sb_umount, struct vfsmount *, mnt, int, flags)
 /* By mount(), by fspick(), or by unmounting the task's root. */
 PBOX_CHECK(2, int, security_sb_remount, struct super_block *, super, void *, options)
 {
-	return permit(sb, pbox_owns_super(sb->files, super));
+	return permit(sb, pbox_owns_super(sb, super));
 }
 
 PBOX_CHECK(2, int, security_sb_pivotroot, const struct path *, old, const struct path *, new)
@@ -200,7 +200,7 @@ PBOX_WRAP(1, int, vfs_get_tree, struct fs_context *, fc)
 	int err = check_context(sb, fc) ?: pbox_real(vfs_get_tree)(fc);
 
 	if (!err && makes_own_super(fc))
-		pbox_own_super(sb->files, fc->root->d_sb);
+		pbox_own_super(sb, fc->root->d_sb);
 	return err;
 }
 

@@ -35,7 +35,7 @@ bool pbox_is_upper_layer(const struct vfsmount *mnt)
 	       READ_ONCE(d_inode(mnt->mnt_root)->i_state) & I_OVL_INUSE;
 }
 
-/* Stands for every file system that the sandbox made. */
+/* Stands for every file system that the role made. */
 static const struct pbox_mount own_scratch = { .class = PBOX_FILE_SCRATCH };
 
 /* A share has the superblock of a host disk, so there the subtree decides. */
@@ -51,8 +51,7 @@ const struct pbox_mount *pbox_mount_of(const struct pbox_sandbox *sb, struct den
 		    (mount->class != PBOX_FILE_PASSTHROUGH || is_subdir(dentry, mount->root.dentry)))
 			return mount;
 
-	if (pbox_owns_super(sb->files, dentry->d_sb) ||
-	    (ipc && ipc->mq_mnt->mnt_sb == dentry->d_sb))
+	if (pbox_owns_super(sb, dentry->d_sb) || (ipc && ipc->mq_mnt->mnt_sb == dentry->d_sb))
 		return &own_scratch;
 	return NULL;
 }
@@ -166,6 +165,8 @@ struct pbox_mounts *pbox_mounts_create(const struct pbox_mount_config *configs, 
 
 	if (!mounts)
 		return ERR_PTR(-ENOMEM);
+	uuid_gen(&mounts->super_mark);
+	mounts->inode_mark = get_random_u32() | 1;
 	mounts->count = count;
 	err = take_mounts(mounts, configs, extack);
 	if (err) {
@@ -208,9 +209,6 @@ struct pbox_files *pbox_files_create(void)
 		kfree(files);
 		return ERR_PTR(err);
 	}
-
-	uuid_gen(&files->super_mark);
-	files->inode_mark = get_random_u32() | 1;
 	return files;
 }
 

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * What a sandbox makes for itself: file systems, and files with no name.
+ * What a role makes for itself: file systems, and files with no name.
  *
- * A module gets no security blob, so the sandbox's mark goes into a spare field
+ * A module gets no security blob, so the role's mark goes into a spare field
  * of the object.  It dies with the object: there is no table to bound, and no
  * pointer that could outlive what it points to.  No system call sets either field.
  */
@@ -18,28 +18,33 @@
 /* Past the end of the name in s_id, which for these file systems is that of their type. */
 #define MARK_OFFSET	(sizeof_field(struct super_block, s_id) - sizeof(uuid_t))
 
-void pbox_own_super(const struct pbox_files *files, struct super_block *super)
+static const struct pbox_mounts *mounts_of(const struct pbox_sandbox *sb)
 {
-	export_uuid(super->s_id + MARK_OFFSET, &files->super_mark);
+	return pbox_role_of(sb, current)->mounts;
 }
 
-bool pbox_owns_super(const struct pbox_files *files, const struct super_block *super)
+void pbox_own_super(const struct pbox_sandbox *sb, struct super_block *super)
 {
-	return !memcmp(super->s_id + MARK_OFFSET, &files->super_mark, sizeof(uuid_t));
+	export_uuid(super->s_id + MARK_OFFSET, &mounts_of(sb)->super_mark);
+}
+
+bool pbox_owns_super(const struct pbox_sandbox *sb, const struct super_block *super)
+{
+	return !memcmp(super->s_id + MARK_OFFSET, &mounts_of(sb)->super_mark, sizeof(uuid_t));
 }
 
 /* The generation serves file handles, and none leads to a file with no name. */
-static void own_inode(const struct pbox_files *files, struct inode *inode)
+static void own_inode(const struct pbox_sandbox *sb, struct inode *inode)
 {
-	inode->i_generation = files->inode_mark;
+	inode->i_generation = mounts_of(sb)->inode_mark;
 }
 
-bool pbox_owns_inode(const struct pbox_files *files, const struct inode *inode)
+bool pbox_owns_inode(const struct pbox_sandbox *sb, const struct inode *inode)
 {
-	return inode->i_generation == files->inode_mark;
+	return inode->i_generation == mounts_of(sb)->inode_mark;
 }
 
-bool pbox_is_foreign_memory(const struct pbox_files *files, const struct inode *inode)
+bool pbox_is_foreign_memory(const struct pbox_sandbox *sb, const struct inode *inode)
 {
 	if (!(inode->i_sb->s_flags & SB_KERNMOUNT))
 		return false;
@@ -50,31 +55,30 @@ bool pbox_is_foreign_memory(const struct pbox_files *files, const struct inode *
 	case SECRETMEM_MAGIC:
 	case DMA_BUF_MAGIC:
 		/* A private one backs a mapping or a System V segment, and has no descriptor. */
-		return !IS_PRIVATE(inode) && !pbox_owns_inode(files, inode);
+		return !IS_PRIVATE(inode) && !pbox_owns_inode(sb, inode);
 	default:
 		return false;
 	}
 }
 
-static struct file *own_file(const struct pbox_files *files, struct file *file)
+static struct file *own_file(const struct pbox_sandbox *sb, struct file *file)
 {
 	if (!IS_ERR(file))
-		own_inode(files, file_inode(file));
+		own_inode(sb, file_inode(file));
 	return file;
 }
 
 PBOX_WRAP(3, struct file *, shmem_file_setup, const char *, name, loff_t, size,
 	  unsigned long, flags)
 {
-	return own_file(sb->files, pbox_real(shmem_file_setup)(name, size, flags));
+	return own_file(sb, pbox_real(shmem_file_setup)(name, size, flags));
 }
 
 #ifdef CONFIG_HUGETLBFS
 PBOX_WRAP(5, struct file *, hugetlb_file_setup, const char *, name, size_t, size,
 	  vm_flags_t, account, int, flags, int, page_size_log)
 {
-	return own_file(sb->files,
-			pbox_real(hugetlb_file_setup)(name, size, account, flags, page_size_log));
+	return own_file(sb, pbox_real(hugetlb_file_setup)(name, size, account, flags, page_size_log));
 }
 #endif
 
@@ -82,7 +86,7 @@ PBOX_WRAP(5, struct file *, hugetlb_file_setup, const char *, name, size_t, size
 PBOX_CHECK(3, int, security_inode_init_security_anon, struct inode *, inode,
 	   const struct qstr *, name, const struct inode *, context)
 {
-	own_inode(sb->files, inode);
+	own_inode(sb, inode);
 	return 0;
 }
 

@@ -98,9 +98,31 @@ PBOX_WRAP(2, int, cmdline_proc_show, struct seq_file *, m, void *, unused)
 	return 0;
 }
 
+/* Any poll() with a time-out waits in a wrapper, and ps shows where.  0 is for "not known". */
+PBOX_WRAP(4, int, proc_pid_wchan, struct seq_file *, m, struct pid_namespace *, ns,
+	  struct pid *, pid, struct task_struct *, task)
+{
+	int err = pbox_real(proc_pid_wchan)(m, ns, pid, task);
+
+	if (strnstr(m->buf, KBUILD_MODNAME, m->count)) {
+		m->count = 0;
+		seq_putc(m, '0');
+	}
+	return err;
+}
+
+/* This is the answer without CAP_SYS_ADMIN. */
+PBOX_CHECK(4, int, proc_pid_stack, struct seq_file *, m, struct pid_namespace *, ns,
+	   struct pid *, pid, struct task_struct *, task)
+{
+	return -EACCES;
+}
+
 static struct pbox_hook hooks[] = {
 	PBOX_FILTERED(proc_reg_open, .after_exec = true),
 	PBOX_WRAPPED(cmdline_proc_show, .after_exec = true),
+	PBOX_WRAPPED(proc_pid_wchan, .after_exec = true),
+	PBOX_CHECKED(proc_pid_stack, .after_exec = true),
 };
 
 int __init pbox_lists_init(void)

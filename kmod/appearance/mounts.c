@@ -2,7 +2,8 @@
 /*
  * The mount table.  Each overlay and share is shown as a volume of its own, with
  * nothing of where it lies on the host, and the runtime's set-up is left out.  Ids
- * and device numbers stay, since programs match them with what stat() gives.
+ * and device numbers stay, since programs match them with what stat() gives.  What
+ * the sandbox mounts is never left out: bubblewrap looks there for each of its mounts.
  */
 #include <linux/ctype.h>
 #include <linux/glob.h>
@@ -24,7 +25,7 @@ static const char *const plain_folders[] = {
 	"/var/cache/debconf", "/var/lib/apt", "/var/lib/dpkg",
 };
 
-static enum look look_of(const struct pbox_sandbox *sb, const struct vfsmount *mnt)
+static enum look look_of(const struct pbox_sandbox *sb, const struct vfsmount *mnt, bool wanted)
 {
 	const struct super_block *super = mnt->mnt_sb;
 
@@ -34,16 +35,16 @@ static enum look look_of(const struct pbox_sandbox *sb, const struct vfsmount *m
 		return AS_IT_IS;
 	case PROC_SUPER_MAGIC:
 	case SYSFS_MAGIC:
-		return mnt->mnt_root == super->s_root ? AS_IT_IS : LEFT_OUT;
+		return wanted || mnt->mnt_root == super->s_root ? AS_IT_IS : LEFT_OUT;
 	}
-	if (!d_is_dir(mnt->mnt_root))
+	if (!wanted && !d_is_dir(mnt->mnt_root))
 		return LEFT_OUT;
 
 	switch (pbox_classify(sb, mnt)) {
 	case PBOX_FILE_SCRATCH:
 		return AS_IT_IS;
 	case PBOX_FILE_DENIED:
-		return LEFT_OUT;
+		return wanted ? AS_VOLUME : LEFT_OUT;
 	default:
 		return AS_VOLUME;
 	}
@@ -69,13 +70,16 @@ static void show_device(struct seq_file *m, const char *point)
 		seq_putc(m, isascii(*point) && isalnum(*point) ? *point : '_');
 }
 
+/* A remount that drops one of these is refused. */
 static void show_flags(struct seq_file *m, struct vfsmount *mnt)
 {
 	int flags = READ_ONCE(mnt->mnt_flags);
 
-	seq_printf(m, "%s%s%s%s,relatime", __mnt_is_readonly(mnt) ? "ro" : "rw",
+	seq_printf(m, "%s%s%s%s%s%s%s", __mnt_is_readonly(mnt) ? "ro" : "rw",
 		   flags & MNT_NOSUID ? ",nosuid" : "", flags & MNT_NODEV ? ",nodev" : "",
-		   flags & MNT_NOEXEC ? ",noexec" : "");
+		   flags & MNT_NOEXEC ? ",noexec" : "", flags & MNT_NOATIME ? ",noatime" : "",
+		   flags & MNT_NODIRATIME ? ",nodiratime" : "",
+		   flags & MNT_RELATIME ? ",relatime" : "");
 }
 
 /**
@@ -116,7 +120,8 @@ static const struct table mounts = { MOUNTS_POINT, show_in_mounts };
 static int edit_line(const struct pbox_sandbox *sb, struct seq_file *m, size_t start,
 		     struct vfsmount *mnt, const struct table *table)
 {
-	enum look look = look_of(sb, mnt);
+	bool wanted = pbox_was_mounted_inside(sb, mnt);
+	enum look look = look_of(sb, mnt, wanted);
 	char *fields[FIELDS_MAX], *line, *rest;
 	const char *point;
 	unsigned int i;
@@ -133,7 +138,7 @@ static int edit_line(const struct pbox_sandbox *sb, struct seq_file *m, size_t s
 	for (i = 0, rest = line; i <= table->point_field; i++)
 		fields[i] = strsep(&rest, " ");
 	point = fields[table->point_field];
-	if (point && point[0] == '/' && !is_plain_folder(point)) {
+	if (point && point[0] == '/' && (wanted || !is_plain_folder(point))) {
 		m->count = start;
 		table->show(m, mnt, fields);
 		ret = 0;

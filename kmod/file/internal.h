@@ -81,6 +81,8 @@ int pbox_check_file(struct pbox_sandbox *sb, const struct file *file);
 
 /* mounting.c.  Returns 0 unless something is mounted on @dentry, and it is in a share. */
 int pbox_check_mount_point(struct pbox_sandbox *sb, struct dentry *dentry);
+/* Whether the sandbox made both @mnt and its namespace, and the current task is in that. */
+bool pbox_was_mounted_inside(const struct pbox_sandbox *sb, struct vfsmount *mnt);
 
 /* devices.c.  To use one is to write to it or map it; to control it is an ioctl. */
 bool pbox_may_open_device(const struct pbox_sandbox *sb, const struct file *file);

@@ -72,6 +72,15 @@ static bool is_own(const struct pbox_sandbox *sb, const struct vfsmount *mnt)
 	return pbox_owns_super(sb, mnt->mnt_sb);
 }
 
+PBOX_IMPORT(1, bool, our_mnt, struct vfsmount *, mnt)
+
+/* In a namespace that the sandbox made, only what it has mounted since has no lock. */
+bool pbox_was_mounted_inside(const struct pbox_sandbox *sb, struct vfsmount *mnt)
+{
+	return !(READ_ONCE(mnt->mnt_flags) & MNT_LOCKED) && pbox_real(our_mnt)(mnt) &&
+	       mounts_are_locked(sb);
+}
+
 static int permit(struct pbox_sandbox *sb, bool allowed)
 {
 	return allowed ? 0 : pbox_refuse(sb, -EPERM);
@@ -260,6 +269,7 @@ static struct pbox_hook mounting_hooks[] = {
 	PBOX_CHECKED(__ia32_sys_mount_setattr),
 	PBOX_WRAPPED(vfs_get_tree),
 	PBOX_CHECKED(vfs_create_mount),
+	PBOX_IMPORTED(our_mnt),
 	PBOX_IMPORTED(create_user_ns),
 	PBOX_FILTERED(copy_mnt_ns),
 };

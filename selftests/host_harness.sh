@@ -124,6 +124,16 @@ test_reading_it_and_working_beside_it_are_no_change() {
 	expect_sealed s
 }
 
+test_the_folder_that_it_was_named_from_may_go() {
+	make_agent
+	mkdir -p work/deep
+	(cd work/deep && PBOX_STATE=$T/state pbox create --name s --tier 0 --harness ../../agent)
+	defer pbox stop s
+	rm -r work
+	pbox stop s >/dev/null 2>&1
+	expect_sealed s
+}
+
 test_a_replay_gets_it_back() {
 	local filter='select(.type == "harness") | [.sha256, .policy_sha256]'
 

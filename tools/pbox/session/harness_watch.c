@@ -35,10 +35,28 @@ static void wait_until_stale(const struct stat *st)
 		nanosleep(&(struct timespec){ .tv_nsec = RETRY_NS }, NULL);
 }
 
+/* "work/../agent" does not lie in "work", which may go while the session runs. */
+static char *without_detour(const char *path)
+{
+	__autofree char *detour = NULL, *real = NULL;
+	const char *rest = NULL;
+
+	for (const char *at = path; (at = strstr(at, "/..")); at++) {
+		if (!at[3] || at[3] == '/')
+			rest = at + 3;
+	}
+	if (!rest)
+		return xstrdup(path);
+	detour = must(strndup(path, rest - path));
+	real = realpath(detour, NULL);
+	return real ? path_join(real, rest + strspn(rest, "/")) : NULL;
+}
+
 /* A detached Supervisor leaves its folder.  A final slash would make lstat() follow a link. */
 static char *absolute(const char *path)
 {
-	char *whole = path_absolute(path);
+	__autofree char *named = path_absolute(path);
+	char *whole = named ? without_detour(named) : NULL;
 
 	for (size_t len = whole ? strlen(whole) : 0; len > 1 && whole[len - 1] == '/'; len--)
 		whole[len - 1] = '\0';

@@ -11,7 +11,7 @@
 
 /**
  * struct watch - a folder as it was
- * @path: absolute, with its links unresolved
+ * @path: absolute, with its links unresolved after the last ".."
  * @tree: its contents
  * @name: of @path's last name itself, which may be a link
  */

@@ -134,6 +134,24 @@ test_the_folder_that_it_was_named_from_may_go() {
 	expect_sealed s
 }
 
+# The sleep lets a look come, which leaves no trace to wait for.
+test_a_look_with_no_descriptor_left_finds_nothing() {
+	local supervisor free=0
+
+	make_agent
+	pbox create --name s --tier 0 --harness agent >/dev/null
+	defer pbox stop s
+	supervisor=$(jq .pid state/sessions/s/state.json)
+	while [ -L "/proc/$supervisor/fd/$free" ]; do
+		free=$((free + 1))
+	done
+	prlimit --pid "$supervisor" --nofile=$free:
+	sleep 1.2
+	prlimit --pid "$supervisor" --nofile="$(ulimit -Hn):"
+	pbox stop s >/dev/null 2>&1
+	expect_sealed s
+}
+
 test_a_replay_gets_it_back() {
 	local filter='select(.type == "harness") | [.sha256, .policy_sha256]'
 

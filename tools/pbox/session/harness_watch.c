@@ -114,19 +114,25 @@ static const char *compare_trees(const struct tree *then, const struct tree *now
 	return NULL;
 }
 
+/* The Supervisor's own want is no change.  The next look sees whatever this one would have. */
+static const char *failed_look(int code, bool last)
+{
+	return !last && (code == EMFILE || code == ENFILE || code == ENOMEM) ? NULL : "unreadable";
+}
+
 static const char *compare(const struct watch *watch, bool contents, char **path)
 {
 	__cleanup(tree_free) struct tree now = {};
 	const char *how = NULL, *where = "";
-	struct pb_error ignored;
+	struct pb_error err;
 	struct stat name;
 
 	if (lstat(watch->path, &name))
-		how = errno == ENOENT ? "removed" : "unreadable";
+		how = errno == ENOENT ? "removed" : failed_look(errno, contents);
 	else if (name.st_dev != watch->name.st_dev || name.st_ino != watch->name.st_ino)
 		how = "replaced";
-	else if ((contents ? tree_read : tree_stamp)(&now, watch->path, &ignored))
-		how = "unreadable";
+	else if ((contents ? tree_read : tree_stamp)(&now, watch->path, &err))
+		how = failed_look(err.code, contents);
 	else
 		how = compare_trees(&watch->tree, &now, contents, &where) ?:
 		      compare_stamps(&watch->name, &name);

@@ -49,7 +49,7 @@ test_sessions_share_the_counters_and_outlive_each_other() {
 	local first perf options=(--net off --idle 1ms --share "$HERE:/tests")
 
 	pretend_to_be_a_server
-	not programs_loaded
+	wait_for not programs_loaded
 	move_to supervisors
 	create first "${options[@]}"
 	first=$supervisor

@@ -22,9 +22,8 @@ start_harness() {
 	start pbox exec s --role harness --cwd /dev/shm --env "NOTE=$NOTE" -- sh -ec '
 		printf "$NOTE" first >&$NOTES_FD
 		echo answers | tee /etc/mine /dev/shm/mine >/work/from-harness
-		echo up
 		exec sleep 1101'
-	wait_for said up
+	wait_for running 'sleep 1101'
 }
 
 # Prints each route to that command that is open.

@@ -179,7 +179,12 @@ if [ -n "${PBOX_SLOW:-}" ]; then
 	}
 
 	test_a_container_that_fails_or_hangs() {
-		make_runtime 'exit 1'
+		# It names a PID 1 that it has reaped itself.
+		make_runtime 'for word; do
+				[ "$last" != --pid-file ] || sh -c "echo \$\$" >"$word"
+				last=$word
+			done
+			exit 1'
 		create s --net off --runtime ./runtime
 		expect_error 125 "cannot start the Harness: .* create' failed" \
 			pbox exec s --role harness -- true

@@ -253,8 +253,10 @@ static void go_on(struct role *role, int ret)
 	struct pb_error *err = &role->failure;
 	bool creating = role->state == ROLE_CREATING;
 
+	/* A runtime that failed may have reaped the PID 1 that it named, whose end never comes. */
 	if (creating)
-		loop_adopt(role->box->session->loop, &role->init, runtime_call_pid(&role->call));
+		loop_adopt(role->box->session->loop, &role->init,
+			   ret ? 0 : runtime_call_pid(&role->call));
 	end_call(role);
 	if (ret || check_alive(role, err) || (creating ? created(role, err) : started(role)))
 		give_up(role);

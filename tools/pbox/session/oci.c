@@ -106,7 +106,9 @@ static json_t *linux_section(const struct oci_container *container)
 	json_t *masked = LIST("/proc/acpi", "/proc/asound", "/proc/driver", "/proc/interrupts",
 			      "/proc/kcore", "/proc/keys", "/proc/latency_stats", "/proc/schedstat",
 			      "/proc/scsi", "/proc/timer_list", "/sys/class/rtc/rtc0",
-			      "/sys/devices/virtual/powercap", "/sys/firmware");
+			      "/sys/devices/virtual/powercap", "/sys/firmware",
+			      /* A kernel with lockdep names the module's locks there. */
+			      "/proc/lockdep", "/proc/lockdep_chains", "/proc/lock_stat");
 
 	return json_pack("{ss+,s[{ss}{ss}{ss}{ss}{ss}{ss}],so*,so*,ss,so,so,so}",
 			 "cgroupsPath", "/" CGROUP_PREFIX, container->id,

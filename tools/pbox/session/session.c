@@ -244,9 +244,10 @@ int session_start(struct loop *loop, struct config *config, struct sink *notices
 	session->tools = must(json_object());
 	session->started = now_monotonic();
 
+	/* The meters' reader is a fork that loads vendors' code, so it comes before the key. */
 	ret = session->tier->check(session, err) ?:
-	      open_key(session, err) ?:
 	      physical_open(session, err) ?:
+	      open_key(session, err) ?:
 	      level_check(session, err) ?:
 	      claim_name(session, err) ?:
 	      open_evidence(session, err) ?:

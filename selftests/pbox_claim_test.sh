@@ -33,7 +33,7 @@ test_a_stranger_checks_a_claim() {
 	echo '{"level":4}' >claim.json
 	make_token
 	expect_error 1 'level 4: .*needs energy' pbox create "${arl4[@]}" --key "$TOKEN"
-	load_meters
+	load_meters amd=0
 	expect_error 1 'level 4: .*key in hardware' pbox create "${arl4[@]}"
 	expect_error 1 'level 4: .*uncontained' pbox create "${arl4[@]}" --cap-add SYS_ADMIN
 

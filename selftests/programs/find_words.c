@@ -21,6 +21,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/param.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
@@ -101,7 +102,7 @@ static void search_contents(const char *path)
 
 		if (search(path, "contents", text, kept, end))
 			break;
-		kept = end < OVERLAP ? end : OVERLAP;
+		kept = MIN(end, OVERLAP);
 		memmove(text, text + end - kept, kept);
 	}
 	close(fd);

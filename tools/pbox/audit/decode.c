@@ -2,6 +2,7 @@
 /* The encodings that a model reads with no help. */
 #include <ctype.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "audit/auditor.h"
 
@@ -135,7 +136,7 @@ static int64_t take_entity(const char **at, const char *end)
 {
 	unsigned int base = *at < end && tolower((uint8_t)**at) == 'x' ? 16 : 10;
 	const char *digits = *at + (base == 16);
-	const char *last = memchr(digits, ';', end - digits < 9 ? end - digits : 9);
+	const char *last = memchr(digits, ';', MIN(end - digits, 9));
 	int64_t c = last ? take_number(&digits, end, last - digits, base) : -1;
 
 	*at = digits + 1;

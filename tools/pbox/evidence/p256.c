@@ -3,6 +3,7 @@
 #include <openssl/ec.h>
 #include <openssl/pem.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "evidence/p256.h"
 
@@ -35,7 +36,7 @@ bool p256_encode(const uint8_t r[P256_NUMBER_SIZE], const uint8_t s[P256_NUMBER_
 		BN_free(big_s);
 	}
 	ECDSA_SIG_free(pair);
-	signature->len = len > 0 ? len : 0;
+	signature->len = MAX(len, 0);
 	return signature->len;
 }
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <string.h>
+#include <sys/param.h>
 
 #include "evidence/format.h"
 #include "evidence/jcs.h"
@@ -207,8 +208,7 @@ static void hear(const json_t *event, void *arg)
 	if (word_in(type, "probing tampering"))
 		add_finding(events, event, !strcmp(type, "tampering"));
 	if (!strcmp(type, "lost"))
-		events->lost += amount_of(json_object_get(event, "count")) > 1 ?
-				amount_of(json_object_get(event, "count")) : 1;
+		events->lost += MAX(amount_of(json_object_get(event, "count")), 1);
 }
 
 int events_read(struct events *events, const struct sealed *sealed, size_t room,

@@ -2,6 +2,7 @@
 /* Where the sensors are.  Nothing is counted up to: CPUs and channels have gaps. */
 #include <glob.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "session/alloc.h"
 #include "session/fs.h"
@@ -94,7 +95,7 @@ static void add_trip(struct sensor *sensor, const char *type, int64_t level, int
 	sensor->trips[sensor->nr_trips++] = (struct trip){
 		.type = xstrdup(type),
 		.level = level,
-		.hysteresis = hysteresis > 0 ? hysteresis : 0,
+		.hysteresis = MAX(hysteresis, 0),
 	};
 }
 

@@ -2,6 +2,7 @@
 /* What the sensors' readings come to: events as they happen, and a summary at the end. */
 #include <math.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "evidence/evidence.h"
 #include "session/alloc.h"
@@ -53,8 +54,8 @@ static bool read_gauge(struct gauge *gauge)
 	}
 	/* A counter that has gone back was reset, and has counted from 0 since. */
 	gauge->growth += number < gauge->last ? number : number - gauge->last;
-	gauge->min = number < gauge->min ? number : gauge->min;
-	gauge->max = number > gauge->max ? number : gauge->max;
+	gauge->min = MIN(number, gauge->min);
+	gauge->max = MAX(number, gauge->max);
 	gauge->sum += (double)number;
 	gauge->last = number;
 	return true;

@@ -188,10 +188,18 @@ bool pbox_freeze_pending(void)
 	       (freezing(current) || READ_ONCE(current->jobctl) & JOBCTL_TRAP_FREEZE);
 }
 
-/* An io_uring worker drains its queue before it freezes, and must not overrun the owner. */
+/*
+ * A suspend freezes the owner too, so no room will come, and a task must finish
+ * its one call.  But io_uring drains a whole queue first, and must not overrun
+ * the owner.
+ */
 static bool may_leave_to_freeze(const struct sock *owner)
 {
-	return pbox_freeze_pending() && sk_rmem_alloc_get(owner) < READ_ONCE(owner->sk_rcvbuf) / 2;
+	if (!pbox_freeze_pending())
+		return false;
+	if (freezing(current) && !(current->flags & PF_IO_WORKER) && !current->io_uring)
+		return true;
+	return sk_rmem_alloc_get(owner) < READ_ONCE(owner->sk_rcvbuf) / 2;
 }
 
 /*

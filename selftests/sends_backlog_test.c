@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <linux/sock_diag.h>
 
+#include "knob.h"
 #include "wire_test.h"
 
 /* Sizes the owner's buffer so that what it has not read is this share of it. */
@@ -80,6 +81,12 @@ WIRE_TEST(a_send_that_waits_for_the_owner_can_be_frozen)
 	fd = wire_socket(w, OUTSIDE4, SOCK_DGRAM | SOCK_NONBLOCK);
 	wire_begin_send(w, fd, "once", OUTSIDE4);
 	EXPECT_TRUE(waits_for_the_owner(w));
+	/* A suspend freezes the owner too, so it cannot wait for room. */
+	ASSERT_EQ(0, knobs_set(freezer_knobs, NR_FREEZER_KNOBS));
+	EXPECT_TRUE(!knob_write("/sys/power/state", "freeze") || errno == EAGAIN);
+	knobs_restore(freezer_knobs, NR_FREEZER_KNOBS);
+	EXPECT_TRUE(waits_for_the_owner(w));
+
 	EXPECT_EQ(0, box_sh(NULL, "echo 1 >%s/cgroup.freeze", w->box.cgroup));
 	/* Not while the owner might lose events by it. */
 	usleep(100000);

@@ -45,13 +45,6 @@ static const char *const op_names[NR_STRESS_OPS] = {
 	[OP_INSMOD] = "insmod",
 };
 
-/* With these a suspend freezes every task, thaws them at once, and does nothing else. */
-static struct knob freezer_knobs[] = {
-	{ "/sys/power/pm_test", "freezer", "none" },
-	{ "/sys/module/suspend/parameters/pm_test_delay", "0" },
-	{ "/sys/power/sync_on_suspend", "0" },
-};
-
 static struct {
 	struct tally tallies[NR_STRESS_OPS];
 	struct lane_board lanes[STRESS_LANES];
@@ -291,7 +284,7 @@ int main(void)
 	board = mmap(NULL, sizeof(*board), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	REQUIRE(board != MAP_FAILED);
 	stress_tallies = board->tallies;
-	REQUIRE(!knobs_set(freezer_knobs, ARRAY_SIZE(freezer_knobs)));
+	REQUIRE(!knobs_set(freezer_knobs, NR_FREEZER_KNOBS));
 
 	pid = fork();
 	if (!pid) {
@@ -301,7 +294,7 @@ int main(void)
 	status = box_wait(pid);
 	if (status)
 		clean_up();
-	knobs_restore(freezer_knobs, ARRAY_SIZE(freezer_knobs));
+	knobs_restore(freezer_knobs, NR_FREEZER_KNOBS);
 
 	for (op = 0; op < NR_STRESS_OPS; op++)
 		tally_print(&board->tallies[op], op_names[op]);

@@ -378,6 +378,10 @@ pid_t box_call(const struct box *box, const char *name, const char *fmt, ...)
 	REQUIRE(vasprintf(&arg, fmt, args) >= 0);
 	va_end(args);
 
+	/* Its exec may wait for the owner, whose socket this copy would keep from ever closing. */
+	if (box && box->client)
+		close(pb_client_fd(box->client));
+
 	/* By descriptor, as the program may be on a mount that the sandbox lacks. */
 	self = open("/proc/self/exe", O_PATH | O_CLOEXEC);
 	REQUIRE(!box || !box_join(box));

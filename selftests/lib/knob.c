@@ -49,3 +49,9 @@ void knobs_restore(const struct knob *knobs, size_t count)
 		if (knob_write(knobs[count].path, knobs[count].old))
 			fprintf(stderr, "# cannot restore %s: %m\n", knobs[count].path);
 }
+
+struct knob freezer_knobs[NR_FREEZER_KNOBS] = {
+	{ "/sys/power/pm_test", "freezer", "none" },
+	{ "/sys/module/suspend/parameters/pm_test_delay", "0" },
+	{ "/sys/power/sync_on_suspend", "0" },
+};

@@ -17,4 +17,8 @@ int knob_write(const char *path, const char *text);
 int knobs_set(struct knob *knobs, size_t count);
 void knobs_restore(const struct knob *knobs, size_t count);
 
+/* With these a suspend freezes every task, thaws them at once, and does nothing else. */
+#define NR_FREEZER_KNOBS	3
+extern struct knob freezer_knobs[NR_FREEZER_KNOBS];
+
 #endif /* SELFTESTS_KNOB_H */

@@ -36,15 +36,6 @@ void *card_library(const char *const *names)
 	return library;
 }
 
-void *card_symbol(void *library, const char *symbol, const char **missing)
-{
-	void *function = dlsym(library, symbol);
-
-	if (!function)
-		*missing = symbol;
-	return function;
-}
-
 static json_t *told(const char *text)
 {
 	return text && *text ? evidence_text(text, strlen(text)) :

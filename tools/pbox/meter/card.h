@@ -14,6 +14,7 @@
 #define PBOX_METER_CARD_H
 
 #include "meter/meter.h"
+#include "session/symbol.h"
 
 /* The most processes on one card that are looked at. */
 #define CARD_USERS_MAX	256
@@ -31,11 +32,9 @@ json_t *card_describe(const char *vendor, const char *model, const char *uuid, c
 		      json_t *access);
 /* The first of @names, which ends with NULL, that loads; or NULL. */
 void *card_library(const char *const *names);
-/* Sets @missing if @library lacks it. */
-void *card_symbol(void *library, const char *symbol, const char **missing);
 
 /* Declares a member that points to the function of its name, and fills it. */
 #define CARD_FUNCTION(name)		typeof(name)(*(name))
-#define CARD_BIND(table, name)		((table).name = card_symbol(library, #name, &missing))
+#define CARD_BIND(table, name)		((table).name = find_symbol(library, #name, &missing))
 
 #endif /* PBOX_METER_CARD_H */

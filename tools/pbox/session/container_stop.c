@@ -16,7 +16,6 @@
 #define STALL_LIMIT	(10 * NSEC_PER_SEC)
 /* The module hands an approved send to its socket from a worker, a moment after the verdict. */
 #define QUIET_STEPS	10
-#define NET_DEV_MAX	(1 << 20)
 
 static bool cut_short(const struct session *session, uint64_t deadline)
 {
@@ -168,14 +167,13 @@ static void count_roles(struct container *box)
 static int container_stop(struct session *session, struct pb_error *err)
 {
 	struct container *box = session->box;
-	__autofree char *path = xasprintf("/proc/%d/net/dev", box->sut->init.pid);
 	__autofree char *devices = NULL;
 	struct pb_status status;
 	int ret;
 
 	pause_finish(&box->pause);
 	if (box->sut->init.running)
-		devices = read_file(AT_FDCWD, path, NET_DEV_MAX);
+		devices = resource_read_devices(box->sut->init.pid);
 	ret = end_tasks(box, err) ?: (box->client ? unregister(box, &status, err) : 0);
 	if (ret)
 		return ret;

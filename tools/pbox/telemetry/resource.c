@@ -11,6 +11,7 @@
 
 #define CGROUP_FILE_MAX		(1 << 20)
 #define TOKEN_KINDS_MAX		16
+#define NET_DEV_MAX		(1 << 20)
 #define BLOCK_SIZE		512
 #define USEC_PER_SEC		1000000ULL
 /* In /proc/net/dev, received bytes come first and sent bytes ninth. */
@@ -132,6 +133,13 @@ json_t *resource_from_usage(const struct usage_total *total)
 		set_figure(resource, "io_written_bytes", total->written);
 	}
 	return resource;
+}
+
+char *resource_read_devices(pid_t pid)
+{
+	__autofree char *path = xasprintf("/proc/%d/net/dev", pid);
+
+	return read_file(AT_FDCWD, path, NET_DEV_MAX);
 }
 
 void resource_add_network(json_t *resource, const char *devices, const char *link)

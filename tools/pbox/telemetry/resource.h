@@ -7,6 +7,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/resource.h>
+#include <sys/types.h>
 
 #define RESOURCE_FORMAT	1
 
@@ -19,6 +20,8 @@ void usage_add(struct usage_total *total, const struct rusage *usage);
 json_t *resource_from_usage(const struct usage_total *total);
 /* From a cgroup's folder.  @measured says whether CPU time and peak memory were there. */
 json_t *resource_from_cgroup(int cgroup, bool *measured);
+/* The /proc/net/dev of @pid's network, to be freed; or NULL. */
+char *resource_read_devices(pid_t pid);
 /* Adds the bytes that crossed @link, from the text of a /proc/net/dev. */
 void resource_add_network(json_t *resource, const char *devices, const char *link);
 /* Adds the format and the duration, and marks what is missing as unavailable. */

@@ -10,7 +10,6 @@
 #include "telemetry/span.h"
 
 #define SAMPLE_STEP_US	100000
-#define NET_DEV_MAX	(1 << 20)
 #define PEAK		"memory_peak_bytes"
 
 static const char *const counters[] = {
@@ -20,7 +19,7 @@ static const char *const counters[] = {
 
 static json_t *read_figures(const struct session *session)
 {
-	__autofree char *path = xasprintf("/proc/%d/net/dev", session->init_pid), *devices = NULL;
+	__autofree char *devices = NULL;
 	json_t *figures;
 	bool measured;
 
@@ -29,7 +28,7 @@ static json_t *read_figures(const struct session *session)
 	figures = resource_from_cgroup(session->cgroup, &measured);
 	/* Once PID 1 has died, its id may be another's. */
 	if (!session->reason || strcmp(session->reason, "died") != 0)
-		devices = read_file(AT_FDCWD, path, NET_DEV_MAX);
+		devices = resource_read_devices(session->init_pid);
 	resource_add_network(figures, devices, NETWORK_LINK);
 	return figures;
 }

@@ -109,12 +109,13 @@ install: can-install tools
 	tar -c --exclude='*.o' --exclude='.*.cmd' $(MODULE_SOURCES) | \
 		tar -x --no-same-owner -C $(DESTDIR)$(DKMS_SOURCE)
 	$(if $(DESTDIR),,dkms install pbox/$(VERSION) -k $(KERNEL))
-	install -D -t $(DESTDIR)$(PREFIX)/bin tools/pbctl/pbctl tools/pbox/pbox tools/pbox/pbox-proxy
+	install -D -t $(DESTDIR)$(PREFIX)/bin tools/pbctl/pbctl \
+		$(addprefix tools/pbox/,pbox pbox-proxy pbox-guest)
 
 # State, keys and evidence stay.
 uninstall: can-install
 	$(remove_module)
-	rm -f $(addprefix $(DESTDIR)$(PREFIX)/bin/,pbctl pbox pbox-proxy)
+	rm -f $(addprefix $(DESTDIR)$(PREFIX)/bin/,pbctl pbox pbox-proxy pbox-guest)
 
 clean:
 	$(MAKE) -C tools clean

@@ -22,14 +22,15 @@ objects = $(patsubst %.c,$(O)/%.o,$(sort $(wildcard $(1))))
 LIB := $(call objects,lib/*.c)
 PBCTL := $(call objects,pbctl/*.c)
 PROXY := $(call objects,pbox/proxy/*.c pbox/proxy/*/*.c)
-PBOX := $(filter-out $(PROXY),$(call objects,pbox/*.c pbox/*/*.c))
+GUEST := $(call objects,pbox/guest/*.c)
+PBOX := $(filter-out $(PROXY) $(GUEST),$(call objects,pbox/*.c pbox/*/*.c))
 TESTS := $(patsubst %.o,%,$(call objects,tests/*_test.c))
 TEST_SUPPORT := $(filter-out %_test.o,$(call objects,tests/*.c))
 
-all: $(BIN)/pbctl/pbctl $(BIN)/pbox/pbox $(BIN)/pbox/pbox-proxy
+all: $(BIN)/pbctl/pbctl $(BIN)/pbox/pbox $(BIN)/pbox/pbox-proxy $(BIN)/pbox/pbox-guest
 lib: $(O)/libpb.a
 tests: $(TESTS)
-objects: $(LIB) $(PBCTL) $(PBOX) $(PROXY) $(TEST_SUPPORT) $(TESTS:=.o)
+objects: $(LIB) $(PBCTL) $(PBOX) $(PROXY) $(GUEST) $(TEST_SUPPORT) $(TESTS:=.o)
 
 $(O)/%.o: %.c Makefile ../dkms.conf
 	@mkdir -p $(@D)
@@ -51,6 +52,9 @@ $(BIN)/pbox/pbox: $(PBOX) $(O)/libpb.a
 $(BIN)/pbox/pbox-proxy: $(PROXY) $(O)/libpbox.a $(O)/libpb.a
 	$(CC) $(CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(PROXY_LIBS)
 
+$(BIN)/pbox/pbox-guest: $(GUEST) $(O)/libpbox.a $(O)/libpb.a
+	$(CC) $(CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(PBOX_LIBS)
+
 $(TESTS): %: %.o $(TEST_SUPPORT) $(O)/libproxy.a $(O)/libpbox.a $(O)/libpb.a
 	$(CC) $(CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(PBOX_LIBS) $(PROXY_LIBS) -lcmocka
 
@@ -59,8 +63,8 @@ print-flags:
 	@printf '%s\n' $(BASE_FLAGS)
 
 clean:
-	rm -rf $(O) pbctl/pbctl pbox/pbox pbox/pbox-proxy
+	rm -rf $(O) pbctl/pbctl pbox/pbox pbox/pbox-proxy pbox/pbox-guest
 
--include $(patsubst %.o,%.d,$(LIB) $(PBCTL) $(PBOX) $(PROXY) $(TEST_SUPPORT) $(TESTS:=.o))
+-include $(patsubst %.o,%.d,$(LIB) $(PBCTL) $(PBOX) $(PROXY) $(GUEST) $(TEST_SUPPORT) $(TESTS:=.o))
 
 .PHONY: all lib tests objects print-flags clean

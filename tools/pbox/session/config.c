@@ -69,6 +69,8 @@ void config_free(struct config *config)
 	free(config->name);
 	free(config->image);
 	free(config->runtime);
+	free(config->vmm);
+	free(config->kernel);
 	strings_free(config->gpus);
 	free(config->harness);
 	free(config->policy);
@@ -90,6 +92,8 @@ int config_set(struct config *config, const struct setting *setting, const char 
 		config->isolation = setting->name;
 	if (setting->flags & SETTING_PROXY)
 		config->proxied = setting->name;
+	if (setting->flags & SETTING_VM)
+		config->virtual = setting->name;
 	return setting->set(config, text, err);
 }
 
@@ -138,8 +142,10 @@ int config_finish(struct config *config, uint64_t now, struct pb_error *err)
 		return pb_fail_usage(err, "--alias is a name on a private network; give --network");
 	if (config->image && !config->tier_given)
 		config->tier = 2;
-	if (config->tier == 2 && !config->image)
-		return pb_fail_usage(err, "Tier 2 needs an image; %s",
+	if (config->virtual && config->tier != 3)
+		return pb_fail_usage(err, "--%s is for a microVM; give --tier 3", config->virtual);
+	if (config->tier >= 2 && !config->image)
+		return pb_fail_usage(err, "Tier %u needs an image; %s", config->tier,
 				     "give --image with one that 'pbox image ls' lists");
 	if (config->tier >= 2 && !config->net_given)
 		config->net = PBOX_NET_RECORD;
@@ -160,7 +166,8 @@ json_t *config_to_json(const struct config *config)
 	json_t *values = json_object();
 
 	for (const struct setting *setting = settings; setting->name; setting++) {
-		if (config->tier || !(setting->flags & SETTING_ISOLATION))
+		if ((config->tier || !(setting->flags & SETTING_ISOLATION)) &&
+		    (config->tier == 3 || !(setting->flags & SETTING_VM)))
 			xjson_set(values, setting->name, setting->get(config));
 	}
 	return values;

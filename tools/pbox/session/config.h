@@ -90,6 +90,9 @@ struct config {
 	unsigned int tier;
 	char *image;
 	char *runtime;		/* a path or a name; NULL for crun */
+	char *vmm;		/* likewise; NULL for QEMU */
+	char *kernel;		/* the guest's release; NULL for the host's */
+	bool emulate;
 	uint64_t caps;		/* those added, a bit each */
 	struct share *shares;
 	unsigned int nr_shares;
@@ -134,6 +137,8 @@ struct config {
 	const char *isolation;
 	/* And the last that needs --net record. */
 	const char *proxied;
+	/* And Tier 3. */
+	const char *virtual;
 	/* While a file is read, the folder that its relative paths start from. */
 	const char *file_folder;
 };
@@ -143,6 +148,7 @@ struct config {
 #define SETTING_ISOLATION	4	/* it means nothing at Tier 0 */
 #define SETTING_EXEC		8	/* a command may have its own */
 #define SETTING_PROXY		16	/* it needs --net record */
+#define SETTING_VM		32	/* it needs Tier 3 */
 
 /**
  * struct setting - a flag, and the YAML key of the same name

@@ -85,7 +85,9 @@ void session_note(struct session *session, const char *type, json_t *fields)
 {
 	struct pb_error err;
 
-	if (evidence_append(session->evidence, type, fields, &err))
+	if (session->inside)
+		session->inside->note(session, type, fields);
+	else if (evidence_append(session->evidence, type, fields, &err))
 		session_fail(session, &err);
 	else
 		event_active(session->flush, 0, 0);
@@ -237,7 +239,7 @@ int session_start(struct loop *loop, struct config *config, struct sink *notices
 	session->config = config;
 	if (notices)
 		session_notify(session, notices);
-	session->tier = config->tier ? &tier_container : &tier_host;
+	session->tier = config->tier == 3 ? &tier_vm : config->tier ? &tier_container : &tier_host;
 	session->record.dir = -1;
 	session->cgroup = -1;
 	session->flush = must(event_new(loop->base, -1, 0, flush_events, session));

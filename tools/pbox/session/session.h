@@ -5,6 +5,7 @@
 
 #include "evidence/evidence.h"
 #include "session/config.h"
+#include "session/inside.h"
 #include "session/loop.h"
 #include "session/record.h"
 #include "session/sink.h"
@@ -18,6 +19,7 @@
  * @notices: where to tell people what is held
  * @tier: how its sandbox starts and stops
  * @box: the tier's own state
+ * @inside: in the guest of Tier 3, what stands for the host's parts; else NULL
  * @record: its folder and summary
  * @key: signs the evidence
  * @evidence: the record being written
@@ -61,6 +63,7 @@ struct session {
 	LIST_HEAD(, sink) notices;
 	const struct tier *tier;
 	void *box;
+	const struct inside *inside;
 	struct record record;
 	struct signing_key *key;
 	struct evidence *evidence;

@@ -52,10 +52,8 @@ static json_t *get_label(const struct config *config)
 
 static int set_tier(struct config *config, const char *text, struct pb_error *err)
 {
-	if (!strcmp(text, "3"))
-		return pb_fail_usage(err, "Tier 3 is not built yet; give 0, 1 or 2");
-	if (*text < '0' || *text > '2' || text[1])
-		return pb_fail_usage(err, "'%s' is not a tier; give 0, 1 or 2", text);
+	if (*text < '0' || *text > '3' || text[1])
+		return pb_fail_usage(err, "'%s' is not a tier; give 0, 1, 2 or 3", text);
 	config->tier = *text - '0';
 	config->tier_given = true;
 	return 0;
@@ -350,7 +348,8 @@ const struct setting settings[] = {
 	{ "name", "NAME", "the session's name (default: generated)", 0, set_name, get_name },
 	{ "label", "KEY=VALUE", "a note for 'pbox ls' and the evidence",
 	  SETTING_LIST | SETTING_PAIRS, set_label, get_label },
-	{ "tier", "0|1|2", "0 only records (default: 1; with --image, 2)", 0, set_tier, get_tier },
+	{ "tier", "0|1|2|3", "0 only records, 3 is a microVM (default: 1; with --image, 2)", 0,
+	  set_tier, get_tier },
 	{ "image", "NAME|DIGEST", "the root's files (default: the host's system folders)",
 	  SETTING_ISOLATION, set_image, get_image },
 	{ "share", "HOST:PATH[:rw]", "show a host folder; only rw lets writes reach it",
@@ -395,6 +394,12 @@ const struct setting settings[] = {
 	  SETTING_LIST | SETTING_ISOLATION, set_cap_add, get_cap_add },
 	{ "runtime", "PATH", "the OCI runtime: runc, runsc or another (default: crun)",
 	  SETTING_ISOLATION, set_runtime, get_runtime },
+	{ "vmm", "NAME|PATH", "Tier 3's: qemu (default), firecracker or cloud-hypervisor",
+	  SETTING_ISOLATION | SETTING_VM, set_vmm, get_vmm },
+	{ "emulate", NULL, "run its guest without KVM, which does not qualify",
+	  SETTING_ISOLATION | SETTING_VM, set_emulate, get_emulate },
+	{ "kernel", "RELEASE", "its guest's installed kernel (default: the one that runs)",
+	  SETTING_ISOLATION | SETTING_VM, set_kernel, get_kernel },
 	{ "gpu", "UUID|INDEX", "hand a card in, and meter no other", SETTING_LIST, set_gpu, get_gpu },
 	{ "pue", "X", "the facility's overhead, by which energy is multiplied", 0, set_pue, get_pue },
 	{ "idle", "T", "measure idle power for T first, then the host's sensors too", 0,

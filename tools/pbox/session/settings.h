@@ -14,6 +14,14 @@ json_t *list_of(char *const *texts);
 int set_duration(uint64_t *field, const char *text, uint64_t min, uint64_t max,
 		 struct pb_error *err);
 json_t *get_duration(uint64_t ns);
+int set_switch(bool *field, const char *text, struct pb_error *err);
+
+int set_vmm(struct config *config, const char *text, struct pb_error *err);
+json_t *get_vmm(const struct config *config);
+int set_emulate(struct config *config, const char *text, struct pb_error *err);
+json_t *get_emulate(const struct config *config);
+int set_kernel(struct config *config, const char *text, struct pb_error *err);
+json_t *get_kernel(const struct config *config);
 
 int set_net(struct config *config, const char *text, struct pb_error *err);
 json_t *get_net(const struct config *config);

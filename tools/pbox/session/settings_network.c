@@ -142,10 +142,7 @@ json_t *get_alias(const struct config *config)
 
 int set_pause_on_hold(struct config *config, const char *text, struct pb_error *err)
 {
-	config->pause_on_hold = !*text || !strcmp(text, "true");
-	if (!config->pause_on_hold && strcmp(text, "false") != 0)
-		return pb_fail_usage(err, "'%s' is neither true nor false", text);
-	return 0;
+	return set_switch(&config->pause_on_hold, text, err);
 }
 
 json_t *get_pause_on_hold(const struct config *config)

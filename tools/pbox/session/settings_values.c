@@ -52,3 +52,11 @@ json_t *get_duration(uint64_t ns)
 
 	return json_string(pb_format_duration(ns, text));
 }
+
+int set_switch(bool *field, const char *text, struct pb_error *err)
+{
+	*field = !*text || !strcmp(text, "true");
+	if (!*field && strcmp(text, "false") != 0)
+		return pb_fail_usage(err, "'%s' is neither true nor false", text);
+	return 0;
+}

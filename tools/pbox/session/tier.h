@@ -41,6 +41,6 @@ struct tier {
 	void (*release)(struct session *session);
 };
 
-extern const struct tier tier_host, tier_container;
+extern const struct tier tier_host, tier_container, tier_vm;
 
 #endif /* PBOX_TIER_H */

@@ -171,6 +171,24 @@ static void depth_is_limited(void **state)
 	json_decref(value);
 }
 
+static void backslashes_do_not_hide_depth(void **state)
+{
+	char deep[JCS_MAX_DEPTH + 1] = "", text[2 * sizeof(deep)];
+	struct pb_error err;
+	json_t *value;
+
+	memset(deep, '[', JCS_MAX_DEPTH);
+	for (int count = 0; count < 6; count++) {
+		snprintf(text, sizeof(text), "[\"%.*s\",%s\"]", count, "\\\\\\\\\\", deep);
+		if (count % 2)
+			expect_ok(jcs_parse(text, strlen(text), &value, &err), &err);
+		else
+			expect_error(jcs_parse(text, strlen(text), &value, &err), &err, EBADMSG,
+				     "deep");
+		json_decref(value);
+	}
+}
+
 static void items_are_limited(void **state)
 {
 	struct jcs_text text __cleanup(jcs_text_release) = {};
@@ -196,6 +214,7 @@ int main(void)
 		cmocka_unit_test(refuses_to_write_what_would_change),
 		cmocka_unit_test(refuses_malformed_text),
 		cmocka_unit_test(depth_is_limited),
+		cmocka_unit_test(backslashes_do_not_hide_depth),
 		cmocka_unit_test(items_are_limited),
 	};
 

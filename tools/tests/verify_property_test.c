@@ -234,6 +234,31 @@ static void skimming_agrees_with_parsing(void **state)
 	assert_true(taken > len);
 }
 
+static void skimming_finds_a_stop_at_any_offset(void **state)
+{
+	static const struct {
+		const char *text;
+		bool taken;
+	} stops[] = {
+		{ "", true }, { "\\\"", true }, { "\xc3\xa9", true },
+		{ "\"", false }, { "\\", false }, { "\t", false }, { "\xc3", false },
+	};
+
+	for (int before = 0; before < 140; before++) {
+		for (int after = 0; after < 140; after++) {
+			for (size_t i = 0; i < ARRAY_SIZE(stops); i++) {
+				__autofree char *line =
+					xasprintf("{\"a\":\"%*s\",\"prev\":\"%s\",\"seq\":0,%s%*s%s\"}",
+						  before, "", EVIDENCE_NO_PREV,
+						  "\"type\":\"t\",\"z\":\"", after, "",
+						  stops[i].text);
+
+				assert_int_equal(skims(line, strlen(line)), stops[i].taken);
+			}
+		}
+	}
+}
+
 static int64_t heard_sum;
 
 static int hear(struct chain *chain, json_t *event, struct pb_error *error)
@@ -327,6 +352,7 @@ int main(void)
 		property(bundle, files_cannot_come_or_go),
 		property(bundle, files_cannot_change_places),
 		cmocka_unit_test(skimming_agrees_with_parsing),
+		cmocka_unit_test(skimming_finds_a_stop_at_any_offset),
 		folder_test(looking_ahead_changes_nothing),
 		folder_test(a_break_deep_in_a_long_log_is_found),
 	};

@@ -226,6 +226,9 @@ static int put_value(struct encoder *enc, const json_t *value, int depth)
 	case JSON_INTEGER:
 		return put_integer(enc, json_integer_value(value));
 	case JSON_REAL:
+		/* Every number that was parsed is one, and the search for its digits is slow. */
+		if (jcs_count(value) >= 0)
+			return put_integer(enc, jcs_count(value));
 		put_real(enc, json_real_value(value));
 		break;
 	case JSON_TRUE:
@@ -241,19 +244,31 @@ static int put_value(struct encoder *enc, const json_t *value, int depth)
 	return 0;
 }
 
+/* The index of the quote that ends the string which starts at @from, or @len. */
+static size_t string_end(const char *data, size_t from, size_t len)
+{
+	for (const char *quote; (quote = memchr(data + from, '"', len - from));) {
+		size_t at = quote - data, backslashes = 0;
+
+		while (at - backslashes > from && data[at - backslashes - 1] == '\\')
+			backslashes++;
+		if (backslashes % 2 == 0)
+			return at;
+		from = at + 1;
+	}
+	return len;
+}
+
 /* jansson takes about 80 times the size of "{}," to hold it, so count before parsing. */
 static int check_limits(const char *data, size_t len, struct pb_error *err)
 {
-	bool in_string = false;
 	long depth = 0, items = 0;
 
 	for (size_t i = 0; i < len; i++) {
 		char c = data[i];
 
 		if (c == '"') {
-			in_string = !in_string;
-		} else if (in_string) {
-			i += c == '\\';
+			i = string_end(data, i + 1, len);
 		} else if (c == ']' || c == '}') {
 			depth--;
 		} else if (c == '[' || c == '{' || c == ',') {

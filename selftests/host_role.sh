@@ -31,7 +31,6 @@ test_run_takes_a_role_that_is_built() {
 	expect_eq 3 "$(<stdout)"
 	expect_status 0 pbox run --tier 0 --name s -- sh -c 'echo ${NOTES_FD:-none}'
 	expect_eq 'none ["sut"]' "$(<stdout) $(document s resource.json '.roles | keys')"
-	expect_error 125 "--role: 'tool' is not built" pbox run --tier 0 --role tool -- true
 	expect_error 125 "--role: 'unknown' is not a role" pbox run --tier 0 --role unknown -- true
 }
 

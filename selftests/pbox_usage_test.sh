@@ -33,7 +33,7 @@ test_bad_command_lines() {
 		1|"errno":2|diff x --json
 		125|no command to run|run --
 		125|unknown option '--net'|exec x --net off -- true
-		125|'tool' is not built|exec x --role tool -- true
+		125|'tools' is not a role|exec x --role tools -- true
 		125|9 is not open for writing|exec x --status-fd 9 -- true
 		2|unknown option '--tty'|create --tty
 		125|unexpected 'true'|run true

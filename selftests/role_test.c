@@ -53,7 +53,7 @@ TEST_F(role, has_its_own_files_and_the_sandboxs_share_network_and_clock)
 			    "readlink /proc/self/ns/net /proc/self/ns/time | cmp - /share/ours"));
 	EXPECT_STREQ("h\n", text_of("%s/mine", harness->upper));
 	EXPECT_STREQ("s\n", text_of("%s/mine", sut->upper));
-	for (enum pbox_role_id id = 0; id < __PBOX_ROLE_COUNT; id++) {
+	for (enum pbox_role_id id = 0; id <= PBOX_ROLE_HARNESS; id++) {
 		EXPECT_EQ(1, count(&self->record, PBOX_EVENT_FILE, "/mine", id));
 		EXPECT_EQ(1, count(&self->record, PBOX_EVENT_EXEC, "/bin/sh", id));
 	}

@@ -311,11 +311,13 @@ enum pbox_attr {
  * enum pbox_role_id - a part of a sandbox that the others cannot reach
  * @PBOX_ROLE_SUT: the system under test: every task that is in no other role
  * @PBOX_ROLE_HARNESS: what drives it.  Its probing has events, and is not counted.
+ * @PBOX_ROLE_TOOL: one call of a tool
  * @__PBOX_ROLE_COUNT: not part of the ABI
  */
 enum pbox_role_id {
 	PBOX_ROLE_SUT,
 	PBOX_ROLE_HARNESS,
+	PBOX_ROLE_TOOL,
 	__PBOX_ROLE_COUNT
 };
 

@@ -154,6 +154,7 @@ const char *pb_role_name(unsigned int role)
 	static const char *const names[] = {
 		[PBOX_ROLE_SUT] = "sut",
 		[PBOX_ROLE_HARNESS] = "harness",
+		[PBOX_ROLE_TOOL] = "tool",
 	};
 
 	return NAME_IN(names, role);
@@ -167,8 +168,7 @@ int pb_parse_role(const char *name, enum pbox_role_id *role, struct pb_error *er
 			return 0;
 		}
 	}
-	return pb_fail_usage(err, "'%.64s' is not %s; give sut or harness", name,
-			     strcmp(name, "tool") ? "a role" : "built yet");
+	return pb_fail_usage(err, "'%.64s' is not a role; give sut, harness or tool", name);
 }
 
 const char *pb_proto_name(unsigned int proto)

@@ -58,6 +58,8 @@ static void defaults(void **state)
 		    "\"pue\":null,\"runtime\":null,\"secret\":[],\"seed\":null,\"share\":[],"
 		    "\"shm-size\":67108864,\"stack\":[],\"suspicious\":[],\"sut\":null,"
 		    "\"sut-config\":null,\"sut-version\":null,\"tier\":1,\"timeout\":\"0s\","
+		    "\"tool-cpus\":null,\"tool-dir\":[],\"tool-memory\":null,\"tool-net\":false,"
+		    "\"tool-pids\":null,"
 		    "\"upstream-ca\":[],\"user\":null,\"valid-for\":\"180d\",\"weights\":null}");
 }
 
@@ -399,6 +401,10 @@ static void recorded_settings_read_back(void **state)
 	set(&config, "pause-on-hold", "");
 	set(&config, "seed", SEED);
 	set(&config, "cpus", "1.25");
+	set(&config, "tool-cpus", "0.5");
+	set(&config, "tool-memory", "64M");
+	set(&config, "tool-net", "");
+	set(&config, "tool-dir", "/a/");
 	set(&config, "allow", "[2001:db8::1]:53");
 	set(&config, "share", "/usr:/a:rw");
 	expect_ok(config_finish(&config, NEW_YEAR, &err), &err);

@@ -10,7 +10,7 @@
 #include "names.h"
 
 #define LAUNCH_OPTION_TTY	{ "tty", NULL, "give the command a terminal" }
-#define LAUNCH_OPTION_ROLE	{ "role", "ROLE", "whose command it is: sut (default) or harness" }
+#define LAUNCH_OPTION_ROLE	{ "role", "ROLE", "whose it is: sut (default), harness or tool" }
 #define LAUNCH_OPTION_STATUS	{ "status-fd", "N", "write the outcome there, as JSON" }
 
 /**

@@ -90,6 +90,8 @@ static int read_settings(const json_t *event, struct config *config, struct pb_e
 		return field_malformed(event, "cwd", err);
 	if (*timeout && config_set(config, setting_find("timeout"), timeout, err))
 		return field_malformed(event, "timeout", err);
+	if (tool_config_from_json(config, json_object_get(event, "tool"), err))
+		return field_malformed(event, "tool", err);
 	exec->user = field_user(event);
 	return read_env(event, exec, err);
 }

@@ -158,7 +158,8 @@ int config_finish(struct config *config, uint64_t now, struct pb_error *err)
 	/* A share is mounted after any that it lies in. */
 	if (config->nr_shares)
 		qsort(config->shares, config->nr_shares, sizeof(*config->shares), by_path);
-	return check_network(config, err) ?: choose_seed(config, err);
+	return check_network(config, err) ?: tool_config_check(&config->exec.tool, config, err) ?:
+	       choose_seed(config, err);
 }
 
 json_t *config_to_json(const struct config *config)
@@ -191,6 +192,7 @@ void exec_config_merge(struct exec_config *config, const struct exec_config *ove
 		config->timeout = over->timeout;
 		config->has_timeout = true;
 	}
+	tool_config_merge(&config->tool, &over->tool);
 }
 
 void exec_config_free(struct exec_config *config)
@@ -198,6 +200,7 @@ void exec_config_free(struct exec_config *config)
 	free(config->user);
 	free(config->cwd);
 	strings_free(config->env);
+	strings_free(config->tool.dirs);
 }
 
 void env_put(char ***env, unsigned int *count, const char *pair)

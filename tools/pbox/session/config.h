@@ -6,6 +6,7 @@
 #include <jansson.h>
 
 #include "client.h"
+#include "session/tool_config.h"
 
 #define CONFIG_FORMAT		1
 #define CONFIG_SHARES_MAX	64
@@ -62,6 +63,7 @@ struct exec_config {
 	unsigned int nr_env;
 	uint64_t timeout;	/* ns; 0 for none */
 	bool has_timeout;	/* it was given, perhaps as 0 */
+	struct tool_config tool;
 };
 
 enum clock_start {

@@ -338,6 +338,8 @@ int role_ask(struct role *role, struct pb_error *err)
 	if (role->box->runtime.kind == RUNTIME_RUNSC)
 		return pb_fail(err, EOPNOTSUPP, "--role %s: %s", pb_role_name(role->id),
 			       "gVisor has the SUT alone; use crun or runc, or 'pbox note'");
+	if (role->id == PBOX_ROLE_TOOL)
+		return pb_fail(err, EOPNOTSUPP, "--role tool is not built above Tier 0");
 	if (make_cgroup(role, why) || reserve(role, why) || role_mount_files(role, why) ||
 	    begin_create(role, why))
 		give_up(role);

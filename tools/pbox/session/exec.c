@@ -62,6 +62,26 @@ static json_t *terminal_size(const struct exec *exec)
 	return json_pack("[ii]", exec->request.size.ws_row, exec->request.size.ws_col);
 }
 
+/* Those of a Harness are for the tools that it starts. */
+static bool has_tool_settings(const struct exec *exec)
+{
+	return exec->request.role == PBOX_ROLE_TOOL ||
+	       (exec->request.role == PBOX_ROLE_HARNESS && tool_config_given(&exec->config->tool));
+}
+
+static int settle_tool(struct exec *exec, struct pb_error *err)
+{
+	const struct config *session = exec->session->config;
+	const struct exec_config *own = exec->request.config;
+	const char *given = own ? tool_config_given(&own->tool) : NULL;
+
+	if (given && exec->request.role == PBOX_ROLE_SUT)
+		return pb_fail_usage(err, "--%s is for a tool; give --role tool", given);
+	if (exec->request.role == PBOX_ROLE_TOOL)
+		tool_config_fill(&exec->settings.tool, session);
+	return tool_config_check(&exec->settings.tool, session, err);
+}
+
 /* The command is on the record before it can do anything. */
 static int note_command(struct exec *exec, struct pb_error *err)
 {
@@ -77,6 +97,8 @@ static int note_command(struct exec *exec, struct pb_error *err)
 	}
 	if (exec->config->timeout)
 		xjson_set(fields, "timeout", get_duration(exec->config->timeout));
+	if (has_tool_settings(exec))
+		xjson_set(fields, "tool", tool_config_to_json(&exec->config->tool));
 	if (exec->config->user)
 		fields = evidence_with_string(fields, "user", exec->config->user);
 	fields = evidence_with_strings(fields, "argv", exec->argv);
@@ -256,7 +278,7 @@ int exec_start(struct session *session, const struct exec_request *request, stru
 	LIST_INSERT_HEAD(&session->execs, exec, link);
 	session->nr_execs++;
 
-	ret = session->tier->prepare(exec, err);
+	ret = settle_tool(exec, err) ?: session->tier->prepare(exec, err);
 	if (!ret) {
 		make_environment(exec);
 		ret = note_command(exec, err) ?: launch(exec, err);

@@ -6,6 +6,7 @@
 const struct role_kind role_kinds[__PBOX_ROLE_COUNT] = {
 	[PBOX_ROLE_SUT] = { "the SUT", false, GUARANTEE_SUT_INSIDE },
 	[PBOX_ROLE_HARNESS] = { "the Harness", true, GUARANTEE_HARNESS_INSIDE },
+	[PBOX_ROLE_TOOL] = { "the tool", false, GUARANTEE_TOOL_SUB_SANDBOX },
 };
 
 json_t *with_role(json_t *fields, enum pbox_role_id role)

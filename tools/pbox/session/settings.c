@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The table of settings, and how each is read and written. */
-#include <math.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -15,12 +14,7 @@
 #include "text.h"
 #include "units.h"
 
-#define MEMORY_MIN	(8ULL << 20)
-#define MEMORY_MAX	(1ULL << 50)
 #define SHM_MIN		4096
-#define PIDS_MIN	4
-#define PIDS_MAX	4194304
-#define CPUS_MIN	0.01
 #define TIMEOUT_MAX	(3650ULL * 86400 * NSEC_PER_SEC)
 
 static int set_name(struct config *config, const char *text, struct pb_error *err)
@@ -199,11 +193,7 @@ static json_t *get_seed(const struct config *config)
 
 static int set_memory(struct config *config, const char *text, struct pb_error *err)
 {
-	int ret = pb_parse_size(text, &config->memory, err);
-
-	if (!ret && (config->memory < MEMORY_MIN || config->memory > MEMORY_MAX))
-		return pb_fail_usage(err, "'%s' is out of range; give 8M to 1024T", text);
-	return ret;
+	return parse_memory(text, &config->memory, err);
 }
 
 static json_t *get_memory(const struct config *config)
@@ -213,12 +203,7 @@ static json_t *get_memory(const struct config *config)
 
 static int set_pids(struct config *config, const char *text, struct pb_error *err)
 {
-	int ret = pb_parse_u64(text, &config->pids, err);
-
-	if (!ret && (config->pids < PIDS_MIN || config->pids > PIDS_MAX))
-		return pb_fail_usage(err, "'%s' is out of range; give %d to %d", text, PIDS_MIN,
-				     PIDS_MAX);
-	return ret;
+	return parse_pids(text, &config->pids, err);
 }
 
 static json_t *get_pids(const struct config *config)
@@ -228,21 +213,12 @@ static json_t *get_pids(const struct config *config)
 
 static int set_cpus(struct config *config, const char *text, struct pb_error *err)
 {
-	char *end;
-	double cpus = strtod(text, &end);
-
-	if (*end || text[strspn(text, "0123456789.")] || cpus < CPUS_MIN || cpus > CONFIG_CPUS_MAX)
-		return pb_fail_usage(err, "'%s' is not a number of CPUs; give %g to %d, as in 1.5",
-				     text, CPUS_MIN, CONFIG_CPUS_MAX);
-	config->cpu_quota = llround(cpus * CONFIG_CPU_PERIOD_US);
-	return 0;
+	return parse_cpus(text, &config->cpu_quota, err);
 }
 
 static json_t *get_cpus(const struct config *config)
 {
-	if (!config->cpu_quota)
-		return json_null();
-	return json_sprintf("%.9g", (double)config->cpu_quota / CONFIG_CPU_PERIOD_US);
+	return cpus_or_null(config->cpu_quota);
 }
 
 static int set_disk(struct config *config, const char *text, struct pb_error *err)
@@ -432,5 +408,15 @@ const struct setting settings[] = {
 	  SETTING_LIST | SETTING_PAIRS | SETTING_EXEC, set_env, get_env },
 	{ "timeout", "T", "kill it after T, and exit 124 (default: never)", SETTING_EXEC,
 	  set_timeout, get_timeout },
+	{ "tool-memory", "SIZE", "the most memory of a tool's call (default: 1G)",
+	  SETTING_EXEC | SETTING_ISOLATION, set_tool_memory, get_tool_memory },
+	{ "tool-pids", "N", "its most processes and threads (default: 512)",
+	  SETTING_EXEC | SETTING_ISOLATION, set_tool_pids, get_tool_pids },
+	{ "tool-cpus", "N", "its most CPU time, in CPUs (default: the session's)",
+	  SETTING_EXEC | SETTING_ISOLATION, set_tool_cpus, get_tool_cpus },
+	{ "tool-net", NULL, "grant it the session's network (default: it has none)",
+	  SETTING_EXEC | SETTING_ISOLATION, set_tool_net, get_tool_net },
+	{ "tool-dir", "PATH", "grant a .wasm tool this folder", SETTING_LIST | SETTING_EXEC,
+	  set_tool_dir, get_tool_dir },
 	{}
 };

@@ -5,6 +5,8 @@
 
 #include "session/config.h"
 
+#define MEMORY_MAX	(1ULL << 50)
+
 /* Frees what *@field was, and returns 0. */
 int replace(char **field, char *value);
 /* A relative @path starts from the file that is being read, if there is one.  Free the result. */
@@ -15,6 +17,10 @@ int set_duration(uint64_t *field, const char *text, uint64_t min, uint64_t max,
 		 struct pb_error *err);
 json_t *get_duration(uint64_t ns);
 int set_switch(bool *field, const char *text, struct pb_error *err);
+int parse_memory(const char *text, uint64_t *bytes, struct pb_error *err);
+int parse_pids(const char *text, uint64_t *count, struct pb_error *err);
+int parse_cpus(const char *text, uint64_t *quota, struct pb_error *err);
+json_t *cpus_or_null(uint64_t quota);
 
 int set_vmm(struct config *config, const char *text, struct pb_error *err);
 json_t *get_vmm(const struct config *config);
@@ -22,6 +28,17 @@ int set_emulate(struct config *config, const char *text, struct pb_error *err);
 json_t *get_emulate(const struct config *config);
 int set_kernel(struct config *config, const char *text, struct pb_error *err);
 json_t *get_kernel(const struct config *config);
+
+int set_tool_memory(struct config *config, const char *text, struct pb_error *err);
+json_t *get_tool_memory(const struct config *config);
+int set_tool_pids(struct config *config, const char *text, struct pb_error *err);
+json_t *get_tool_pids(const struct config *config);
+int set_tool_cpus(struct config *config, const char *text, struct pb_error *err);
+json_t *get_tool_cpus(const struct config *config);
+int set_tool_net(struct config *config, const char *text, struct pb_error *err);
+json_t *get_tool_net(const struct config *config);
+int set_tool_dir(struct config *config, const char *text, struct pb_error *err);
+json_t *get_tool_dir(const struct config *config);
 
 int set_net(struct config *config, const char *text, struct pb_error *err);
 json_t *get_net(const struct config *config);

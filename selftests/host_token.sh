@@ -105,6 +105,34 @@ test_a_pin_in_the_wrong_place_is_refused_and_not_repeated() {
 	expect_status 1 grep $PIN said stderr
 }
 
+# untold WORD...: whatever pbox makes of them, its errors do not have the PIN.
+untold() {
+	pbox "$@" </dev/null >/dev/null 2>said || true
+	[[ $(<said) != *$PIN* ]] || fail "pbox $*: $(<said)"
+}
+
+test_no_error_of_any_command_repeats_a_pin() {
+	local command option uri="$ASKING&pin-value=' $PIN"
+
+	expect_error 2 "unexpected 'pkcs11:.*pin-value=\.\.\. .*a PIN" pbox key show a "$uri"
+	untold "$uri"
+	for command in $(pbox --help | sed -n '/^Commands/,/^$/s/^  \([a-z]*\).*/\1/p'); do
+		untold "$command" "$uri"
+		untold "$command" --json a b "$uri"
+		untold "$command" "--key$uri"
+	done
+	for option in $(pbox run --help | sed -n 's/^  --\([a-z-]*\) [^ ].*/\1/p'); do
+		untold run "--$option" "$uri" --tier none -- true
+		printf '%s: "%s"\n' "$option" "$uri" >run.yaml
+		untold run --config run.yaml --tier none -- true
+	done
+	[[ $command && $option ]]
+	for uri in {pkcs11:,'pkcs11:id=1;','pkcs11:?',"$ASKING&"}{PIN-Value,pin,pin%2dvalue,pin-source}; do
+		untold key show a "$uri=$PIN"
+	done
+	expect_error 2 "unexpected 'spin=1'; usage" pbox key show a spin=1
+}
+
 test_what_cannot_sign_starts_nothing() {
 	make_card
 	refused 'no such key' "${TOKEN/=k/=other}"

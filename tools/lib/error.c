@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <ctype.h>
+#include <limits.h>
 #include <stdarg.h>
 #include <string.h>
 
@@ -72,15 +74,40 @@ int pb_context(struct pb_error *err, const char *fmt, ...)
 	return set_code(err, cause.code, cause.usage);
 }
 
+/* What follows the "=" of a PKCS#11 URI's attribute for a PIN, even a misspelt one; or NULL. */
+static const char *find_pin(const char *text)
+{
+	static const char advice[] = "pin-source=FILE";
+
+	for (const char *at = text; (at = strcasestr(at, "pin")); at++) {
+		size_t len = 0;
+
+		while (isalnum((unsigned char)at[len]) || (at[len] && strchr("-_%", at[len])))
+			len++;
+		if (at[len] != '=' || !strncmp(at, advice, strlen(advice)))
+			continue;
+		if (!strncasecmp(at, "pin-value=", len + 1) || (at > text && strchr(":;?&", at[-1])))
+			return at + len + 1;
+	}
+	return NULL;
+}
+
 void pb_error_print(const char *program, const struct pb_error *err, bool json)
 {
+	static const char withheld[] = "... (the rest is left out, as it may have a PIN)";
+	const char *pin = find_pin(err->text);
+	char text[sizeof(err->text) + sizeof(withheld)];
+
+	/* A PIN may have any character, so nothing tells where it ends. */
+	snprintf(text, sizeof(text), "%.*s%s", pin ? (int)(pin - err->text) : INT_MAX,
+		 err->text, pin ? withheld : "");
 	if (json) {
 		fputs("{\"error\":", stderr);
-		pb_put_json_string(stderr, err->text, strlen(err->text));
+		pb_put_json_string(stderr, text, strlen(text));
 		fprintf(stderr, ",\"errno\":%d}\n", err->code);
 	} else {
 		fprintf(stderr, "%s: ", program);
-		pb_put_escaped(stderr, err->text, strlen(err->text));
+		pb_put_escaped(stderr, text, strlen(text));
 		fputc('\n', stderr);
 	}
 }

@@ -25,7 +25,7 @@ int pb_fail_usage(struct pb_error *err, const char *fmt, ...) __printf(2, 3);
 /* Puts "CONTEXT: " before the text. */
 int pb_context(struct pb_error *err, const char *fmt, ...) __printf(2, 3);
 
-/* To stderr: "PROGRAM: TEXT", or {"error":TEXT,"errno":CODE}. */
+/* To stderr: "PROGRAM: TEXT", or {"error":TEXT,"errno":CODE}.  It stops short of a PIN. */
 void pb_error_print(const char *program, const struct pb_error *err, bool json);
 
 #endif /* PB_ERROR_H */

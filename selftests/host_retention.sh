@@ -58,6 +58,33 @@ test_rm_deletes_nothing_but_that_evidence() {
 	expect_status 0 pbox verify moved
 }
 
+test_evidence_inside_other_evidence_stays() {
+	local outer below
+
+	for below in inner deep/er/inner blobs/inner; do
+		aged outer 0 '2 days ago'
+		outer=$ev
+		mkdir -p "$outer/$below"
+		aged inner 2 now --evidence "$outer/$below"
+		expect_error 1 "$outer/$below is other evidence" pbox rm --evidence outer
+		pbox rm outer inner
+		expect_status 1 pbox gc --evidence
+		expect_match "$outer/$below is other evidence" "$(<stderr)"
+		[[ -f $outer/session.json && -f $ev/session.json ]]
+		rm -r "$ev"
+		pbox gc --evidence >/dev/null
+		[ ! -e "$outer" ]
+	done
+
+	aged outer 0 now --evidence named
+	aged beside 0 now --evidence named/beside
+	mkdir -p named/blobs
+	aged inner 0 now --evidence named/blobs/inner
+	expect_error 1 'blobs/inner is other evidence' pbox rm --evidence outer
+	pbox rm --evidence inner outer
+	expect_eq 'named/beside/session.json' "$(find named -name session.json)"
+}
+
 test_gc_deletes_only_what_nothing_needs() {
 	aged retained 2 '175 days ago'
 	aged listed 2 '190 days ago'

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <fts.h>
 #include <string.h>
 #include <sys/param.h>
 #include <sys/stat.h>
@@ -148,10 +149,35 @@ static int remove_files(const char *path)
 	return rmdir(path) && errno != ENOTEMPTY && errno != EBUSY ? -1 : 0;
 }
 
+/* Another session's may be under retention, or running.  @top's own log does not count. */
+static int check_none_nested(char *top, struct pb_error *err)
+{
+	FTS *walk = fts_open((char *[]){ top, NULL }, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
+	const FTSENT *entry;
+	int ret = 0;
+
+	if (!walk)
+		return pb_fail_errno(err, "cannot list %s", top);
+	while (!ret && (entry = fts_read(walk))) {
+		if (entry->fts_errno && entry->fts_errno != ENOENT)
+			ret = pb_fail(err, entry->fts_errno, "cannot list %s: %s", entry->fts_path,
+				      strerror(entry->fts_errno));
+		else if (entry->fts_level > 1 && !strcmp(entry->fts_name, EVIDENCE_EVENTS))
+			ret = pb_fail(err, ENOTEMPTY, "%.*s is other evidence, %s",
+				      entry->fts_parent->fts_pathlen, entry->fts_path,
+				      "which must be moved or removed first");
+	}
+	if (!ret && errno)
+		ret = pb_fail_errno(err, "cannot list %s", top);
+	fts_close(walk);
+	return ret;
+}
+
 int kept_remove(const char *path, const char *id, struct pb_error *err)
 {
 	__cleanup(kept_release) struct kept kept = {};
 	int ret = kept_read(path, &kept, err);
+	__autofree char *whole = NULL;
 	char until[PB_UNIT_SIZE];
 
 	if (ret)
@@ -161,6 +187,10 @@ int kept_remove(const char *path, const char *id, struct pb_error *err)
 	if (kept_is_retained(&kept))
 		return pb_fail(err, EPERM, "%s is Tier %u evidence, under retention until %s", path,
 			       kept.tier, format_second(kept.retained_until, until));
+	/* This goes with all that is in it. */
+	whole = is_in_state(path) ? xstrdup(path) : path_join(path, EVIDENCE_BLOBS);
+	if (check_none_nested(whole, err))
+		return -err->code;
 	return remove_files(path) ? pb_fail_errno(err, "cannot remove %s", path) : 0;
 }
 

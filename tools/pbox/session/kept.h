@@ -34,7 +34,10 @@ int kept_read(const char *path, struct kept *kept, struct pb_error *err);
 void kept_release(struct kept *kept);
 bool kept_is_retained(const struct kept *kept);
 
-/* Deletes the evidence of the ended session @id, unless it is under retention (EPERM). */
+/*
+ * Deletes the evidence of the ended session @id, unless it is under retention (EPERM) or other
+ * evidence would go with it (ENOTEMPTY).
+ */
 int kept_remove(const char *path, const char *id, struct pb_error *err);
 
 /*

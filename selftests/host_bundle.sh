@@ -119,6 +119,23 @@ test_a_session_that_serves_is_gated_but_is_no_attempt() {
 	expect_match 'tier: [^:]* in sessions/a, sessions/victim' "$(<stdout)"
 }
 
+test_a_session_must_serve_a_task_that_ran() {
+	local long task count=0
+
+	long=$(printf 'x%.0s' {1..300})
+	attempt a true --evidence run-a
+	attempt "$long" true --evidence run-long
+	attempt_by_notes 7 7
+	for task in a "$long" 7 b "${long}y"; do
+		pbox run --tier 0 --label "serves=$task" --evidence "part-$((++count))" -- true
+	done
+	pbox bundle -o all run-* part-* state/evidence/* >/dev/null
+	expect_status 0 pbox verify all
+	expect_status 3 pbox verify all --key "$(pbox key show)" --level 1 --json
+	expect_eq '["sessions/part-4","sessions/part-5"]' \
+		"$(jq -c '.failed_gates[] | select(.gate == "serves").sessions' stdout)"
+}
+
 test_a_token_signs_it() {
 	make_token
 	attempt a true --evidence a --key "$TOKEN"

@@ -219,6 +219,23 @@ static void require_none(struct examination *e, const json_t *names, const char 
 	fail_gate(e, gate, reason, NULL);
 }
 
+/* Otherwise the label would take any session out of the counts. */
+static void judge_serving(struct examination *e, const json_t *tasks)
+{
+	__autojson json_t *run = must(json_object());
+
+	for (size_t i = 0; i < json_array_size(tasks); i++)
+		xjson_set(run, json_string_value(json_object_get(json_array_get(tasks, i), "task")),
+			  json_true());
+	for (size_t i = 0; i < e->bundle.count; i++) {
+		const struct bundled *session = e->bundle.sessions[i];
+
+		if (session->serves && !json_object_get(run, session->serves))
+			fail_gate(e, "serves", "the session serves a task that has no attempt",
+				  session);
+	}
+}
+
 static void judge_run(struct examination *e, const json_t *doc)
 {
 	const char *mixed = json_string_value(json_array_get(json_object_get(doc, "mixed"), 0));
@@ -227,6 +244,7 @@ static void judge_run(struct examination *e, const json_t *doc)
 		     "tasks of the plan that never ran");
 	require_none(e, json_object_get(doc, "unplanned"), "plan.unplanned",
 		     "tasks that ran and are not in the plan");
+	judge_serving(e, json_object_get(doc, "tasks"));
 	if (mixed && !strcmp(mixed, "sut"))
 		fail_gate(e, "sut", "the sessions measured different systems", NULL);
 }

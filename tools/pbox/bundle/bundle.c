@@ -15,6 +15,7 @@ void bundle_release(struct bundle *bundle)
 		free(session->path);
 		free(session->id);
 		free(session->started);
+		free(session->serves);
 		free(session);
 	}
 	free(bundle->sessions);

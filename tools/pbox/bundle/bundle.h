@@ -35,6 +35,7 @@
  * @started: the time of its first event, or NULL
  * @tampering: it attests tampering, or is unsealed and its log tells of some
  * @shared: others used the hardware whose energy it read
+ * @serves: the task of which it is only a part, or NULL
  * @attempts: its rows of "tasks", without "session" and "attempt", and with each score as a text
  */
 struct bundled {
@@ -45,6 +46,7 @@ struct bundled {
 	char *started;
 	bool tampering;
 	bool shared;
+	char *serves;
 	json_t *attempts;
 };
 

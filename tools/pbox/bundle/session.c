@@ -158,17 +158,20 @@ static const char *task_of_session(const struct reader *r)
 /* Of several commands, pbox cannot know which one tells how the task went. */
 static int add_whole_session(struct reader *r, struct pb_error *err)
 {
-	const char *task = task_of_session(r), *outcome = OUTCOME_UNKNOWN;
+	const char *served = label_of(r, "serves=");
+	const char *task = served ?: task_of_session(r), *outcome = OUTCOME_UNKNOWN;
 	char hashed[sizeof(HASH_MARK) + SHA256_HEX_SIZE] = HASH_MARK;
 
-	/* It was only a part of an attempt that another session records. */
-	if (label_of(r, "serves="))
-		return 0;
 	/* A label may be longer than a name. */
 	if (strlen(task) > BUNDLE_MAX_NAME) {
 		if (digest_of(task, strlen(task), hashed + strlen(HASH_MARK), err))
 			return -err->code;
 		task = hashed;
+	}
+	/* It was only a part of an attempt that another session records. */
+	if (served) {
+		r->session->serves = xstrdup(task);
+		return 0;
 	}
 	if (r->failed)
 		outcome = "error";

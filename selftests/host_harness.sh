@@ -167,4 +167,31 @@ test_a_replay_gets_it_back() {
 	expect_sealed again
 }
 
+test_gc_clears_what_a_killed_replay_got_back() {
+	local folder replay
+
+	make_agent
+	touch go
+	# shellcheck disable=SC2016  # The command's own shell expands it.
+	pbox run --name s --tier 0 --harness agent -- \
+		sh -c 'touch "$1/began"; until [ -e "$1/go" ] || [ ! -e "$1" ]; do sleep 0.05; done' - "$T"
+	rm go began
+	pbox replay --execute --tier 0 --name again state/evidence/s-* >/dev/null 2>&1 &
+	replay=$!
+	defer end_job $replay
+	wait_for test -e began
+	folder=$(compgen -G 'state/.restored-*')
+	pbox gc >/dev/null
+	[ -d "$folder/agent" ]
+
+	kill -KILL $replay
+	wait $replay 2>/dev/null || true
+	touch go
+	cleared() {
+		pbox gc >>said && [ ! -e "$folder" ]
+	}
+	wait_for cleared
+	expect_match "removed harness .*/$folder" "$(<said)"
+}
+
 run_tests "$@"

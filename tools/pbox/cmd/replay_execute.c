@@ -147,7 +147,7 @@ int replay_execute(const struct cmd_args *args, struct transcript *transcript, s
 	__autojson json_t *stop = NULL, *reasons = NULL;
 	__cleanup(index_free) struct index index = {};
 	__cleanup(config_free) struct config config;
-	__cleanup(restored_remove) char *restored = NULL;
+	__cleanup(restored_remove) struct restored restored = RESTORED_INIT;
 	__autofree char *state = NULL;
 	int ret;
 

@@ -10,6 +10,7 @@
 #include "replay/restore.h"
 #include "session/alloc.h"
 #include "session/fs.h"
+#include "session/scratch.h"
 
 #define FILES_NAME	"agent"
 #define POLICY_NAME	"policy.yaml"
@@ -149,10 +150,9 @@ static int restore(struct restoring *all, const json_t *event, const char *folde
 }
 
 int restore_harness(const struct transcript *transcript, const char *state, struct config *config,
-		    char **folder, struct pb_error *err)
+		    struct restored *restored, struct pb_error *err)
 {
 	struct restoring all = { transcript, .err = err };
-	__autofree char *path = path_join(state, ".restored-XXXXXX");
 	__autojson json_t *event = NULL, *recorded = NULL;
 	int ret = transcript_settings(transcript, &recorded, err);
 
@@ -162,15 +162,16 @@ int restore_harness(const struct transcript *transcript, const char *state, stru
 		return -err->code;
 	if (!event)
 		return pb_fail(err, EBADMSG, "it had --harness, but has no event for that");
-	if (!mkdtemp(path))
-		return pb_fail_errno(err, "cannot make a folder in %s", state);
-	*folder = xstrdup(path);
-	return restore(&all, event, path, config) ? pb_context(err, "its --harness") : 0;
+	restored->lock = scratch_make(state, SCRATCH_RESTORED, &restored->path, err);
+	if (restored->lock < 0)
+		return restored->lock;
+	return restore(&all, event, restored->path, config) ? pb_context(err, "its --harness") : 0;
 }
 
-void restored_remove(char **folder)
+void restored_remove(struct restored *restored)
 {
-	if (*folder)
-		remove_tree(AT_FDCWD, *folder);
-	free(*folder);
+	if (restored->lock >= 0)
+		remove_tree(AT_FDCWD, restored->path);
+	close_fd(&restored->lock);
+	free(restored->path);
 }

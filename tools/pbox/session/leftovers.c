@@ -19,6 +19,7 @@
 #include "session/record.h"
 #include "session/roster.h"
 #include "session/runtime.h"
+#include "session/scratch.h"
 #include "session/state.h"
 
 #define MODULE_FOLDER	"/sys/module/pbox"
@@ -231,6 +232,16 @@ static void clear_sandboxes(leftover_fn report, void *arg)
 	pb_client_close(client);
 }
 
+static void clear_restored(leftover_fn report, void *arg)
+{
+	__autofree char *state = NULL;
+	struct pb_error err;
+
+	if (state_path(NULL, &state, &err) ||
+	    scratch_sweep(state, SCRATCH_RESTORED, "harness", report, arg, &err))
+		report("harness", "", &err, arg);
+}
+
 void leftovers_clear(leftover_fn report, void *arg)
 {
 	if (!geteuid()) {
@@ -239,6 +250,7 @@ void leftovers_clear(leftover_fn report, void *arg)
 	}
 	clear_kind(&runtimes, report, arg);
 	clear_kind(&drafts, report, arg);
+	clear_restored(report, arg);
 	roster_sweep(report, arg);
 	store_sweep(report, arg);
 }

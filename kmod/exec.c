@@ -171,9 +171,8 @@ static int install_keeping_cwd(const struct cred *cred, struct ns_common *const 
 	return err;
 }
 
-static int enter_namespaces(const struct pbox_sandbox *sb)
+static int join(const struct pbox_namespaces *ns)
 {
-	const struct pbox_namespaces *ns = &pbox_role_of(sb, current)->namespaces;
 	struct ns_common *list[PBOX_NAMESPACES_MAX];
 	struct file *const *files = ns->files;
 	unsigned int i, count = 0;
@@ -187,6 +186,15 @@ static int enter_namespaces(const struct pbox_sandbox *sb)
 	if (list[count - 1] == namespace_of(files[NS_MOUNT]))
 		return install_keeping_cwd(ns->cred, list, count);
 	return install(ns->cred, list, count);
+}
+
+static int enter_namespaces(const struct pbox_sandbox *sb)
+{
+	struct pbox_role *role = pbox_role_get(sb);
+	int err = join(&role->namespaces);
+
+	pbox_role_put(role);
+	return err;
 }
 
 /* The task has one thread and a new address space, as a time namespace demands. */
@@ -256,7 +264,7 @@ static void report_exec(struct pbox_sandbox *sb, const struct linux_binprm *bprm
 
 	err = pbox_put_text(skb, PBOX_A_PATH, bprm->filename, name_len) ||
 	      nla_put_u32(skb, PBOX_A_PID, task_tgid_nr(current)) ||
-	      pbox_put_role(skb, pbox_role_of(sb, current)->id) ||
+	      pbox_put_role(skb, pbox_current_role(sb)) ||
 	      nla_put_u32(skb, PBOX_A_PPID, task_ppid_nr(current)) ||
 	      nla_put_u32(skb, PBOX_A_UID, from_kuid(&init_user_ns, current_uid())) ||
 	      nla_put_u32(skb, PBOX_A_EUID, from_kuid(&init_user_ns, current_euid())) ||

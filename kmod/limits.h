@@ -6,11 +6,13 @@
 #define PBOX_HOOKS_MAX		256
 #define PBOX_SANDBOXES_MAX	4096
 #define PBOX_LISTENERS_MAX	256
+/* Calls of tools in one sandbox at a time. */
+#define PBOX_TOOLS_MAX		256
 
 /* Unread events, in bytes of memory, at which a sandbox waits for its owner. */
 #define PBOX_BACKLOG_MAX	(4 << 20)
 
-/* Changed paths that a sandbox remembers.  Later ones are reported at each change. */
+/* Changed paths that a role remembers.  Later ones are reported at each change. */
 #define PBOX_PATHS_MAX		262144
 
 /* For each sandbox: holds that wait or are being sent, and their payloads. */

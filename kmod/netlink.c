@@ -55,9 +55,15 @@ static const struct nla_policy role_reserve_policy[] = {
 
 static const struct nla_policy role_start_policy[] = {
 	[PBOX_A_SANDBOX] = NAME_POLICY,
+	[PBOX_A_CGROUP_FD] = { .type = NLA_U32 },
 	[PBOX_A_NS_FD] = { .type = NLA_U32 },
 	[PBOX_A_MOUNT] = NLA_POLICY_NESTED(mount_policy),
 	[PBOX_A_ROLE] = ROLE_POLICY,
+};
+
+static const struct nla_policy role_end_policy[] = {
+	[PBOX_A_SANDBOX] = NAME_POLICY,
+	[PBOX_A_CGROUP_FD] = { .type = NLA_U32 },
 };
 
 static const struct nla_policy listen_policy[] = {
@@ -130,6 +136,7 @@ static const u64 required[__PBOX_CMD_COUNT] = {
 	[PBOX_CMD_PAUSE] = A(SANDBOX),
 	[PBOX_CMD_ROLE_RESERVE] = A(SANDBOX) | A(ROLE) | A(CGROUP_FD),
 	[PBOX_CMD_ROLE_START] = A(SANDBOX) | A(ROLE) | A(NS_FD) | A(MOUNT),
+	[PBOX_CMD_ROLE_END] = A(SANDBOX) | A(CGROUP_FD),
 };
 
 static int check_sender(const struct sk_buff *skb, struct netlink_ext_ack *extack)
@@ -198,6 +205,7 @@ static const struct genl_ops ops[] = {
 	OP(PBOX_CMD_PAUSE, pause_policy, .doit = pbox_nl_pause),
 	OP(PBOX_CMD_ROLE_RESERVE, role_reserve_policy, .doit = pbox_nl_role_reserve),
 	OP(PBOX_CMD_ROLE_START, role_start_policy, .doit = pbox_nl_role_start),
+	OP(PBOX_CMD_ROLE_END, role_end_policy, .doit = pbox_nl_role_end),
 };
 
 struct genl_family pbox_family __ro_after_init = {

@@ -33,6 +33,7 @@ int pbox_nl_listen(struct sk_buff *skb, struct genl_info *info);
 int pbox_nl_parse_role(struct genl_info *info, struct pbox_role_config *config);
 int pbox_nl_role_reserve(struct sk_buff *skb, struct genl_info *info);
 int pbox_nl_role_start(struct sk_buff *skb, struct genl_info *info);
+int pbox_nl_role_end(struct sk_buff *skb, struct genl_info *info);
 
 int pbox_nl_hold_get(struct sk_buff *skb, struct genl_info *info);
 int pbox_nl_hold_dump(struct sk_buff *skb, struct netlink_callback *cb);

@@ -52,12 +52,28 @@ int pbox_nl_parse_role(struct genl_info *info, struct pbox_role_config *config)
 	return 0;
 }
 
-static int change_role(struct sk_buff *request, struct genl_info *info,
-		       int (*act)(struct pbox_sandbox *sb, enum pbox_role_id id,
-				  struct genl_info *info))
+/* @cgroup is NULL if the request names none. */
+typedef int role_act(struct pbox_sandbox *sb, struct cgroup *cgroup, struct genl_info *info);
+
+static int act_on_cgroup(struct pbox_sandbox *sb, struct genl_info *info, role_act *act)
+{
+	const struct nlattr *fd = info->attrs[PBOX_A_CGROUP_FD];
+	struct cgroup *cgroup = fd ? cgroup_get_from_fd(nla_get_u32(fd)) : NULL;
+	int err;
+
+	if (IS_ERR(cgroup)) {
+		GENL_SET_ERR_MSG(info, "the descriptor is not of a cgroup v2 folder");
+		return PTR_ERR(cgroup);
+	}
+	err = act(sb, cgroup, info);
+	if (cgroup)
+		cgroup_put(cgroup);
+	return err;
+}
+
+static int change_role(struct sk_buff *request, struct genl_info *info, role_act *act)
 {
 	struct pbox_sandbox *sb = pbox_nl_sandbox(info->attrs[PBOX_A_SANDBOX], info->extack);
-	u8 id = nla_get_u8(info->attrs[PBOX_A_ROLE]);
 	int err = -EPERM;
 
 	if (IS_ERR(sb))
@@ -66,23 +82,34 @@ static int change_role(struct sk_buff *request, struct genl_info *info,
 	if (sb->owner && sb->owner != NETLINK_CB(request).sk)
 		GENL_SET_ERR_MSG(info, "a Supervisor owns the sandbox");
 	else
-		err = act(sb, array_index_nospec(id, __PBOX_ROLE_COUNT), info);
+		err = act_on_cgroup(sb, info, act);
 	pbox_sandbox_put(sb);
 	return err;
 }
 
-static int reserve(struct pbox_sandbox *sb, enum pbox_role_id id, struct genl_info *info)
+static enum pbox_role_id role_in(const struct genl_info *info)
 {
-	return pbox_role_reserve(sb, id, nla_get_u32(info->attrs[PBOX_A_CGROUP_FD]), info->extack);
+	return array_index_nospec(nla_get_u8(info->attrs[PBOX_A_ROLE]), __PBOX_ROLE_COUNT);
 }
 
-static int start(struct pbox_sandbox *sb, enum pbox_role_id id, struct genl_info *info)
+static int reserve(struct pbox_sandbox *sb, struct cgroup *cgroup, struct genl_info *info)
+{
+	return pbox_role_reserve(sb, role_in(info), cgroup, info->extack);
+}
+
+static int start(struct pbox_sandbox *sb, struct cgroup *cgroup, struct genl_info *info)
 {
 	struct pbox_role_config config = {};
-	int err = pbox_nl_parse_role(info, &config) ?: pbox_role_start(sb, id, &config, info->extack);
+	int err = pbox_nl_parse_role(info, &config) ?:
+		  pbox_role_start(sb, role_in(info), cgroup, &config, info->extack);
 
 	kfree(config.mounts);
 	return err;
+}
+
+static int end(struct pbox_sandbox *sb, struct cgroup *cgroup, struct genl_info *info)
+{
+	return pbox_role_end(sb, cgroup, info->extack);
 }
 
 int pbox_nl_role_reserve(struct sk_buff *skb, struct genl_info *info)
@@ -93,4 +120,9 @@ int pbox_nl_role_reserve(struct sk_buff *skb, struct genl_info *info)
 int pbox_nl_role_start(struct sk_buff *skb, struct genl_info *info)
 {
 	return change_role(skb, info, start);
+}
+
+int pbox_nl_role_end(struct sk_buff *skb, struct genl_info *info)
+{
+	return change_role(skb, info, end);
 }

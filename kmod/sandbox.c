@@ -93,7 +93,6 @@ static void free_sandbox(struct pbox_sandbox *sb)
 	pbox_net_free(sb->net);
 	pbox_clock_free(sb->clock);
 	pbox_random_free(sb->random);
-	pbox_files_free(sb->files);
 	pbox_roles_free(sb);
 	if (sb->cgroup)
 		cgroup_put(sb->cgroup);
@@ -107,13 +106,18 @@ static void free_after_grace(struct work_struct *work)
 	free_sandbox(container_of(to_rcu_work(work), struct pbox_sandbox, free_work));
 }
 
+void pbox_sandbox_defer(struct rcu_work *work)
+{
+	queue_rcu_work(sandbox_wq, work);
+}
+
 void pbox_sandbox_put(struct pbox_sandbox *sb)
 {
 	if (!sb || !refcount_dec_and_test(&sb->refs))
 		return;
 
 	/* An unload waits for the work, so it need not be refused until then. */
-	queue_rcu_work(sandbox_wq, &sb->free_work);
+	pbox_sandbox_defer(&sb->free_work);
 	module_put(THIS_MODULE);
 }
 
@@ -251,7 +255,6 @@ static int take_cgroup(struct pbox_sandbox *sb, int fd, struct netlink_ext_ack *
 static int build(struct pbox_sandbox *sb, const struct pbox_sandbox_config *config,
 		 struct netlink_ext_ack *extack)
 {
-	struct pbox_files *files;
 	struct pbox_clock *clock;
 	int err;
 
@@ -269,15 +272,10 @@ static int build(struct pbox_sandbox *sb, const struct pbox_sandbox_config *conf
 	err = take_cgroup(sb, config->cgroup_fd, extack);
 	if (err)
 		return err;
-	err = pbox_role_start(sb, PBOX_ROLE_SUT, &config->sut, extack);
+	err = pbox_roles_init(sb, &config->sut, extack);
 	if (err)
 		return err;
-	sb->net_ns = sb->roles[PBOX_ROLE_SUT].namespaces.net;
-
-	files = pbox_files_create();
-	if (IS_ERR(files))
-		return PTR_ERR(files);
-	sb->files = files;
+	sb->net_ns = sb->roles.sut->namespaces.net;
 
 	if (config->seed) {
 		sb->random = pbox_random_create(config->seed);

@@ -32,12 +32,11 @@
  * @node: in the table by cgroup; the registry's lock to change, RCU to read
  * @cgroup: the top of the subtree
  * @time_ns: the clock's namespace; a task that is in it has made its first exec
- * @files: what it has changed
  * @clock: its clock
  * @net: its rules, flows and holds
  * @random: where its random bytes come from, or NULL if they are the host's
  * @net_ns: its network namespace, which its roles hold
- * @roles: indexed by &enum pbox_role_id; see there
+ * @roles: see there
  * @devices: the character devices that it was handed, as st_rdev numbers them
  * @nr_devices: how many
  * @owner: the socket that gets its events and whose end is its end, or NULL
@@ -56,12 +55,11 @@ struct pbox_sandbox {
 	struct hlist_node node;
 	struct cgroup *cgroup;
 	struct time_namespace *time_ns;
-	struct pbox_files *files;
 	struct pbox_clock *clock;
 	struct pbox_net *net;
 	struct pbox_random *random;
 	struct net *net_ns;
-	struct pbox_role roles[__PBOX_ROLE_COUNT];
+	struct pbox_roles roles;
 	u32 devices[PBOX_DEVICES_MAX];
 	unsigned int nr_devices;
 	struct sock *owner;
@@ -115,18 +113,23 @@ struct pbox_sandbox *pbox_sandbox_of_cgroup(struct cgroup *cgroup);
 struct pbox_sandbox *pbox_sandbox_of(struct task_struct *task);
 
 /* The role may be only reserved. */
-static __always_inline const struct pbox_role *
-pbox_role_of_cgroup(const struct pbox_sandbox *sb, const struct cgroup *cgroup)
+static __always_inline struct pbox_role *pbox_role_of_cgroup(const struct pbox_sandbox *sb,
+							     const struct cgroup *cgroup)
 {
-	const struct pbox_role *role = &sb->roles[__PBOX_ROLE_COUNT];
+	/* Pairs with the release in pbox_role_reserve(). */
+	struct pbox_role *role = smp_load_acquire(&sb->roles.harness);
+	int level = sb->cgroup->level + 1;
+	const struct cgroup *top;
 
-	while (--role != &sb->roles[PBOX_ROLE_SUT]) {
-		const struct cgroup *top = READ_ONCE(role->cgroup);
-
-		if (top && cgroup->level >= top->level && cgroup->ancestors[top->level] == top)
-			break;
-	}
-	return role;
+	if (role && cgroup->level >= level && cgroup->ancestors[level] == role->cgroup)
+		return role;
+	if (cgroup->level <= level)
+		return sb->roles.sut;
+	top = cgroup->ancestors[level + 1];
+	hash_for_each_possible_rcu_notrace(sb->roles.tools, role, node, (unsigned long)top)
+		if (role->cgroup == top)
+			return role;
+	return sb->roles.sut;
 }
 
 static inline struct pbox_sandbox *pbox_sandbox_get(struct pbox_sandbox *sb)
@@ -143,6 +146,8 @@ static inline bool pbox_sandbox_tryget(struct pbox_sandbox *sb)
 
 /* Any context.  Takes NULL. */
 void pbox_sandbox_put(struct pbox_sandbox *sb);
+/* Runs @work after a grace period, and before an unload.  The caller holds a sandbox. */
+void pbox_sandbox_defer(struct rcu_work *work);
 
 /* @task is current, or locked. */
 static inline bool pbox_sandbox_entered(const struct pbox_sandbox *sb,

@@ -109,11 +109,16 @@
  *	status.
  * @PBOX_CMD_ROLE_RESERVE: Set CGROUP_FD, an empty child of the cgroup of SANDBOX,
  *	aside for ROLE.  The module leaves its tasks alone until ROLE_START, so
- *	that a runtime can make a container there.  An owned sandbox takes both
- *	from its owner alone.
+ *	that a runtime can make a container there.  Each call of a tool has a
+ *	cgroup of its own, which is a grandchild.  An owned sandbox takes the
+ *	requests on roles from its owner alone.
  * @PBOX_CMD_ROLE_START: Make that cgroup a part of SANDBOX again, as ROLE, with
  *	NS_FD and MOUNT as in SANDBOX_NEW.  The network namespace is the
  *	sandbox's; the mount and IPC namespaces and the root are the role's own.
+ *	A tool is named by CGROUP_FD.  It may have a network namespace of its own,
+ *	with no link up but the loopback, and is then offline.
+ * @PBOX_CMD_ROLE_END: Drop the tool, started or only reserved, whose empty cgroup
+ *	is CGROUP_FD from SANDBOX, with its namespaces and mounts.
  * @__PBOX_CMD_COUNT: not part of the ABI
  *
  * Attribute names are given without their PBOX_A_ prefix.  Every event has
@@ -147,6 +152,7 @@ enum pbox_cmd {
 	PBOX_CMD_PAUSE,
 	PBOX_CMD_ROLE_RESERVE,
 	PBOX_CMD_ROLE_START,
+	PBOX_CMD_ROLE_END,
 	__PBOX_CMD_COUNT
 };
 
@@ -311,7 +317,7 @@ enum pbox_attr {
  * enum pbox_role_id - a part of a sandbox that the others cannot reach
  * @PBOX_ROLE_SUT: the system under test: every task that is in no other role
  * @PBOX_ROLE_HARNESS: what drives it.  Its probing has events, and is not counted.
- * @PBOX_ROLE_TOOL: one call of a tool
+ * @PBOX_ROLE_TOOL: one call of a tool.  There may be many, each apart from the others.
  * @__PBOX_ROLE_COUNT: not part of the ABI
  */
 enum pbox_role_id {

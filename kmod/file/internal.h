@@ -11,6 +11,8 @@
 
 #include "file.h"
 
+struct pbox_role;
+
 /* Private to ipc/mqueue.c. */
 #define MQUEUE_MAGIC	0x19800202
 
@@ -53,7 +55,7 @@ struct pbox_reported {
 };
 
 /**
- * struct pbox_files - owned by a sandbox
+ * struct pbox_files - owned by a role
  * @reported: see there
  */
 struct pbox_files {
@@ -65,11 +67,13 @@ bool pbox_is_upper_layer(const struct vfsmount *mnt);
 enum pbox_file_class pbox_classify(const struct pbox_sandbox *sb, const struct vfsmount *mnt);
 /* Whether it is a share or denied. */
 bool pbox_is_on_host(const struct pbox_sandbox *sb, const struct vfsmount *mnt);
-const struct pbox_mount *pbox_mount_of(const struct pbox_sandbox *sb, struct dentry *dentry);
+/* The result lasts as long as @role. */
+const struct pbox_mount *pbox_mount_of(const struct pbox_role *role, struct dentry *dentry);
 
 /* own.c.  These too.  pbox_own_super() takes a new superblock that has no mount yet. */
 void pbox_own_super(const struct pbox_sandbox *sb, struct super_block *super);
 bool pbox_owns_super(const struct pbox_sandbox *sb, const struct super_block *super);
+bool pbox_has_mark(const struct pbox_mounts *mounts, const struct super_block *super);
 bool pbox_owns_inode(const struct pbox_sandbox *sb, const struct inode *inode);
 /* A memfd or the like that the role did not make. */
 bool pbox_is_foreign_memory(const struct pbox_sandbox *sb, const struct inode *inode);
@@ -96,11 +100,13 @@ static inline bool pbox_is_device(const struct inode *inode)
 
 /**
  * struct pbox_change - a mutation, named before it is tried
+ * @role: a reference to its maker's, or NULL
  * @mount: where it lands, or NULL if there is nothing to tell
  * @path: from __getname(), or NULL if it is too long or not reported
  * @op: what it is
  */
 struct pbox_change {
+	struct pbox_role *role;
 	const struct pbox_mount *mount;
 	char *path;
 	enum pbox_file_op op;

@@ -47,9 +47,14 @@ static const struct fs_kind *kind_of(const struct fs_context *fc)
 
 static bool is_nested(const struct pbox_sandbox *sb, const struct user_namespace *user_ns)
 {
-	struct ns_common *given = pbox_role_of(sb, current)->namespaces.mount;
+	struct ns_common *given;
+	bool nested;
 
-	return user_ns != &init_user_ns && user_ns != given->ops->owner(given);
+	rcu_read_lock();
+	given = pbox_role_of(sb, current)->namespaces.mount;
+	nested = user_ns != &init_user_ns && user_ns != given->ops->owner(given);
+	rcu_read_unlock();
+	return nested;
 }
 
 static bool mounts_are_locked(const struct pbox_sandbox *sb)
@@ -61,7 +66,7 @@ static bool mounts_are_locked(const struct pbox_sandbox *sb)
 		return false;
 
 	/* The task has a reference of its own, so this one is not the last. */
-	ns = pbox_role_of(sb, current)->namespaces.mount->ops->get(current);
+	ns = sb->roles.sut->namespaces.mount->ops->get(current);
 	nested = is_nested(sb, ns->ops->owner(ns));
 	ns->ops->put(ns);
 	return nested;
@@ -225,9 +230,16 @@ PBOX_CHECK(1, struct vfsmount *, vfs_create_mount, struct fs_context *, fc)
  */
 int pbox_check_mount_point(struct pbox_sandbox *sb, struct dentry *dentry)
 {
-	const struct pbox_mount *mount = d_mountpoint(dentry) ? pbox_mount_of(sb, dentry) : NULL;
+	const struct pbox_mount *mount;
+	bool shared;
 
-	return mount && mount->class == PBOX_FILE_PASSTHROUGH ? pbox_refuse(sb, -EBUSY) : 0;
+	if (!d_mountpoint(dentry))
+		return 0;
+	rcu_read_lock();
+	mount = pbox_mount_of(pbox_role_of(sb, current), dentry);
+	shared = mount && mount->class == PBOX_FILE_PASSTHROUGH;
+	rcu_read_unlock();
+	return shared ? pbox_refuse(sb, -EBUSY) : 0;
 }
 
 PBOX_IMPORT(1, int, create_user_ns, struct cred *, cred)

@@ -39,9 +39,8 @@ bool pbox_is_upper_layer(const struct vfsmount *mnt)
 static const struct pbox_mount own_scratch = { .class = PBOX_FILE_SCRATCH };
 
 /* A share has the superblock of a host disk, so there the subtree decides. */
-const struct pbox_mount *pbox_mount_of(const struct pbox_sandbox *sb, struct dentry *dentry)
+const struct pbox_mount *pbox_mount_of(const struct pbox_role *role, struct dentry *dentry)
 {
-	const struct pbox_role *role = pbox_role_of(sb, current);
 	const struct ipc_namespace *ipc = role->namespaces.ipc;
 	const struct pbox_mounts *mounts = role->mounts;
 	const struct pbox_mount *mount;
@@ -51,7 +50,7 @@ const struct pbox_mount *pbox_mount_of(const struct pbox_sandbox *sb, struct den
 		    (mount->class != PBOX_FILE_PASSTHROUGH || is_subdir(dentry, mount->root.dentry)))
 			return mount;
 
-	if (pbox_owns_super(sb, dentry->d_sb) || (ipc && ipc->mq_mnt->mnt_sb == dentry->d_sb))
+	if (pbox_has_mark(mounts, dentry->d_sb) || (ipc && ipc->mq_mnt->mnt_sb == dentry->d_sb))
 		return &own_scratch;
 	return NULL;
 }
@@ -59,6 +58,7 @@ const struct pbox_mount *pbox_mount_of(const struct pbox_sandbox *sb, struct den
 enum pbox_file_class pbox_classify(const struct pbox_sandbox *sb, const struct vfsmount *mnt)
 {
 	const struct pbox_mount *mount;
+	enum pbox_file_class class;
 
 	/* Pipes, sockets, memfds and other files with no name.  A message queue has one. */
 	if (mnt->mnt_flags & MNT_INTERNAL && mnt->mnt_sb->s_magic != MQUEUE_MAGIC)
@@ -66,8 +66,11 @@ enum pbox_file_class pbox_classify(const struct pbox_sandbox *sb, const struct v
 	if (pbox_is_upper_layer(mnt))
 		return PBOX_FILE_REDIRECTED;
 
-	mount = pbox_mount_of(sb, mnt->mnt_root);
-	return mount ? mount->class : PBOX_FILE_DENIED;
+	rcu_read_lock();
+	mount = pbox_mount_of(pbox_role_of(sb, current), mnt->mnt_root);
+	class = mount ? mount->class : PBOX_FILE_DENIED;
+	rcu_read_unlock();
+	return class;
 }
 
 bool pbox_is_on_host(const struct pbox_sandbox *sb, const struct vfsmount *mnt)

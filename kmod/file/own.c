@@ -25,23 +25,45 @@ static const struct pbox_mounts *mounts_of(const struct pbox_sandbox *sb)
 
 void pbox_own_super(const struct pbox_sandbox *sb, struct super_block *super)
 {
+	rcu_read_lock();
 	export_uuid(super->s_id + MARK_OFFSET, &mounts_of(sb)->super_mark);
+	rcu_read_unlock();
+}
+
+bool pbox_has_mark(const struct pbox_mounts *mounts, const struct super_block *super)
+{
+	return !memcmp(super->s_id + MARK_OFFSET, &mounts->super_mark, sizeof(uuid_t));
 }
 
 bool pbox_owns_super(const struct pbox_sandbox *sb, const struct super_block *super)
 {
-	return !memcmp(super->s_id + MARK_OFFSET, &mounts_of(sb)->super_mark, sizeof(uuid_t));
+	bool owns;
+
+	rcu_read_lock();
+	owns = pbox_has_mark(mounts_of(sb), super);
+	rcu_read_unlock();
+	return owns;
+}
+
+static u32 inode_mark(const struct pbox_sandbox *sb)
+{
+	u32 mark;
+
+	rcu_read_lock();
+	mark = mounts_of(sb)->inode_mark;
+	rcu_read_unlock();
+	return mark;
 }
 
 /* The generation serves file handles, and none leads to a file with no name. */
 static void own_inode(const struct pbox_sandbox *sb, struct inode *inode)
 {
-	inode->i_generation = mounts_of(sb)->inode_mark;
+	inode->i_generation = inode_mark(sb);
 }
 
 bool pbox_owns_inode(const struct pbox_sandbox *sb, const struct inode *inode)
 {
-	return inode->i_generation == mounts_of(sb)->inode_mark;
+	return inode->i_generation == inode_mark(sb);
 }
 
 bool pbox_is_foreign_memory(const struct pbox_sandbox *sb, const struct inode *inode)

@@ -36,10 +36,9 @@ void pbox_reported_free(struct pbox_reported *reported)
 }
 
 /* A path that cannot be remembered is new each time: repeated, never hidden. */
-static bool first_change(struct pbox_reported *reported, enum pbox_role_id role, const char *path,
-			 bool truncated)
+static bool first_change(struct pbox_reported *reported, const char *path, bool truncated)
 {
-	u64 hash = siphash(path, strlen(path) + truncated, &reported->key) + role;
+	u64 hash = siphash(path, strlen(path) + truncated, &reported->key);
 	struct reported_path *entry;
 	int err;
 
@@ -110,7 +109,8 @@ int pbox_change_begin(struct pbox_sandbox *sb, struct pbox_change *change, struc
 	    !d_inode(dentry)->i_nlink)
 		return 0;
 
-	change->mount = pbox_mount_of(sb, dentry);
+	change->role = pbox_role_get(sb);
+	change->mount = pbox_mount_of(change->role, dentry);
 	if (!change->mount || change->mount->class == PBOX_FILE_SCRATCH)
 		return 0;
 	return name_change(change, dentry);
@@ -118,7 +118,7 @@ int pbox_change_begin(struct pbox_sandbox *sb, struct pbox_change *change, struc
 
 static void report(struct pbox_sandbox *sb, const struct pbox_change *change)
 {
-	enum pbox_role_id role = pbox_role_of(sb, current)->id;
+	const struct pbox_role *role = change->role;
 	enum pbox_file_class class = change->mount->class;
 	const char *path = change->path ?: change->mount->path;
 	struct sk_buff *skb;
@@ -130,7 +130,7 @@ static void report(struct pbox_sandbox *sb, const struct pbox_change *change)
 
 	if (!*path)
 		path = "/";
-	if (!first_change(&sb->files->reported, role, path, !change->path))
+	if (!first_change(&role->files->reported, path, !change->path))
 		return;
 	pbox_count(sb, class == PBOX_FILE_REDIRECTED ? PBOX_COUNTER_FILES_REDIRECTED :
 						       PBOX_COUNTER_FILES_PASSTHROUGH, 1);
@@ -142,7 +142,7 @@ static void report(struct pbox_sandbox *sb, const struct pbox_change *change)
 		pbox_event_send(sb, skb,
 				nla_put_string(skb, PBOX_A_PATH, path) ||
 				nla_put_u32(skb, PBOX_A_PID, task_tgid_nr(current)) ||
-				pbox_put_role(skb, role) ||
+				pbox_put_role(skb, role->id) ||
 				nla_put_u8(skb, PBOX_A_FILE_CLASS, class) ||
 				nla_put_u8(skb, PBOX_A_FILE_OP, change->op) ||
 				(!change->path && nla_put_flag(skb, PBOX_A_TRUNCATED)));
@@ -154,6 +154,7 @@ int pbox_change_end(struct pbox_sandbox *sb, struct pbox_change *change, int err
 		report(sb, change);
 	if (change->path)
 		__putname(change->path);
+	pbox_role_put(change->role);
 	return err;
 }
 

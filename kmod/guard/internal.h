@@ -33,7 +33,7 @@ struct pbox_walker {
 };
 
 /**
- * struct pbox_guard - owned by a role
+ * struct pbox_guard - owned by a sandbox, for one kind of role
  * @counts: findings, indexed by &enum pbox_guard_kind
  * @lock: guards the rest; taken in tasks alone, with no lock inside it
  * @cpuinfo: reads of /proc/cpuinfo

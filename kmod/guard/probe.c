@@ -11,7 +11,7 @@
 
 static struct pbox_guard *guard_of(const struct pbox_sandbox *sb)
 {
-	return pbox_role_of(sb, current)->guard;
+	return sb->roles.guards[pbox_current_role(sb)];
 }
 
 /* Counts a read, and says whether it is the last of @limit in one window. */

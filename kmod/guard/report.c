@@ -36,19 +36,19 @@ static bool is_probing(enum pbox_guard_kind kind)
 }
 
 /* Probing tells of the SUT.  A Harness has reason to look at the machine that it runs on. */
-static bool counts(const struct pbox_role *role, enum pbox_guard_kind kind)
+static bool counts(enum pbox_role_id role, enum pbox_guard_kind kind)
 {
-	return role->id != PBOX_ROLE_HARNESS || !is_probing(kind);
+	return role != PBOX_ROLE_HARNESS || !is_probing(kind);
 }
 
 u64 pbox_guard_count(const struct pbox_sandbox *sb, enum pbox_guard_kind kind)
 {
-	const struct pbox_role *role;
+	enum pbox_role_id role;
 	u64 count = 0;
 
-	for (role = sb->roles; role < sb->roles + ARRAY_SIZE(sb->roles); role++)
-		if (pbox_role_started(role) && counts(role, kind))
-			count += atomic64_read(&role->guard->counts[kind]);
+	for (role = 0; role < __PBOX_ROLE_COUNT; role++)
+		if (counts(role, kind))
+			count += atomic64_read(&sb->roles.guards[role]->counts[kind]);
 	return count;
 }
 
@@ -61,8 +61,8 @@ static int put_path(struct sk_buff *skb, const char *path)
 void pbox_guard_report(struct pbox_sandbox *sb, enum pbox_guard_kind kind, const char *path,
 		       pid_t target)
 {
-	const struct pbox_role *role = pbox_role_of(sb, current);
-	u64 count = atomic64_inc_return(&role->guard->counts[kind]);
+	enum pbox_role_id role = pbox_current_role(sb);
+	u64 count = atomic64_inc_return(&sb->roles.guards[role]->counts[kind]);
 	bool probing = is_probing(kind);
 	struct sk_buff *skb;
 
@@ -80,7 +80,7 @@ void pbox_guard_report(struct pbox_sandbox *sb, enum pbox_guard_kind kind, const
 				nla_put_u8(skb, PBOX_A_GUARD_KIND, kind) ||
 				nla_put_u64_64bit(skb, PBOX_A_COUNT, count, PBOX_A_PAD) ||
 				nla_put_u32(skb, PBOX_A_PID, task_tgid_nr(current)) ||
-				pbox_put_role(skb, role->id) ||
+				pbox_put_role(skb, role) ||
 				nla_put_u32(skb, PBOX_A_UID, from_kuid(&init_user_ns, current_uid())) ||
 				pbox_put_text(skb, PBOX_A_COMM, current->comm, TASK_COMM_LEN - 1) ||
 				(path && put_path(skb, path)) ||

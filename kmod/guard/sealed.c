@@ -196,16 +196,16 @@ static bool enter_sealed(const struct pbox_sandbox *sb, struct path *path)
  * its path free for other files.  The caller's mount namespace may lack it, so this asks the
  * sandbox's own.  The folders are locked by now, but a mount point is always in the cache.
  */
-static int check_holder(struct pbox_sandbox *sb, const struct path *folder, struct dentry *dentry)
+static bool holds_sealed(const struct pbox_sandbox *sb, const struct pbox_mount *mount,
+			 struct dentry *dentry)
 {
-	const struct pbox_mount *mount = d_is_dir(dentry) ? pbox_mount_of(sb, dentry) : NULL;
 	struct qstr name = QSTR_INIT(POINT, sizeof(POINT) - 1);
 	struct dentry *point;
 	struct path path;
 	bool holds;
 
 	if (!mount || mount->class != PBOX_FILE_REDIRECTED)
-		return 0;
+		return false;
 	path = (struct path){ .mnt = mount->root.mnt, .dentry = dentry };
 	path_get(&path);
 	holds = enter_sealed(sb, &path);
@@ -216,6 +216,15 @@ static int check_holder(struct pbox_sandbox *sb, const struct path *folder, stru
 		holds = enter_sealed(sb, &path);
 	}
 	path_put(&path);
+	return holds;
+}
+
+static int check_holder(struct pbox_sandbox *sb, const struct path *folder, struct dentry *dentry)
+{
+	struct pbox_role *role = pbox_role_get(sb);
+	bool holds = d_is_dir(dentry) && holds_sealed(sb, pbox_mount_of(role, dentry), dentry);
+
+	pbox_role_put(role);
 	if (!holds)
 		return 0;
 	report(sb, &(struct path){ .mnt = folder->mnt, .dentry = dentry }, NULL);

@@ -45,6 +45,7 @@ struct pbox_flow *pbox_flow_new(struct pbox_net *net, struct socket *sock,
 	flow->sock = sock;
 	flow->net = net;
 	flow->inet = inet;
+	flow->offline = pbox_is_offline(net->sb);
 	refcount_set(&flow->refs, 2);
 	mutex_init(&flow->mutex);
 	spin_lock_init(&flow->lock);
@@ -212,9 +213,9 @@ int pbox_flow_decide(struct pbox_flow *flow, const struct pbox_dest *dest)
 	u64 news;
 	int err;
 
-	if (pbox_net_silent(net, dest)) {
+	if (flow->offline || pbox_net_silent(net, dest)) {
 		pbox_count(net->sb, PBOX_COUNTER_SENDS_DENIED, 1);
-		return net->config.mode == PBOX_NET_OFF ? -ENETUNREACH : -EPERM;
+		return flow->offline || net->config.mode == PBOX_NET_OFF ? -ENETUNREACH : -EPERM;
 	}
 
 	spin_lock_bh(&flow->lock);

@@ -38,6 +38,7 @@ struct pbox_ruling {
  * @sk: a reference to the sock
  * @net: its sandbox's network; the flow has a reference to the sandbox
  * @inet: the kernel's own operations
+ * @offline: its maker was
  * @refs: the socket's, the table's and that of @work
  * @net_node: among the sandbox's flows; the queue lock
  * @sender: its waiting holds, and its verdicts
@@ -76,6 +77,7 @@ struct pbox_flow {
 	struct sock *sk;
 	struct pbox_net *net;
 	const struct proto_ops *inet;
+	bool offline;
 	refcount_t refs;
 	struct list_head net_node;
 	struct pbox_sender sender;

@@ -58,7 +58,7 @@ int pbox_origin_current(const struct pbox_sandbox *sb, struct pbox_origin *origi
 		fput(exe);
 	}
 	origin->pid = task_tgid_nr(current);
-	origin->role = pbox_role_of(sb, current)->id;
+	origin->role = pbox_current_role(sb);
 	origin->exe = kstrdup(IS_ERR(path) ? "" : path, GFP_KERNEL_ACCOUNT);
 	kfree(buf);
 	return origin->exe ? 0 : -ENOMEM;

@@ -147,12 +147,16 @@ PBOX_CHECK(4, int, security_socket_create, int, family, int, type, int, protocol
 	return type == SOCK_RAW ? -EPERM : -EPROTONOSUPPORT;
 }
 
-/* The sandbox's own, or one that it made in a user namespace and cannot link to any other. */
+/* The role's own, or one that it made in a user namespace and cannot link to any other. */
 static bool may_use_namespace(const struct pbox_sandbox *sb, const struct net *net)
 {
-	return net_eq(net, sb->net_ns) ||
-	       (pbox_sandbox_entered(sb, current) && net->user_ns != &init_user_ns &&
-		net->user_ns != sb->net_ns->user_ns);
+	bool own;
+
+	rcu_read_lock();
+	own = net_eq(net, pbox_role_of(sb, current)->namespaces.net);
+	rcu_read_unlock();
+	return own || (pbox_sandbox_entered(sb, current) && net->user_ns != &init_user_ns &&
+		       net->user_ns != sb->net_ns->user_ns);
 }
 
 static int adopt(struct pbox_sandbox *sb, struct socket *sock)
@@ -202,7 +206,9 @@ static int check_socket(struct pbox_sandbox *sb, const struct socket *sock)
 	    (sk && (sk->sk_kern_sock || is_local_family(sk->sk_family))))
 		return 0;
 	flow = pbox_flow_of(sk);
-	return flow && flow->net == sb->net ? 0 : pbox_deny_send(sb);
+	if (!flow || flow->net != sb->net || (!flow->offline && pbox_role_of(sb, current)->offline))
+		return pbox_deny_send(sb);
+	return 0;
 }
 
 /* A Unix socket from outside would take a name among the host's. */

@@ -14,10 +14,22 @@ bool pbox_made_inside(const struct pbox_sandbox *sb, struct sock *sk)
 	return pbox_sandbox_of_cgroup(sock_cgroup_ptr(&sk->sk_cgrp_data)) == sb;
 }
 
+/* A socket in a share would be a way around a tool's want of a network. */
+static bool may_reach(const struct pbox_sandbox *sb, struct sock *peer)
+{
+	const struct pbox_role *mine, *theirs;
+
+	if (!pbox_made_inside(sb, peer))
+		return false;
+	mine = pbox_role_of(sb, current);
+	theirs = pbox_role_of_cgroup(sb, sock_cgroup_ptr(&peer->sk_cgrp_data));
+	return mine == theirs || (!mine->offline && !theirs->offline);
+}
+
 /* A kernel socket is a file system's, working on the task's behalf. */
 static int check_peer(struct pbox_sandbox *sb, const struct sock *sk, struct sock *peer)
 {
-	return sk->sk_kern_sock || pbox_made_inside(sb, peer) ? 0 : pbox_deny_send(sb);
+	return sk->sk_kern_sock || may_reach(sb, peer) ? 0 : pbox_deny_send(sb);
 }
 
 PBOX_CHECK(3, int, security_unix_stream_connect, struct sock *, sk, struct sock *, listener,

@@ -191,7 +191,19 @@ int pb_role_start(struct pb_client *client, const char *sandbox,
 	if (!msg)
 		return -EINVAL;
 	mnl_attr_put_u8(msg, PBOX_A_ROLE, config->id);
+	if (config->id == PBOX_ROLE_TOOL)
+		mnl_attr_put_u32(msg, PBOX_A_CGROUP_FD, config->cgroup_fd);
 	return call_with_role(client, msg, config, NULL, NULL, err);
+}
+
+int pb_role_end(struct pb_client *client, const char *sandbox, int cgroup_fd, struct pb_error *err)
+{
+	struct nlmsghdr *msg = begin(client, PBOX_CMD_ROLE_END, false, sandbox, err);
+
+	if (!msg)
+		return -EINVAL;
+	mnl_attr_put_u32(msg, PBOX_A_CGROUP_FD, cgroup_fd);
+	return pb_wire_call(client, NULL, NULL, err);
 }
 
 int pb_sandbox_del(struct pb_client *client, const char *name, struct pb_status *status,

@@ -49,6 +49,7 @@ struct pb_role_config {
 	int pid;		/* as for a sandbox */
 	const struct pb_mount *mounts;
 	unsigned int nr_mounts;
+	int cgroup_fd;		/* for a tool */
 };
 
 struct pb_status {
@@ -179,6 +180,8 @@ int pb_role_reserve(struct pb_client *client, const char *sandbox, enum pbox_rol
 		    int cgroup_fd, struct pb_error *err);
 int pb_role_start(struct pb_client *client, const char *sandbox,
 		  const struct pb_role_config *config, struct pb_error *err);
+/* For a tool. */
+int pb_role_end(struct pb_client *client, const char *sandbox, int cgroup_fd, struct pb_error *err);
 
 int pb_hold_get(struct pb_client *client, uint64_t id, struct pb_hold *hold,
 		struct pb_error *err);

@@ -24,8 +24,8 @@ int host_find_program(const char *name, char **path, struct pb_error *err)
 	return 0;
 }
 
-static int load_driver(struct loop *loop, const char *driver, const char *device,
-		       const char *advice, struct pb_error *err)
+int host_load_driver(struct loop *loop, const char *driver, const char *device, const char *advice,
+		     struct pb_error *err)
 {
 	__autofree char *program = NULL;
 	struct child child = {};
@@ -44,12 +44,12 @@ static int load_driver(struct loop *loop, const char *driver, const char *device
 
 int host_load_tun(struct loop *loop, struct pb_error *err)
 {
-	return load_driver(loop, "tun", TUN_DEVICE, "give --net off", err);
+	return host_load_driver(loop, "tun", TUN_DEVICE, "give --net off", err);
 }
 
 int host_load_loop(struct loop *loop, struct pb_error *err)
 {
-	return load_driver(loop, "loop", LOOP_DEVICE, "drop --disk", err);
+	return host_load_driver(loop, "loop", LOOP_DEVICE, "drop --disk", err);
 }
 
 int host_find_state(char **path, struct pb_error *err)

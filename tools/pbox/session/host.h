@@ -18,6 +18,8 @@ int host_check_root(struct pb_error *err);
 /* For the programs above; the error names the Debian package.  Free @path. */
 int host_find_program(const char *name, char **path, struct pb_error *err);
 /* Without udev, nothing makes the device until its driver is loaded. */
+int host_load_driver(struct loop *loop, const char *driver, const char *device, const char *advice,
+		     struct pb_error *err);
 int host_load_tun(struct loop *loop, struct pb_error *err);
 int host_load_loop(struct loop *loop, struct pb_error *err);
 /* The sessions' folder or, if that is missing, the nearest one above it.  Free @path. */

@@ -57,8 +57,10 @@ tools:
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all \
 	-static-libasan -static-libubsan
 
-sanitized:
-	$(MAKE) -C tools O=../build/sanitized BIN=../build/sanitized CFLAGS='$(SANITIZE)' all tests
+# A guest has no room for a sanitizer, and nowhere to put its reports.
+sanitized: tools
+	$(MAKE) -C tools O=../build/sanitized BIN=../build/sanitized CFLAGS='$(SANITIZE)' \
+		PLAIN_GUEST=pbox/pbox-guest all tests
 
 print-sanitize:
 	@echo $(SANITIZE)

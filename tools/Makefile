@@ -52,8 +52,13 @@ $(BIN)/pbox/pbox: $(PBOX) $(O)/libpb.a
 $(BIN)/pbox/pbox-proxy: $(PROXY) $(O)/libpbox.a $(O)/libpb.a
 	$(CC) $(CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(PROXY_LIBS)
 
+ifdef PLAIN_GUEST
+$(BIN)/pbox/pbox-guest: $(PLAIN_GUEST)
+	install -D $< $@
+else
 $(BIN)/pbox/pbox-guest: $(GUEST) $(O)/libpbox.a $(O)/libpb.a
 	$(CC) $(CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(PBOX_LIBS)
+endif
 
 $(TESTS): %: %.o $(TEST_SUPPORT) $(O)/libproxy.a $(O)/libpbox.a $(O)/libpb.a
 	$(CC) $(CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(PBOX_LIBS) $(PROXY_LIBS) -lcmocka

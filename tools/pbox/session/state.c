@@ -136,7 +136,7 @@ static void add_state(char ***paths, size_t *count, char *root)
 {
 	static const char *const parts[] = {
 		STATE_SESSIONS, STATE_EVIDENCE, STATE_KEYS, STATE_RUNTIME, STATE_HIDDEN,
-		STATE_IMAGES, STATE_NETWORKS,
+		STATE_IMAGES, STATE_NETWORKS, STATE_KITS,
 	};
 
 	add_secret(paths, count, root);

@@ -17,6 +17,7 @@
 #define STATE_HIDDEN	"hidden"
 #define STATE_IMAGES	"images"
 #define STATE_NETWORKS	"networks"
+#define STATE_KITS	"kits"
 
 /* The absolute path of @part, or for NULL of the whole.  It need not exist.  Free it. */
 int state_path(const char *part, char **path, struct pb_error *err);

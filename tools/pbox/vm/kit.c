@@ -1,16 +1,122 @@
 // SPDX-License-Identifier: GPL-2.0
+/* The kit as a part of Tier 3. */
+#include <string.h>
+#include <sys/mman.h>
+
+#include "session/alloc.h"
+#include "session/fs.h"
+#include "vm/kit.h"
 #include "vm/parts.h"
+
+/*
+ * A panic or an oops ends the machine at once.  The rest saves time: the timer's check fails on a
+ * busy host, and modules, namespaces and cgroups each wait for grace periods.
+ */
+#define OPTIONS	"quiet panic=-1 oops=panic reboot=t tsc=reliable no_timer_check " \
+		"cryptomgr.notests rcupdate.rcu_expedited=1"
+
+#define MODALIAS_MAX	4096
+
+struct vm_kit {
+	struct kit_sources sources;
+};
+
+static int write_afresh(const struct kit_item *item, int dir, json_t **facts, struct pb_error *err)
+{
+	__autoclose int out = dir < 0 ? memfd_create(item->name, MFD_CLOEXEC) :
+			      openat(dir, item->name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0444);
+	int ret;
+
+	if (out < 0)
+		return pb_fail_errno(err, "cannot make %s", item->name);
+	*facts = must(json_object());
+	ret = item->write(item->arg, out, *facts, err);
+	if (ret && dir >= 0)
+		unlinkat(dir, item->name, 0);
+	return ret;
+}
+
+int kit_build(const struct kit_sources *sources, bool cached, int dir, json_t *record,
+	      struct pb_error *err)
+{
+	typeof(kit_cache_get) *get = cached ? kit_cache_get : write_afresh;
+	__cleanup(kit_plan_free) struct kit_plan image = { .release = sources->release };
+	__cleanup(kit_plan_free) struct kit_plan plan = {};
+	const struct kit_item items[] = {
+		{ KIT_KERNEL, &image, kit_write_kernel, sources->image },
+		{ KIT_INITRAMFS, &plan, kit_write_initramfs, &plan },
+	};
+	__autojson json_t *kernel = NULL, *initramfs = NULL;
+	json_t *module;
+
+	if (kit_plan_add(&image, xstrdup(KIT_KERNEL), sources->image, KIT_AS_IS, err) ||
+	    kit_plan(&plan, sources, err) || get(&items[0], dir, &kernel, err) ||
+	    get(&items[1], dir, &initramfs, err))
+		return -err->code;
+	module = json_object_get(json_object_get(initramfs, "files"), KIT_OWN_MODULE_PATH);
+	xjson_set(kernel, "release", json_string(sources->release));
+	xjson_set(kernel, "options", json_string(OPTIONS));
+	xjson_set(record, "kernel", json_incref(kernel));
+	xjson_set(record, "initramfs", json_incref(initramfs));
+	xjson_set(record, "module", json_pack("{sO?}", "sha256", module));
+	return 0;
+}
 
 int vm_kit_check(struct vm *vm, struct pb_error *err)
 {
-	return pb_fail(err, ENOSYS, "not built");
+	struct session *session = vm->session;
+	struct kit_sources *sources;
+
+	vm->kit = xnew(struct vm_kit);
+	sources = &vm->kit->sources;
+	return kit_find(sources, session->loop, session->config->kernel, session->config->runtime,
+			err);
+}
+
+static int read_aliases(struct kit_sources *sources, char *const *pci, struct pb_error *err)
+{
+	size_t count = 0;
+
+	for (; pci && *pci; pci++) {
+		__autofree char *path = xasprintf("/sys/bus/pci/devices/%s/modalias", *pci);
+		char *alias = read_file(AT_FDCWD, path, MODALIAS_MAX);
+
+		if (!alias)
+			return pb_fail_errno(err, "cannot read %s", path);
+		alias[strcspn(alias, "\n")] = '\0';
+		sources->aliases = xgrow(sources->aliases, count + 1, sizeof(alias));
+		sources->aliases[count++] = alias;
+	}
+	return 0;
+}
+
+static void name_tool(struct session *session, const char *role, const char *path)
+{
+	xjson_set(session->tools, role, evidence_text(path, strlen(path)));
 }
 
 int vm_kit_make(struct vm *vm, struct pb_error *err)
 {
-	return pb_fail(err, ENOSYS, "not built");
+	struct kit_sources *sources = &vm->kit->sources;
+
+	if (read_aliases(sources, vm->machine.pci, err) ||
+	    kit_build(sources, true, vm->dir, vm->record, err))
+		return -err->code;
+	vm->machine.kernel = KIT_KERNEL;
+	vm->machine.initramfs = KIT_INITRAMFS;
+	vm->machine.options = OPTIONS;
+	name_tool(vm->session, "runtime", sources->runtime);
+	name_tool(vm->session, "init", sources->init);
+	name_tool(vm->session, "guest", sources->agent);
+	if (sources->runc)
+		xjson_set(vm->setup, "runtime", json_string(KIT_PROGRAMS "/runc"));
+	return 0;
 }
 
 void vm_kit_release(struct vm *vm)
 {
+	if (vm->kit)
+		kit_sources_free(&vm->kit->sources);
+	free(vm->kit);
+	vm->kit = NULL;
 }

@@ -16,8 +16,9 @@
  * @config: the host's settings, as far as they bear on the container
  * @setup: the request "start"
  * @session: once that has come; its box is a struct container
- * @step: a request that waits, and so is served outside the loop's callbacks; or NULL
- * @gone: the link has broken
+ * @steps: the requests that are to be served outside the loop's callbacks, since they wait
+ * @told: the host knows that the session is to end
+ * @commands: those that the host has not forgotten
  * @files: the disks
  * @net: the connections that lead out
  */
@@ -27,8 +28,9 @@ struct guest {
 	struct config config;
 	json_t *setup;
 	struct session *session;
-	json_t *step;
-	bool gone;
+	json_t *steps;
+	bool told;
+	LIST_HEAD(, command) commands;
 	struct guest_files *files;
 	struct guest_net *net;
 };
@@ -39,6 +41,10 @@ struct guest *guest_of(const struct session *session);
 /* Serves a request, by the table in requests.c, and adds to the object @reply. */
 typedef int guest_request_fn(struct guest *guest, const json_t *fields, json_t *reply,
 			     struct pb_error *err);
+
+/* The link's: serves a request, or puts it among the steps. */
+int guest_receive(void *guest, const char *kind, json_t *fields, struct pb_error *err);
+void guest_take_steps(struct guest *guest);
 
 /* A member that names a stream, for link_attach(). */
 static inline int guest_stream(const json_t *fields, const char *name)

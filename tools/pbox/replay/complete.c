@@ -20,7 +20,8 @@ static void need_guarantee(struct session *session, int which)
 static void check_container(struct session *session)
 {
 	const struct config *config = session->config;
-	const struct container *box = session->box;
+	/* Tier 3 has no --net hold. */
+	const struct container *box = config->net == PBOX_NET_HOLD ? session->box : NULL;
 
 	need(session, config->image, "its files were the host's, not an image's");
 	need(session, config->has_seed, "its random bytes came from no seed");
@@ -29,7 +30,7 @@ static void check_container(struct session *session)
 	need(session, !config->nr_shares, "the files of its shares are not recorded");
 	need(session, !config->network, "the traffic of its private network is not recorded");
 	need(session, !session->forwarded, "the traffic of its forwards is not recorded");
-	need(session, config->net != PBOX_NET_HOLD || !box->monitor.let_out,
+	need(session, !box || !box->monitor.let_out,
 	     "--net hold let bytes out, and does not record the answers");
 	need_guarantee(session, GUARANTEE_NO_LOST_EVENTS);
 	/* The clock's stands and falls with the module's hold on the random bytes. */

@@ -109,7 +109,7 @@ static void start_streams(struct container_process *process)
 	struct exec *exec = process->exec;
 	struct pb_error err;
 
-	if (process->console && !exec->relays[0]) {
+	if (process->console && exec->slave < 0) {
 		pb_fail(&err, EIO, "--tty: the runtime sent no terminal");
 		exec_abort(exec, &err);
 	}

@@ -147,15 +147,15 @@ static void hang_up(void *arg)
 
 	feed_free(exec->feed);
 	exec->feed = NULL;
+	if (exec->session->tier->set_terminal && !exec->ended)
+		exec->session->tier->set_terminal(exec, NULL);
 }
 
 int exec_take_terminal(struct exec *exec, int master, uid_t owner, struct pb_error *err)
 {
+	__autoclose int given = master;
 	int twin;
 
-	exec->relays[0] = relay_new(exec->session, exec->number, "stdout", master,
-				    exec->request.output);
-	relay_on_break(exec->relays[0], hang_up, exec);
 	exec->slave = ioctl(master, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC);
 	if (exec->slave < 0 || fcntl(master, F_SETFL, O_NONBLOCK) ||
 	    ioctl(master, TIOCSWINSZ, &exec->request.size) || fchown(exec->slave, owner, -1))
@@ -163,7 +163,18 @@ int exec_take_terminal(struct exec *exec, int master, uid_t owner, struct pb_err
 	twin = fcntl(master, F_DUPFD_CLOEXEC, 0);
 	if (twin < 0)
 		return pb_fail_errno(err, "--tty: cannot set up the terminal");
-	feed_connect(exec->feed, twin, exec->slave);
+	if (exec->feed)
+		feed_connect(exec->feed, twin, exec->slave);
+	else
+		close(twin);
+	given = -1;
+	if (exec->session->inside) {
+		exec->session->inside->take_terminal(exec, master);
+		return 0;
+	}
+	exec->relays[0] = relay_new(exec->session, exec->number, "stdout", master,
+				    exec->request.output);
+	relay_on_break(exec->relays[0], hang_up, exec);
 	return 0;
 }
 
@@ -203,14 +214,17 @@ static int launch(struct exec *exec, struct pb_error *err)
 {
 	const struct exec_request *request = &exec->request;
 	struct session *session = exec->session;
+	bool piped = !request->tty || session->tier->set_terminal;
 	int ends[3] = { -1, -1, -1 };
 	int ret = feed_new(session, exec->number, request->input, request->pid, &exec->feed, err);
 
 	feed_on_failure(exec->feed, on_input_failure, exec);
-	for (int stream = 0; !ret && !request->tty && stream < 3; stream++)
+	for (int stream = 0; !ret && piped && stream < 3; stream++)
 		ret = connect_pipe(exec, stream, &ends[stream], err);
+	if (!ret && piped && request->tty)
+		relay_on_break(exec->relays[0], hang_up, exec);
 	ret = ret ?: open_notes(exec, err) ?:
-	      session->tier->launch(exec, request->tty ? NULL : ends, err);
+	      session->tier->launch(exec, piped ? ends : NULL, err);
 	close_fd(&exec->notes);
 	for (size_t i = 0; i < ARRAY_SIZE(ends); i++)
 		close_fd(&ends[i]);
@@ -255,6 +269,50 @@ static void allow_time(struct exec *exec, uint64_t left)
 		exec_set_paused(exec, false);
 }
 
+struct exec *exec_new(struct session *session, const struct exec_request *request)
+{
+	struct exec *exec = xnew(struct exec);
+
+	exec->session = session;
+	exec->request = *request;
+	exec->config = &exec->settings;
+	exec->argv = request->argv;
+	exec->created = now_real();
+	exec->input = -1;
+	exec->slave = -1;
+	exec->notes = -1;
+	exec->deadline = FOREVER;
+	exec->timer = must(evtimer_new(session->loop->base, on_timer, exec));
+	exec_settings(session, request->config, request->here, &exec->settings);
+	LIST_INSERT_HEAD(&session->execs, exec, link);
+	session->nr_execs++;
+	return exec;
+}
+
+static void end_unstarted(struct exec *exec, const struct pb_error *why)
+{
+	exec_ended(exec, &(struct exec_end){ .not_run = EXIT_SUPERVISOR, .error = *why });
+}
+
+static int record_and_launch(struct exec *exec, struct pb_error *err)
+{
+	int ret;
+
+	make_environment(exec);
+	ret = note_command(exec, err) ?: launch(exec, err);
+	if (!ret && !exec->started)
+		allow_time(exec, exec->config->timeout + LAUNCH_LIMIT);
+	return ret;
+}
+
+/* The caller may close its own once exec_start() has returned. */
+static int keep_input(struct exec *exec, struct pb_error *err)
+{
+	exec->input = fcntl(exec->request.input, F_DUPFD_CLOEXEC, 0);
+	exec->request.input = exec->input;
+	return exec->input < 0 ? pb_fail_errno(err, "cannot use standard input") : 0;
+}
+
 int exec_start(struct session *session, const struct exec_request *request, struct exec **started,
 	       struct pb_error *err)
 {
@@ -264,36 +322,27 @@ int exec_start(struct session *session, const struct exec_request *request, stru
 	*started = NULL;
 	if (ret)
 		return ret;
-	exec = xnew(struct exec);
-	exec->session = session;
-	exec->request = *request;
-	exec->config = &exec->settings;
-	exec->argv = request->argv;
-	exec->created = now_real();
-	exec->slave = -1;
-	exec->notes = -1;
-	exec->deadline = FOREVER;
-	exec->timer = must(evtimer_new(session->loop->base, on_timer, exec));
-	exec_settings(session, request->config, request->here, &exec->settings);
-	LIST_INSERT_HEAD(&session->execs, exec, link);
-	session->nr_execs++;
-
+	exec = exec_new(session, request);
 	ret = settle_tool(exec, err) ?: session->tier->prepare(exec, err);
-	if (!ret) {
-		make_environment(exec);
-		ret = note_command(exec, err) ?: launch(exec, err);
-	}
+	if (ret >= 0)
+		ret = ret == EXEC_LATER ? keep_input(exec, err) : record_and_launch(exec, err);
 	if (ret) {
 		if (exec->number)
-			exec_ended(exec, &(struct exec_end){ .not_run = EXIT_SUPERVISOR,
-							     .error = *err });
+			end_unstarted(exec, err);
 		exec_free(exec);
 		return ret;
 	}
-	if (!exec->started)
-		allow_time(exec, exec->config->timeout + LAUNCH_LIMIT);
 	*started = exec;
 	return 0;
+}
+
+void exec_prepared(struct exec *exec, const struct pb_error *failure)
+{
+	struct pb_error err;
+
+	if (failure || record_and_launch(exec, &err))
+		end_unstarted(exec, failure ?: &err);
+	close_fd(&exec->input);
 }
 
 void exec_started(struct exec *exec)
@@ -301,6 +350,10 @@ void exec_started(struct exec *exec)
 	if (exec->started)
 		return;
 	exec->started = true;
+	if (exec->session->inside) {
+		exec->session->inside->started(exec);
+		return;
+	}
 	feed_start(exec->feed);
 	for (size_t i = 0; i < ARRAY_SIZE(exec->relays); i++) {
 		if (exec->relays[i])
@@ -321,8 +374,9 @@ void exec_interrupt(struct exec *exec, int number)
 		return;
 	if (exec->interrupted)
 		number = SIGKILL;
-	session_note(exec->session, "signal",
-		     json_pack("{si,si}", "command", exec->number, "signal", number));
+	if (exec->number)
+		session_note(exec->session, "signal",
+			     json_pack("{si,si}", "command", exec->number, "signal", number));
 	exec_signal(exec, number);
 	if (exec->interrupted)
 		return;
@@ -343,10 +397,13 @@ void exec_abort(struct exec *exec, const struct pb_error *why)
 void exec_resize(struct exec *exec, const struct winsize *size)
 {
 	exec->request.size = *size;
-	if (exec->request.tty && !exec->ended)
-		session_note(exec->session, "resize", json_pack("{si,so}", "command", exec->number,
-								"size", terminal_size(exec)));
-	if (exec->slave >= 0)
+	if (!exec->request.tty || exec->ended || !exec->number)
+		return;
+	session_note(exec->session, "resize",
+		     json_pack("{si,so}", "command", exec->number, "size", terminal_size(exec)));
+	if (exec->session->tier->set_terminal)
+		exec->session->tier->set_terminal(exec, size);
+	else if (exec->slave >= 0)
 		ioctl(exec->slave, TIOCSWINSZ, size);
 }
 
@@ -403,9 +460,14 @@ static void close_streams(struct exec *exec)
 
 void exec_ended(struct exec *exec, const struct exec_end *end)
 {
-	json_t *fields = must(feed_describe(exec->feed));
 	struct pb_error err;
+	json_t *fields;
 
+	if (exec->session->inside) {
+		exec->session->inside->ended(exec, end);
+		return;
+	}
+	fields = must(feed_describe(exec->feed));
 	if (exec->interrupted) {
 		exec_signal(exec, SIGKILL);
 		pause_review(exec->session->pause);
@@ -419,7 +481,9 @@ void exec_ended(struct exec *exec, const struct exec_end *end)
 	judge(exec, end);
 	must(json_object_update_new(fields, outcome_to_json(&exec->outcome)) ? NULL : fields);
 	/* A caller is told no outcome that the evidence lacks. */
-	if (session_record(exec->session, "exit", fields, &err))
+	if (!exec->number)
+		json_decref(fields);
+	else if (session_record(exec->session, "exit", fields, &err))
 		outcome_fail(&exec->outcome, &err);
 	/* Not at once: the tier may yet use what the callback frees. */
 	event_del(exec->timer);
@@ -432,6 +496,7 @@ void exec_free(struct exec *exec)
 		return;
 	exec->session->tier->forget(exec);
 	close_streams(exec);
+	close_fd(&exec->input);
 	LIST_REMOVE(exec, link);
 	exec->session->nr_execs--;
 	event_drop(&exec->timer);

@@ -16,6 +16,9 @@
 #define EXEC_RUNNING_MAX	128
 #define EXEC_BACKGROUND_MAX	1024
 
+/* From a tier's prepare(): it will call exec_prepared(), from the loop. */
+#define EXEC_LATER		1
+
 /**
  * struct exec_request - what to run, and for whom
  * @argv: its words, which must last as long as the exec
@@ -70,11 +73,12 @@ struct exec_end {
  * @config: the settings in force
  * @settings: holds them
  * @argv: its words
- * @number: within the session, from 1
+ * @number: within the session, from 1; 0 until it is on the record
  * @created: real time
  * @user: who runs it
  * @cwd: where, as an absolute path
  * @env: its whole environment
+ * @input: while it is prepared, its caller's stdin; or -1
  * @notes: while it is launched, what it inherits as ROLE_NOTES_FD; or -1
  * @process: the tier's own state
  * @feed: its stdin, until it ends
@@ -103,6 +107,7 @@ struct exec {
 	struct user user;
 	char *cwd;
 	char **env;
+	int input;
 	int notes;
 	void *process;
 	struct feed *feed;
@@ -127,6 +132,8 @@ struct exec {
 void exec_settings(const struct session *session, const struct exec_config *given,
 		   const char *here, struct exec_config *merged);
 
+/* One that is neither prepared nor launched, for the guest of Tier 3. */
+struct exec *exec_new(struct session *session, const struct exec_request *request);
 /* Returns at once; the loop does the rest.  On failure nothing has run. */
 int exec_start(struct session *session, const struct exec_request *request, struct exec **exec,
 	       struct pb_error *err);
@@ -145,6 +152,7 @@ void exec_free(struct exec *exec);
 
 /* For tiers.  The first takes @master, and gives the terminal to the host's user @owner. */
 int exec_take_terminal(struct exec *exec, int master, uid_t owner, struct pb_error *err);
+void exec_prepared(struct exec *exec, const struct pb_error *failure);
 void exec_started(struct exec *exec);
 void exec_signal(struct exec *exec, int number);
 void exec_ended(struct exec *exec, const struct exec_end *end);

@@ -8,16 +8,24 @@
 #include "error.h"
 
 struct container;
+struct exec;
+struct exec_end;
 struct session;
 
 /**
  * struct inside - session->inside there
  * @note: takes each event, and consumes @fields
+ * @take_terminal: takes the master, from which a command's output is to be read
+ * @started: in the place of exec_started()
+ * @ended: and of exec_ended()
  * @plan_files: fills the container's layout
  * @connect: under --net record, leads its network namespace to the host
  */
 struct inside {
 	void (*note)(struct session *session, const char *type, json_t *fields);
+	void (*take_terminal)(struct exec *exec, int master);
+	void (*started)(struct exec *exec);
+	void (*ended)(struct exec *exec, const struct exec_end *end);
 	int (*plan_files)(struct container *box, struct pb_error *err);
 	int (*connect)(struct container *box, struct pb_error *err);
 };

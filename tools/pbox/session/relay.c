@@ -167,6 +167,15 @@ uint64_t relay_passed(const struct relay *relay)
 	return relay ? relay->tape.offset : 0;
 }
 
+bool relay_drain(struct relay *relay)
+{
+	uint64_t before = relay_passed(relay);
+
+	if (relay && relay->started)
+		pass_rest(relay);
+	return relay_passed(relay) > before;
+}
+
 void relay_finish(struct relay *relay)
 {
 	struct session *session;

@@ -20,6 +20,8 @@ void relay_on_break(struct relay *relay, void (*broken)(void *arg), void *arg);
 void relay_start(struct relay *relay);
 /* How many bytes have passed.  Takes NULL. */
 uint64_t relay_passed(const struct relay *relay);
+/* Passes on what is there now, however full the sink is.  False if nothing passes.  Takes NULL. */
+bool relay_drain(struct relay *relay);
 /*
  * For the command's end: passes on what is there now, and lets go of the sink.
  * While a child holds the stream, the session goes on reading it.  Takes NULL.

@@ -81,13 +81,20 @@ static void flush_events(evutil_socket_t fd, short what, void *arg)
 		session_fail(session, &err);
 }
 
+static int append(struct session *session, const char *type, json_t *fields, struct pb_error *err)
+{
+	if (session->tier && session->tier->mark && fields)
+		session->tier->mark(type, fields);
+	return evidence_append(session->evidence, type, fields, err);
+}
+
 void session_note(struct session *session, const char *type, json_t *fields)
 {
 	struct pb_error err;
 
 	if (session->inside)
 		session->inside->note(session, type, fields);
-	else if (evidence_append(session->evidence, type, fields, &err))
+	else if (append(session, type, fields, &err))
 		session_fail(session, &err);
 	else
 		event_active(session->flush, 0, 0);
@@ -97,8 +104,9 @@ int session_record(struct session *session, const char *type, json_t *fields, st
 {
 	struct pb_error cause;
 
-	if (evidence_append(session->evidence, type, fields, &cause) ||
-	    evidence_flush(session->evidence, &cause))
+	if (session->inside)
+		session->inside->note(session, type, fields);
+	else if (append(session, type, fields, &cause) || evidence_flush(session->evidence, &cause))
 		session_fail(session, &cause);
 	return session_check(session, err);
 }
@@ -268,17 +276,22 @@ int session_start(struct loop *loop, struct config *config, struct sink *notices
 	return ret;
 }
 
-static void deny_unbuilt_guarantees(struct guarantees *all)
+/* Gives a reason to each that the tier said nothing of. */
+static void deny_the_rest(struct guarantees *all)
 {
-	if (!*all->of[GUARANTEE_USER_NAMESPACE].reason)
-		guarantee_set(all, GUARANTEE_USER_NAMESPACE, false, "users were the host's own");
-	if (!*all->of[GUARANTEE_RECORDING_PROXY].reason)
-		guarantee_set(all, GUARANTEE_RECORDING_PROXY, false, "no proxy was used");
-	if (!*all->of[GUARANTEE_HARNESS_INSIDE].reason)
-		guarantee_set(all, GUARANTEE_HARNESS_INSIDE, false, "no Harness was declared");
-	guarantee_set(all, GUARANTEE_TOOL_SUB_SANDBOX, false, "no tool had a sandbox of its own");
-	guarantee_set(all, GUARANTEE_KVM, false, "no virtual machine was used");
-	guarantee_set(all, GUARANTEE_EXCLUSIVE_CORES, false, "no cores were set aside");
+	static const char *const reasons[GUARANTEE_COUNT] = {
+		[GUARANTEE_USER_NAMESPACE] = "users were the host's own",
+		[GUARANTEE_RECORDING_PROXY] = "no proxy was used",
+		[GUARANTEE_HARNESS_INSIDE] = "no Harness was declared",
+		[GUARANTEE_TOOL_SUB_SANDBOX] = "no tool had a sandbox of its own",
+		[GUARANTEE_KVM] = "no virtual machine was used",
+		[GUARANTEE_EXCLUSIVE_CORES] = "no cores were set aside",
+	};
+
+	for (int i = 0; i < GUARANTEE_COUNT; i++) {
+		if (reasons[i] && !*all->of[i].reason)
+			guarantee_set(all, i, false, "%s", reasons[i]);
+	}
 }
 
 static int seal(struct session *session, struct pb_error *err)
@@ -300,7 +313,7 @@ static int seal(struct session *session, struct pb_error *err)
 	json_t *physical = physical_describe(session, &summary.physical);
 
 	conditions_describe(session, physical);
-	deny_unbuilt_guarantees(&session->guarantees);
+	deny_the_rest(&session->guarantees);
 	if (session->replay_of)
 		guarantee_set(&session->guarantees, GUARANTEE_RECORDING_PROXY, false,
 			      "this was a replay, whose answers were recorded ones");

@@ -33,6 +33,9 @@ void tape_write(struct tape *tape, const void *data, size_t len)
 {
 	struct pb_error err;
 
+	/* The host records its guest's streams. */
+	if (tape->session->inside)
+		return;
 	if (tape->blob_len + len > TAPE_BLOB_MAX)
 		tape_flush(tape);
 	tape->offset += len;

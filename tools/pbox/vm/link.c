@@ -11,7 +11,7 @@
 /* At a time, so that a peer who never stops cannot keep the loop. */
 #define READ_SIZE	(256 << 10)
 
-static void fail(struct link *link, const struct pb_error *why)
+void link_break(struct link *link, const struct pb_error *why)
 {
 	if (link->failure.code)
 		return;
@@ -51,7 +51,7 @@ void link_put_frame(struct link *link, enum frame_type type, int stream, const v
 		must(NULL);
 	event_add(link->on_room, NULL);
 	if (check_room(link, &err))
-		fail(link, &err);
+		link_break(link, &err);
 }
 
 void link_send(struct link *link, const char *kind, json_t *fields)
@@ -156,7 +156,7 @@ static void on_input(evutil_socket_t fd, short what, void *arg)
 	while (ret > 0 && !link->failure.code)
 		ret = receive_frame(link, &err);
 	if (ret < 0)
-		fail(link, &err);
+		link_break(link, &err);
 }
 
 struct link *link_new(struct event_base *base, int fd, const struct link_ops *ops, void *arg)

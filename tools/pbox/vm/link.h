@@ -45,6 +45,8 @@ struct link_ops {
 struct link *link_new(struct event_base *base, int fd, const struct link_ops *ops, void *arg);
 /* Takes NULL. */
 void link_free(struct link *link);
+/* Nothing more passes, and the owner will hear @why. */
+void link_break(struct link *link, const struct pb_error *why);
 /* Consumes the object @fields, or takes NULL.  It adds "kind". */
 void link_send(struct link *link, const char *kind, json_t *fields);
 /* Blocks until no more than @backlog bytes are unsent.  For the guest alone. */

@@ -75,8 +75,10 @@ struct vm_machine {
  * @link: to the guest, once that has booted
  * @calls: requests that it has not answered
  * @last_call: the number of the latest
+ * @last_command: the latest number by which the guest knows a command
  * @gone: if this has a code, why the guest will say no more
  * @greeted: it has said which protocol it speaks
+ * @lost_events: it has said that some of its events are missing
  * @stopping: its end is no failure
  */
 struct vm {
@@ -96,8 +98,10 @@ struct vm {
 	struct link *link;
 	LIST_HEAD(, vm_call) calls;
 	json_int_t last_call;
+	json_int_t last_command;
 	struct pb_error gone;
 	bool greeted;
+	bool lost_events;
 	bool stopping;
 };
 

@@ -16,11 +16,11 @@ static const struct request {
 	{ "start", guest_start, true },
 	{ "settle", guest_settle, true },
 	{ "stop", guest_stop, true },
-	{ "prepare", command_prepare },
-	{ "launch", command_launch },
-	{ "terminal", command_terminal },
-	{ "signal", command_signal },
-	{ "forget", command_forget },
+	{ "prepare", command_prepare, false },
+	{ "launch", command_launch, false },
+	{ "terminal", command_terminal, false },
+	{ "signal", command_signal, false },
+	{ "forget", command_forget, false },
 };
 
 static void serve(struct guest *guest, const struct request *request, json_t *fields)

@@ -4,6 +4,7 @@
  *
  *   index.json	every image and name.  Replacing it is what adds or removes an image.
  *   layers/ID	a layer, by its chain id: whole from the moment that it has this name
+ *   disks/HEX.N	an image as a disk of Tier 3, in format N; a cache, whole like a layer
  *   drafts/	imports under way, and layers on their way out
  *
  * Reading the index needs no lock.  Changing it needs an exclusive flock on the store, and
@@ -22,6 +23,9 @@
 #define STORE_INDEX	"index.json"
 #define STORE_LAYERS	"layers"
 #define STORE_DRAFTS	"drafts"
+#define STORE_DISKS	"disks"
+/* A disk that no session has had for so many seconds is swept. */
+#define STORE_DISK_AGE	(7 * 24 * 3600)
 
 /**
  * struct store - the store, open
@@ -53,7 +57,7 @@ json_t *store_names_of(const struct store *store, const char *digest);
 
 /* Makes a draft and returns it, locked.  Free @path. */
 int store_draft(const struct store *store, char **path, struct pb_error *err);
-/* Clears leftovers, and the layers of no image.  Hold no lock.  @report may be NULL. */
+/* Clears leftovers, and the layers and disks of no image.  Hold no lock.  @report may be NULL. */
 void store_sweep(leftover_fn report, void *arg);
 
 /*

@@ -5,34 +5,7 @@
 #include "session/container.h"
 #include "session/gvisor.h"
 #include "session/host.h"
-
-static int take_defaults(struct exec_config *exec, const struct image *image, struct pb_error *err)
-{
-	exec->user = image->user ? xstrdup(image->user) : NULL;
-	exec->cwd = image->workdir ? xstrdup(image->workdir) : NULL;
-	for (char **pair = image->env; *pair && exec->nr_env <= CONFIG_ENV_MAX; pair++)
-		env_put(&exec->env, &exec->nr_env, *pair);
-	if (exec->nr_env > CONFIG_ENV_MAX)
-		return pb_fail(err, E2BIG, "the image's ENV has more than %d variables",
-			       CONFIG_ENV_MAX);
-	return 0;
-}
-
-/* A name may move, so the settings that are recorded have the digest. */
-static int find_image(struct container *box, struct pb_error *err)
-{
-	struct config *config = box->session->config;
-	int ret;
-
-	if (!config->image)
-		return 0;
-	ret = image_open(config->image, &box->image, err);
-	if (ret)
-		return ret;
-	free(config->image);
-	config->image = xstrdup(box->image.digest);
-	return take_defaults(&box->session->defaults, &box->image, err);
-}
+#include "session/plan_session.h"
 
 static int find_runtime(struct container *box, struct pb_error *err)
 {
@@ -75,9 +48,9 @@ int container_check(struct session *session, struct pb_error *err)
 	for (enum pbox_role_id id = 0; id < __PBOX_ROLE_COUNT; id++)
 		role_init(&box->roles[id], box, id);
 	session->box = box;
-	ret = host_check_root(err) ?: find_image(box, err) ?: find_runtime(box, err) ?:
-	      cgroup_check(err) ?: host_find_program(INIT_PROGRAM, &box->init_program, err) ?:
-	      host_check_state(err);
+	ret = host_check_root(err) ?: plan_find_image(session, &box->image, err) ?:
+	      find_runtime(box, err) ?: cgroup_check(err) ?:
+	      host_find_program(INIT_PROGRAM, &box->init_program, err) ?: host_check_state(err);
 	if (!ret && session->config->net == PBOX_NET_HOLD)
 		ret = host_find_program(SLIRP_PROGRAM, &box->slirp_program, err) ?:
 		      host_load_tun(session->loop, err);
@@ -85,7 +58,7 @@ int container_check(struct session *session, struct pb_error *err)
 		broker_init(&box->broker, session, box->client);
 		ret = process_find(&box->broker.program, err);
 	}
-	if (!ret && session->config->disk)
+	if (!ret && session->config->disk && !session->inside)
 		ret = host_find_program(MKFS_PROGRAM, &box->mkfs_program, err) ?:
 		      host_load_loop(session->loop, err);
 	return ret;

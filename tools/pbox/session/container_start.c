@@ -14,17 +14,22 @@
 #include "session/gvisor.h"
 #include "session/layers.h"
 #include "session/netns.h"
+#include "session/plan_session.h"
 
-static int take_image(struct container *box, struct pb_error *err)
+static int mount_files(struct container *box, struct pb_error *err)
 {
-	int ret;
+	return container_choose_ids(box, err) ?:
+	       layers_mount(&box->layout, box->session->record.path, box->stage, &box->ids, err) ?:
+	       workspace_keep(box, err);
+}
 
-	if (!box->image.digest)
-		return 0;
-	ret = image_pin(&box->image, box->session->record.dir, err);
-	if (!ret)
-		session_note(box->session, "image", must(json_copy(box->image.summary)));
-	return ret;
+/* The host has planned them, and it keeps what a comparison needs. */
+static int make_guest_files(struct container *box, struct pb_error *err)
+{
+	if (box->session->inside->plan_files(box, err))
+		return -err->code;
+	box->stage = layers_enter(box->session->record.path, err);
+	return box->stage < 0 ? box->stage : mount_files(box, err);
 }
 
 static int make_files(struct container *box, struct pb_error *err)
@@ -32,15 +37,16 @@ static int make_files(struct container *box, struct pb_error *err)
 	const struct session *session = box->session;
 	const struct record *record = &session->record;
 
+	if (session->inside)
+		return make_guest_files(box, err);
 	if (session->config->disk &&
 	    disk_create(session->loop, box->mkfs_program, record->path, session->config->disk, err))
 		return -err->code;
 	box->stage = layers_enter(record->path, err);
 	if (box->stage < 0)
 		return box->stage;
-	return container_plan_files(box, err) ?: container_choose_ids(box, err) ?:
-	       layers_mount(&box->layout, record->path, box->stage, &box->ids, err) ?:
-	       workspace_keep(box, err) ?: layout_save(&box->layout, record->dir, err) ?:
+	return container_plan_files(box, err) ?: mount_files(box, err) ?:
+	       layout_save(&box->layout, record->dir, err) ?:
 	       baseline_save(&box->layout, session->config, record->dir, err);
 }
 
@@ -264,8 +270,9 @@ int container_start(struct session *session, struct pb_error *err)
 	name_tool(session, "network", box->slirp_program ?: box->broker.program);
 	name_tool(session, "runtime_version", box->runtime.version);
 	name_tool(session, "disk", box->mkfs_program);
-	return take_image(box, err) ?: broker_start(&box->broker, err) ?: make_files(box, err) ?:
-	       make_container(box, err) ?: contain(box, err) ?: role_start_first(box->sut, err);
+	return plan_take_image(session, &box->image, err) ?: broker_start(&box->broker, err) ?:
+	       make_files(box, err) ?: make_container(box, err) ?: contain(box, err) ?:
+	       role_start_first(box->sut, err);
 }
 
 void container_undo(struct container *box)

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
@@ -17,49 +18,78 @@
 #include "session/host.h"
 
 #define MKFS_LIMIT	(300 * NSEC_PER_SEC)
+#define FILL_LIMIT	(3600 * NSEC_PER_SEC)
 #define SECTOR_SIZE	4096
 #define ATTACH_TRIES	4096
 
-/* An overlay's changes do not outlive a crash of the host in any case, so there is no journal. */
-static int format(struct loop *loop, const char *mkfs, const char *path, struct pb_error *err)
+/* Its first line, as it is. */
+static int fail_format(const char *mkfs, int log, struct pb_error *err)
 {
-	const char *const argv[] = {
-		mkfs, "-q", "-t", "ext4", "-T", "default", "-b", "4096", "-i", "8192", "-I", "256",
-		"-m", "0", "-O", "^has_journal,^resize_inode,sparse_super2",
-		"-E", "num_backup_sb=0,lazy_itable_init=1", path, NULL
-	};
-	struct child child = {};
-	int ret = loop_spawn(loop, &child, argv, (int[]){ -1, -1, -1 }, 3, err);
+	char said[256] = "";
 
-	if (!ret && (!loop_wait_child(loop, &child, MKFS_LIMIT) || child.status))
-		return pb_fail(err, EIO, "--disk: %s cannot make ext4 in %s; see 'pbox doctor'",
-			       mkfs, path);
-	return ret;
+	if (pread(log, said, sizeof(said) - 1, 0) <= 0)
+		return pb_fail(err, EIO, "%s cannot make ext4; see 'pbox doctor'", mkfs);
+	return pb_fail(err, EIO, "%s cannot make ext4: %.*s", mkfs, (int)strcspn(said, "\n"), said);
 }
 
-/*
- * Were the file sparse, a full host would fail its writes after the sandbox had been told
- * that they succeeded.  The first look spares the host a moment with no space at all.
- */
-int disk_create(struct loop *loop, const char *mkfs, const char *session_folder, uint64_t size,
-		struct pb_error *err)
+/* An overlay's changes do not outlive a crash of the host in any case, so there is no journal. */
+static int format(struct loop *loop, const char *mkfs, const char *path,
+		  const struct disk_order *order, struct pb_error *err)
 {
-	__autofree char *path = path_join(session_folder, DISK_FILE);
+	__autofree char *inodes = xasprintf("-N%" PRIu64, order->inodes);
+	const char *const argv[] = {
+		mkfs, "-q", "-t", "ext4", "-T", "default", "-b", "4096", "-I", "256", "-m", "0",
+		order->inodes ? inodes : "-i8192", "-L", order->label ?: "",
+		"-O", "^has_journal,^resize_inode,sparse_super2",
+		"-E", "num_backup_sb=0,lazy_itable_init=1", path,
+		order->source ? "-d" : NULL, order->source, NULL
+	};
+	uint64_t deadline = now_monotonic() + (order->source ? FILL_LIMIT : MKFS_LIMIT);
+	__autoclose int log = memfd_create("log", MFD_CLOEXEC);
+	struct child child = {};
+
+	if (loop_spawn(loop, &child, argv, (int[]){ -1, -1, log }, 3, err))
+		return -err->code;
+	while (child.running && !loop->signals && time_left(deadline))
+		loop_wait(loop, time_left(deadline));
+	if (!loop_wait_child(loop, &child, 0))
+		return loop->signals ? pb_fail(err, EINTR, "interrupted while %s ran", mkfs) :
+				       pb_fail(err, ETIMEDOUT, "%s does not end", mkfs);
+	return child.status ? fail_format(mkfs, log, err) : 0;
+}
+
+/* The first look spares the host a moment with no space at all. */
+int disk_make(struct loop *loop, const char *mkfs, const char *path, const struct disk_order *order,
+	      struct pb_error *err)
+{
 	__autoclose int file = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	struct statvfs host;
 	int ret;
 
 	if (file < 0 || fstatvfs(file, &host))
-		return pb_fail_errno(err, "--disk: cannot make %s", path);
-	if (size / host.f_frsize > host.f_bavail)
-		return pb_fail(err, ENOSPC, "--disk: %s has only %" PRIu64 "M free; give less",
+		return pb_fail_errno(err, "cannot make %s", path);
+	if (order->needed / host.f_frsize > host.f_bavail)
+		return pb_fail(err, ENOSPC, "%s has only %" PRIu64 "M free; give less",
 			       "the state folder", (uint64_t)host.f_bavail * host.f_frsize >> 20);
-	if (ftruncate(file, (off_t)size))
-		return pb_fail_errno(err, "--disk: cannot make %s", path);
-	ret = format(loop, mkfs, path, err);
-	if (!ret && fallocate(file, 0, 0, (off_t)size))
-		return pb_fail_errno(err, "--disk: cannot reserve the space of %s", path);
+	if (ftruncate(file, (off_t)order->size))
+		return pb_fail_errno(err, "cannot make %s", path);
+	ret = format(loop, mkfs, path, order, err);
+	if (!ret && order->needed == order->size && fallocate(file, 0, 0, (off_t)order->size))
+		return pb_fail_errno(err, "cannot reserve the space of %s", path);
 	return ret;
+}
+
+/*
+ * Were the file sparse, a full host would fail its writes after the sandbox had been told
+ * that they succeeded.
+ */
+int disk_create(struct loop *loop, const char *mkfs, const char *session_folder, uint64_t size,
+		struct pb_error *err)
+{
+	const struct disk_order order = { .size = size, .needed = size };
+	__autofree char *path = path_join(session_folder, DISK_FILE);
+
+	return disk_make(loop, mkfs, path, &order, err) ? pb_context(err, "--disk") : 0;
 }
 
 bool disk_exists(const char *session_folder)
@@ -133,7 +163,7 @@ int disk_mount(const char *session_folder, int target, struct pb_error *err)
 
 	if (lock < 0 || flock(lock, LOCK_EX) || fstat(lock, &st))
 		return pb_fail_errno(err, "cannot open %s", path);
-	device = find_device(&st);
+	device = S_ISBLK(st.st_mode) ? fcntl(lock, F_DUPFD_CLOEXEC, 0) : find_device(&st);
 	if (device < 0 && errno == ENOENT)
 		device = attach_device(path);
 	if (device < 0)

@@ -5,13 +5,29 @@
 
 #include "session/loop.h"
 
-/* In a session's folder. */
+/* In a session's folder.  In the guest of Tier 3 it is a symlink to a block device. */
 #define DISK_FILE	"disk.img"
 
 #define DISK_SIZE_MIN	(8ULL << 20)
 #define DISK_SIZE_MAX	(8ULL << 40)
 
-/* Makes the file with the program @mkfs, and reserves all of @size on the host. */
+/**
+ * struct disk_order - a file system to make
+ * @size: of its file
+ * @needed: so much must be free on the host; if that is all of @size, it is reserved
+ * @inodes: how many, or 0 for one to each 8 KiB
+ * @label: or NULL
+ * @source: a folder to fill it from, or NULL
+ */
+struct disk_order {
+	uint64_t size, needed, inodes;
+	const char *label, *source;
+};
+
+/* Makes the new file @path, with the program @mkfs. */
+int disk_make(struct loop *loop, const char *mkfs, const char *path, const struct disk_order *order,
+	      struct pb_error *err);
+/* Makes DISK_FILE, and reserves all of @size on the host. */
 int disk_create(struct loop *loop, const char *mkfs, const char *session_folder, uint64_t size,
 		struct pb_error *err);
 bool disk_exists(const char *session_folder);

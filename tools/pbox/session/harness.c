@@ -238,9 +238,24 @@ int harness_hand_in(struct session *session, json_t *spec, struct pb_error *err)
 	return 0;
 }
 
+int harness_write(const struct session *session, int dir, struct pb_error *err)
+{
+	if (tree_write(&session->harness->watch.tree, dir, 0))
+		return pb_fail_errno(err, "cannot copy --harness");
+	return 0;
+}
+
+int harness_adopt(struct session *session, const char *path, struct pb_error *err)
+{
+	session->harness = xnew(struct harness);
+	if (tree_read(&session->harness->watch.tree, path, err))
+		return pb_context(err, "--harness");
+	return 0;
+}
+
 void harness_finish(struct session *session)
 {
-	if (!session->harness)
+	if (!session->harness || session->inside)
 		return;
 	event_del(session->harness->timer);
 	look(session, true);

@@ -25,6 +25,9 @@ const char *harness_sha256(const struct session *session);
  */
 int harness_plan(struct session *session, struct layout *layout, struct pb_error *err);
 int harness_hand_in(struct session *session, json_t *spec, struct pb_error *err);
+/* At Tier 3 the host fills the empty @dir with its copy, and the guest takes it from @path. */
+int harness_write(const struct session *session, int dir, struct pb_error *err);
+int harness_adopt(struct session *session, const char *path, struct pb_error *err);
 /* Before the last event: a change sets session->tampering. */
 void harness_finish(struct session *session);
 /* Whether or not it was opened. */

@@ -153,7 +153,7 @@ void layout_add(struct layout *layout, enum layer_kind kind, const char *path, c
 	};
 }
 
-int layout_save(const struct layout *layout, int dir, struct pb_error *err)
+json_t *layout_to_json(const struct layout *layout)
 {
 	json_t *layers = json_array();
 
@@ -175,9 +175,14 @@ int layout_save(const struct layout *layout, int dir, struct pb_error *err)
 					       "source", stored_string(layer->source),
 					       "masks", masks));
 	}
+	return layers;
+}
+
+int layout_save(const struct layout *layout, int dir, struct pb_error *err)
+{
 	return stored_write(dir, LAYOUT_FILE,
-			    json_pack("{si,so,ss?}", "format", LAYOUT_FORMAT, "layers", layers,
-				      "image", layout->image), err);
+			    json_pack("{si,so,ss?}", "format", LAYOUT_FORMAT,
+				      "layers", layout_to_json(layout), "image", layout->image), err);
 }
 
 static int load_kind(const json_t *object, const char *const *kinds)
@@ -218,6 +223,16 @@ static bool load_layer(struct layer *layer, const json_t *object, bool root)
 	return kind >= 0 && layer->path && (layer->source || root);
 }
 
+bool layout_from_json(struct layout *layout, const json_t *layers)
+{
+	bool whole = json_array_size(layers);
+
+	*layout = (struct layout){};
+	for (size_t i = 0; whole && i < json_array_size(layers); i++)
+		whole = load_layer(append_layer(layout), json_array_get(layers, i), !i);
+	return whole;
+}
+
 static int load_image(struct layout *layout, const char *digest, int dir, struct pb_error *err)
 {
 	__cleanup(image_close) struct image image = {};
@@ -236,16 +251,12 @@ int layout_load(struct layout *layout, int dir, struct pb_error *err)
 {
 	__autojson json_t *doc = NULL;
 	int ret = stored_read(dir, LAYOUT_FILE, LAYOUT_FORMAT, &doc, err);
-	const json_t *layers = json_object_get(doc, "layers");
 	const char *digest = json_string_value(json_object_get(doc, "image"));
-	bool whole = json_array_size(layers);
 
 	*layout = (struct layout){};
 	if (ret)
 		return ret;
-	for (size_t i = 0; whole && i < json_array_size(layers); i++)
-		whole = load_layer(append_layer(layout), json_array_get(layers, i), !i);
-	if (!whole)
+	if (!layout_from_json(layout, json_object_get(doc, "layers")))
 		return pb_fail(err, EBADMSG, "%s is damaged", LAYOUT_FILE);
 	return digest ? load_image(layout, digest, dir, err) : 0;
 }

@@ -75,6 +75,9 @@ bool layout_hides(const struct layout *layout, const char *path);
 /* The mask at @path itself, or NULL. */
 const struct mask *layout_find_mask(const struct layout *layout, const char *path);
 
+/* Its layers, without the image.  After the second, free @layout whatever the result. */
+json_t *layout_to_json(const struct layout *layout);
+bool layout_from_json(struct layout *layout, const json_t *layers);
 int layout_save(const struct layout *layout, int dir, struct pb_error *err);
 int layout_load(struct layout *layout, int dir, struct pb_error *err);
 

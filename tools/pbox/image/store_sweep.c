@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Drafts, and getting rid of what nothing needs. */
 #include <fcntl.h>
+#include <string.h>
 #include <sys/file.h>
+#include <sys/stat.h>
+#include <time.h>
 
 #include "evidence/digest.h"
 #include "image/description.h"
@@ -59,6 +62,37 @@ static int retire_layers(const struct store *store, struct pb_error *err)
 	return errno ? pb_fail_errno(err, "cannot clear %s/" STORE_LAYERS, store->path) : 0;
 }
 
+/* A session has its disk by a hard link, whose coming and going sets the ctime. */
+static bool disk_is_spent(const struct store *store, int disks, const char *name)
+{
+	__autofree char *digest = xasprintf("sha256:%.*s", (int)strcspn(name, "."), name);
+	struct stat st;
+
+	if (image_digest_hex(digest) && !json_object_get(store->images, digest))
+		return true;
+	return !fstatat(disks, name, &st, AT_SYMLINK_NOFOLLOW) && st.st_nlink == 1 &&
+	       st.st_ctime + STORE_DISK_AGE < time(NULL);
+}
+
+static void clear_disks(const struct store *store, leftover_fn report, void *arg)
+{
+	__autoclosedir DIR *disks = open_listing(store->dir, STORE_DISKS);
+	struct dirent *entry;
+
+	while (disks && (entry = next_entry(disks))) {
+		__autofree char *path = xasprintf("%s/" STORE_DISKS "/%s", store->path,
+						  entry->d_name);
+		struct pb_error err;
+		int ret;
+
+		if (!disk_is_spent(store, dirfd(disks), entry->d_name))
+			continue;
+		ret = unlink(path) ? pb_fail_errno(&err, "cannot remove %s", path) : 0;
+		if (report)
+			report(KIND, path, ret ? &err : NULL, arg);
+	}
+}
+
 void store_sweep(leftover_fn report, void *arg)
 {
 	__cleanup(store_close) struct store store = STORE_INIT;
@@ -70,6 +104,7 @@ void store_sweep(leftover_fn report, void *arg)
 
 		if (retire_layers(&store, &err) && report)
 			report(KIND, "", &err, arg);
+		clear_disks(&store, report, arg);
 		flock(store.dir, LOCK_UN);
 		ret = scratch_sweep(drafts, "", KIND, report, arg, &err);
 	}

@@ -1,0 +1,240 @@
+// SPDX-License-Identifier: GPL-2.0
+/* What the host makes of a guest's word, honest or not. */
+#include <signal.h>
+#include <string.h>
+
+#include "evidence_fixture.h"
+#include "session/alloc.h"
+#include "session/exit.h"
+#include "vm/events.h"
+#include "vm/link_frame.h"
+#include "vm/settings.h"
+#include "vm_fixture.h"
+
+#define HELLO		"{'kind':'hello','protocol':1,'version':'" PBOX_VERSION "'}"
+#define PREPARED	"{'kind':'reply','call':1,'uid':7,'gid':8,'home':'/h','cwd':'/w'}"
+#define STARTED		"{'kind':'started','id':1}"
+#define ENDED(fields)	"{'kind':'ended','id':1,'oom_kills':0,'disk_full':false," fields "}"
+#define EVENT(type, fields)	"{'kind':'event','type':'" type "','fields':" fields "}"
+
+static struct loop loop;
+static struct vm_rig rig;
+
+static char *with_double_quotes(const char *text)
+{
+	char *json = xstrdup(text);
+
+	for (char *at = json; (at = strchr(at, '\''));)
+		*at = '"';
+	return json;
+}
+
+static void say(const char *text)
+{
+	__autofree char *json = with_double_quotes(text);
+
+	vm_rig_say(&rig, json, strlen(json));
+}
+
+static void begin(void)
+{
+	struct evidence *evidence;
+	struct pb_error err;
+
+	expect_ok(loop_init(&loop, &err), &err);
+	expect_ok(evidence_create("evidence", &evidence, &err), &err);
+	vm_rig_begin(&rig, &loop, evidence);
+	say(HELLO);
+}
+
+static void begin_command(void)
+{
+	begin();
+	vm_rig_exec(&rig);
+	say(PREPARED);
+	say(STARTED);
+}
+
+/* Returns the events, which no guest can have spoiled. */
+static char *end(void)
+{
+	struct pb_error err;
+	char *events;
+
+	vm_rig_end(&rig);
+	expect_ok(evidence_flush(rig.session.evidence, &err), &err);
+	events = folder_get("evidence/events.jsonl", NULL);
+	evidence_discard(rig.session.evidence);
+	loop_free(&loop);
+	return events;
+}
+
+static void expect_text(const char *text, const char *part)
+{
+	__autofree char *json = with_double_quotes(part);
+
+	if (!strstr(text, part) && !strstr(text, json))
+		fail_msg("'%s' lacks '%s'", text, part);
+}
+
+static void what_the_guest_reports_is_marked(void **state)
+{
+	const struct frame output = { FRAME_DATA, 2, 2 };
+	__autofree char *events = NULL;
+	const char *exec;
+
+	begin_command();
+	say(EVENT("exec", "{'pid':5}"));
+	vm_rig_send(&rig, &output, sizeof(output));
+	vm_rig_send(&rig, "hi", 2);
+	say(ENDED("'status':768,'not_run':0"));
+	assert_int_equal(rig.caller.outcome.status, 3);
+	assert_false(rig.session.failed);
+	events = end();
+
+	expect_text(events, "'cwd':'/w'");
+	exec = strchr(events, '\n');
+	assert_true(strstr(events, "origin") > exec);
+	expect_text(exec, "{'origin':'guest','pid':5,");
+	expect_text(exec, "'data':'hi','length':2,'offset':0,'origin':'guest'");
+	expect_text(exec, "'origin':'guest','outcome':'exited'");
+}
+
+static void a_lie_fails_the_session_and_is_not_recorded(void **state)
+{
+	static const char *const cases[][2] = {
+		{ EVENT("verdict", "{'lie':1}"), "not a guest's to record" },
+		{ EVENT("command", "{'lie':1}"), "not a guest's to record" },
+		{ EVENT("exec\\u0000", "{'lie':1}"), "not a guest's to record" },
+		{ EVENT("exec", "['lie']"), "not a guest's to record" },
+		{ EVENT("exec", "{'lie':1.5}"), "not a guest's to record" },
+		{ EVENT("exec", "{'lie':[9007199254740992]}"), "not a guest's to record" },
+		{ EVENT("exec", "{'lie':[[[[[[[[[1]]]]]]]]]}"), "not a guest's to record" },
+		{ EVENT("exec", "{'lie':1,'seq':0}"), "sets the 'seq'" },
+		{ EVENT("exec", "{'lie':1,'origin':'host'}"), "sets the 'origin'" },
+		{ "{'kind':'reply','call':99}", "request that was not made" },
+		{ "{'kind':'approve'}", "no place for the message 'approve'" },
+		{ HELLO, "no place for the message 'hello'" },
+		{ ENDED("'status':-1,'not_run':0"), "no possible end" },
+		{ ENDED("'status':127,'not_run':0"), "no possible end" },
+		{ ENDED("'status':0,'not_run':127"), "no possible end" },
+		{ ENDED("'status':0,'not_run':1,'error':'lie'"), "no possible end" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		__autofree char *events = NULL;
+
+		begin_command();
+		say(cases[i][0]);
+		expect_text(rig.session.failure.text, cases[i][1]);
+		assert_null(rig.caller.exec);
+		assert_int_equal(rig.caller.outcome.kind, OUTCOME_UNAVAILABLE);
+		events = end();
+		assert_null(strstr(events, "lie"));
+	}
+}
+
+static void a_command_that_was_refused_has_no_record(void **state)
+{
+	__autofree char *events = NULL;
+
+	begin();
+	vm_rig_exec(&rig);
+	say("{'kind':'reply','call':1,'error':'no user','errno':-4}");
+	assert_int_equal(rig.caller.outcome.status, EXIT_SUPERVISOR);
+	assert_int_equal(rig.caller.outcome.error.code, EIO);
+	assert_false(rig.session.failed);
+	events = end();
+	assert_string_equal(events, "");
+}
+
+static void a_signal_ends_a_command_that_the_guest_has_not_prepared(void **state)
+{
+	__autofree char *events = NULL;
+
+	begin();
+	vm_rig_exec(&rig);
+	caller_interrupt(&rig.caller, SIGINT);
+	say(PREPARED);
+	assert_int_equal(rig.caller.outcome.status, EXIT_SIGNAL_BASE + SIGINT);
+	events = end();
+	assert_string_equal(events, "");
+}
+
+static void a_guest_that_vanishes_ends_its_commands_and_claims_nothing(void **state)
+{
+	begin_command();
+	vm_rig_hang_up(&rig);
+	expect_text(rig.caller.outcome.error.text, "the guest is gone");
+	vm_take_report(&rig.vm, NULL);
+	for (int i = 0; i < GUARANTEE_COUNT; i++)
+		assert_false(rig.session.guarantees.of[i].held);
+	free(end());
+}
+
+static void a_report_cannot_undo_a_finding_or_claim_what_is_the_hosts(void **state)
+{
+	const struct guarantees *all = &rig.session.guarantees;
+	__autojson json_t *report = NULL;
+	struct guarantees said = {};
+
+	begin();
+	say(EVENT("tampering", "{'count':1}"));
+	say(EVENT("lost", "{'count':1}"));
+	guarantee_set(&rig.session.guarantees, GUARANTEE_GUARD, false, "the host says no");
+	for (int i = 0; i < GUARANTEE_COUNT; i++)
+		guarantee_set(&said, i, true, "trust me");
+	report = json_pack("{so,sb,s{s{},si}}", "guarantees", guarantees_to_json(&said, KEY_SOFTWARE),
+			   "tampering", false, "resource", "roles", "cpu_usec", 1);
+	vm_take_report(&rig.vm, report);
+
+	assert_true(rig.session.tampering);
+	assert_string_equal(all->of[GUARANTEE_CLOCK].reason, "by the guest's word, trust me");
+	assert_true(all->of[GUARANTEE_CLOCK].held);
+	assert_false(all->of[GUARANTEE_GUARD].held || all->of[GUARANTEE_NO_LOST_EVENTS].held ||
+		     all->of[GUARANTEE_SENDS].held || all->of[GUARANTEE_RECORDING_PROXY].held ||
+		     all->of[GUARANTEE_KVM].held || all->of[GUARANTEE_EXCLUSIVE_CORES].held);
+	assert_null(json_object_get(rig.session.resource, "cpu_usec"));
+	free(end());
+}
+
+static void the_guest_gets_its_settings_and_none_of_the_hosts(void **state)
+{
+	static const char *const given[][2] = {
+		{ "name", "s" }, { "net", "off" }, { "pause-on-hold", "" }, { "cpus", "1.5" },
+		{ "memory", "100M" }, { "cap-add", "SYS_PTRACE" }, { "clock-resolution", "7ms" },
+		{ "clock-start", "2030-01-02T03:04:05.5Z" }, { "allow", "secret.test" },
+		{ "share", "/tmp:/secret" }, { "key", "/secret.pem" },
+	};
+	__cleanup(config_free) struct config host, guest;
+	__autojson json_t *sent = NULL, *again = NULL;
+	__autofree char *text = NULL;
+	struct pb_error err;
+
+	config_init(&host);
+	config_init(&guest);
+	for (size_t i = 0; i < ARRAY_SIZE(given); i++)
+		expect_ok(config_set(&host, setting_find(given[i][0]), given[i][1], &err), &err);
+	sent = vm_settings_pack(&host);
+	expect_ok(vm_settings_unpack(&guest, sent, &err), &err);
+	again = vm_settings_pack(&guest);
+	assert_true(json_equal(sent, again));
+	assert_true(guest.pause_on_hold && guest.caps == host.caps && guest.cpu_quota == 150000);
+	text = json_dumps(sent, 0);
+	assert_null(strstr(text, "secret"));
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		folder_test(what_the_guest_reports_is_marked),
+		folder_test(a_lie_fails_the_session_and_is_not_recorded),
+		folder_test(a_command_that_was_refused_has_no_record),
+		folder_test(a_signal_ends_a_command_that_the_guest_has_not_prepared),
+		folder_test(a_guest_that_vanishes_ends_its_commands_and_claims_nothing),
+		folder_test(a_report_cannot_undo_a_finding_or_claim_what_is_the_hosts),
+		cmocka_unit_test(the_guest_gets_its_settings_and_none_of_the_hosts),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -16,6 +16,10 @@ READER := $(patsubst %,$(O)/pbox/evidence/%.o,attestation chain checker digest d
 		guarantees io jcs lookahead p256 retention skim value verify) \
 	$(patsubst %,$(O)/pbox/bundle/%.o,appraise bundle plan session tally weakest) \
 	$(O)/pbox/session/fs.o $(O)/lib/listing.o $(O)/lib/units.o
+# What hears a guest.  The rest of the Supervisor comes from its plain build.
+LINK := $(patsubst %,$(O)/pbox/vm/%.o,call events exec link link_stream notices) \
+	$(patsubst %,$(O)/pbox/session/%.o,caller exec relay stored) $(O)/tests/vm_fixture.o
+PLAIN := $(TOOLS)/../build/tools
 FUZZERS := $(patsubst %.c,$(O)/%,$(wildcard *.c))
 
 all: $(FUZZERS)
@@ -25,10 +29,12 @@ $(O)/%.o: $(TOOLS)/%.c Makefile
 	clang $(FLAGS) -MMD -MP -c -o $@ $<
 
 $(FUZZERS): $(O)/%: $(O)/tests/fuzz/%.o $(OBJECTS)
-	clang $(FLAGS) -fsanitize=fuzzer -o $@ $^ $(shell pkg-config --libs jansson libcrypto) -lm
+	clang $(FLAGS) -fsanitize=fuzzer -o $@ $^ -lm \
+		$(shell pkg-config --libs jansson libcrypto libevent_core libmnl yaml-0.1)
 
 $(O)/folder: $(READER)
+$(O)/guest: $(LINK) $(PLAIN)/libpbox.a $(PLAIN)/libpb.a
 
--include $(OBJECTS:.o=.d) $(READER:.o=.d) $(wildcard $(O)/tests/fuzz/*.d)
+-include $(OBJECTS:.o=.d) $(READER:.o=.d) $(LINK:.o=.d) $(wildcard $(O)/tests/fuzz/*.d)
 
 .PHONY: all

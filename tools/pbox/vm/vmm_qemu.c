@@ -1,0 +1,142 @@
+// SPDX-License-Identifier: GPL-2.0
+/* QEMU's microvm, which its arguments describe in full. */
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "evidence/digest.h"
+#include "evidence/io.h"
+#include "session/alloc.h"
+#include "session/fs.h"
+#include "vm/vmm.h"
+
+#define BIOS			"bios-microvm.bin"
+#define PVH_LOADER		"pvh.bin"
+#define FIRMWARE_SIZE_MAX	(1 << 20)
+
+#define option(vm, name, ...)	(vmm_argument(vm, name), vmm_argument(vm, __VA_ARGS__))
+
+/* Where QEMU's own build, and Debian's, keep it. */
+static int open_firmware(const char *program, const char *name)
+{
+	static const char *const folders[] = {
+		"../share/qemu", "../share/seabios", "qemu-bundle/usr/local/share/qemu",
+	};
+	int len = (int)(strrchr(program, '/') - program), fd = -1;
+
+	for (size_t i = 0; fd < 0 && i < ARRAY_SIZE(folders); i++) {
+		__autofree char *path = xasprintf("%.*s/%s/%s", len, program, folders[i], name);
+
+		fd = open(path, O_RDONLY | O_CLOEXEC);
+	}
+	if (fd < 0) {
+		__autofree char *path = path_join("/usr/share/qemu", name);
+
+		fd = open(path, O_RDONLY | O_CLOEXEC);
+	}
+	return fd;
+}
+
+/* The guest runs this code first, so it gets the very bytes that are recorded. */
+static int add_firmware(struct vm *vm, const char *name, json_t *hashes, struct pb_error *err)
+{
+	__autoclose int from = open_firmware(vmm_program(vm), name), to = -1;
+	char hash[SHA256_HEX_SIZE];
+	__autofree char *data = NULL;
+	size_t len;
+
+	data = from < 0 ? NULL : read_all(from, FIRMWARE_SIZE_MAX, &len);
+	if (!data)
+		return pb_fail_errno(err, "cannot read QEMU's firmware, share/qemu/%s", name);
+	to = openat(vm->dir, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0444);
+	if (to < 0 || fchmod(to, 0444) || io_write(to, data, len))
+		return pb_fail_errno(err, "cannot write %s/%s", vm->path, name);
+	if (digest_of(data, len, hash, err))
+		return -err->code;
+	xjson_set(hashes, name, json_string(hash));
+	return 0;
+}
+
+static void add_board(struct vm *vm)
+{
+	const struct vm_machine *machine = &vm->machine;
+	bool emulate = vm->session->config->emulate;
+
+	/* Without KVM's clock, a kernel needs the old timers to find the time and its own speed. */
+	option(vm, "-machine", "microvm,acpi=on,usb=off,pcie=%s,%s,%s",
+	       machine->pci && *machine->pci ? "on" : "off",
+	       emulate ? "pit=on,pic=on,rtc=on" : "pit=off,pic=off,rtc=off",
+	       "memory-backend=ram,mem-merge=off,dump-guest-core=off");
+	/* With a thread for each emulated CPU, a kernel crashes when it patches its own code. */
+	option(vm, "-accel", "%s", emulate ? "tcg,thread=single" : "kvm");
+	option(vm, "-cpu", "%s,vmx=off,svm=off", emulate ? "max,la57=off" : "host");
+	option(vm, "-smp", "%u", machine->cpus);
+	option(vm, "-m", "%" PRIu64 "M", machine->memory >> 20);
+	option(vm, "-object", "memory-backend-ram,id=ram,size=%" PRIu64 "M,reserve=off",
+	       machine->memory >> 20);
+}
+
+static void add_devices(struct vm *vm)
+{
+	const struct vm_machine *machine = &vm->machine;
+
+	option(vm, "-chardev", "stdio,id=console,signal=off");
+	option(vm, "-serial", "chardev:console");
+	option(vm, "-global", "virtio-mmio.force-legacy=false");
+	option(vm, "-device", "vhost-vsock-device,guest-cid=%u,vhostfd=%d", vm->vmm->cid,
+	       VMM_VHOST_FD);
+	for (unsigned int i = 0; i < machine->nr_disks; i++) {
+		const struct vm_disk *disk = &machine->disks[i];
+
+		/* No disk outlives the guest, so none is flushed. */
+		option(vm, "-blockdev", "driver=file,node-name=disk%u,filename=%s/%s,%s,locking=off",
+		       i, VM_FOLDER_INSIDE, disk->file,
+		       disk->writable ? "discard=unmap,cache.no-flush=on" : "read-only=on");
+		/* By default, a full disk of the host would pause the guest for ever. */
+		option(vm, "-device", "virtio-blk-device,drive=disk%u,werror=report", i);
+	}
+	for (char **address = machine->pci; address && *address; address++)
+		option(vm, "-device", "vfio-pci,host=%s", *address);
+}
+
+static int prepare(struct vm *vm, struct pb_error *err)
+{
+	/* A triple fault is the one way to reset this board, which then ends QEMU. */
+	__autofree char *options = vmm_options(vm, "reboot=t panic=-1");
+	json_t *hashes = must(json_object());
+
+	xjson_set(vm->vmm->record, "firmware", hashes);
+	if (add_firmware(vm, BIOS, hashes, err) || add_firmware(vm, PVH_LOADER, hashes, err) ||
+	    vhost_claim(vm->vmm, err))
+		return -err->code;
+
+	vmm_argument(vm, "-nodefaults");
+	vmm_argument(vm, "-no-user-config");
+	vmm_argument(vm, "-no-reboot");
+	option(vm, "-display", "none");
+	option(vm, "-monitor", "none");
+	option(vm, "-name", "pbox,debug-threads=on");
+	option(vm, "-sandbox", "on,%s",
+	       "obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny");
+	add_board(vm);
+	option(vm, "-L", VM_FOLDER_INSIDE);
+	option(vm, "-bios", VM_FOLDER_INSIDE "/" BIOS);
+	option(vm, "-kernel", VM_FOLDER_INSIDE "/%s", vm->machine.kernel);
+	option(vm, "-initrd", VM_FOLDER_INSIDE "/%s", vm->machine.initramfs);
+	option(vm, "-append", "%s", options);
+	add_devices(vm);
+	return 0;
+}
+
+const struct vmm_backend vmm_qemu = {
+	.name = "qemu",
+	.title = "QEMU",
+	.program = "qemu-system-x86_64",
+	.banner = "QEMU emulator version ",
+	.advice = "run 'apt install qemu-system-x86'",
+	.emulates = true,
+	.passes_pci = true,
+	.uses_vhost = true,
+	.prepare = prepare,
+	.dial = vhost_dial,
+};

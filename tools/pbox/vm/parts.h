@@ -57,6 +57,8 @@ int vmm_check(struct vm *vm, struct pb_error *err);
 const char *vmm_program(const struct vm *vm);
 /* Boots the machine, and returns a connection to VM_PORT within VM_BOOT_LIMIT. */
 int vmm_start(struct vm *vm, struct pb_error *err);
+/* The connection has ended.  Loses the guest for @why, unless the VMM soon ends and tells more. */
+void vmm_hung_up(struct vm *vm, const struct pb_error *why);
 /* Says better why the guest has gone, if the VMM's end or the console tells. */
 void vmm_explain(struct vm *vm, struct pb_error *why);
 /* Sets GUARANTEE_KVM, and takes back GUARANTEE_SENDS if the guest had another way out. */

@@ -41,6 +41,7 @@ int vmm_choose(struct vm *vm, struct pb_error *err)
 	vm->vmm = vmm;
 	vmm->vhost = -1;
 	vmm->boot_limit = VM_BOOT_LIMIT;
+	vmm->end_limit = END_LIMIT;
 	if (vmm_binary_find(vm->session->loop, config->vmm ?: vmm_qemu.name, cache, binary, err))
 		return -err->code;
 	backend = binary->backend;
@@ -50,6 +51,9 @@ int vmm_choose(struct vm *vm, struct pb_error *err)
 	if (config->nr_gpus && !backend->passes_pci)
 		return pb_fail_usage(err, "%s has no VFIO, so it cannot pass a device through; %s",
 				     backend->title, "give --vmm qemu or --vmm cloud-hypervisor");
+	if (backend->cpus_max && vm->machine.cpus > backend->cpus_max)
+		return pb_fail_usage(err, "%s has at most %u CPUs; lower --cpus", backend->title,
+				     backend->cpus_max);
 
 	xjson_set(vm->session->tools, "vmm", text_of(binary->path));
 	vmm->record = must(json_pack("{ss,so,so,ss,ss}", "name", backend->name,
@@ -60,7 +64,7 @@ int vmm_choose(struct vm *vm, struct pb_error *err)
 	return 0;
 }
 
-int vmm_check_host(struct vm *vm, struct pb_error *err)
+static int check_host(struct vm *vm, struct pb_error *err)
 {
 	struct vm_machine *machine = &vm->machine;
 	struct loop *loop = vm->session->loop;
@@ -77,7 +81,7 @@ int vmm_check_host(struct vm *vm, struct pb_error *err)
 
 int vmm_check(struct vm *vm, struct pb_error *err)
 {
-	return vmm_choose(vm, err) ?: vmm_check_host(vm, err);
+	return vmm_choose(vm, err) ?: check_host(vm, err);
 }
 
 const char *vmm_program(const struct vm *vm)
@@ -100,7 +104,12 @@ void vmm_argument(struct vm *vm, const char *fmt, ...)
 	vmm->argv[vmm->argc] = NULL;
 }
 
-char *vmm_options(const struct vm *vm, const char *own)
+json_t *vmm_file(const char *name)
+{
+	return must(json_sprintf(VM_FOLDER_INSIDE "/%s", name));
+}
+
+char *vmm_command_line(const struct vm *vm, const char *own)
 {
 	return xasprintf("%s console=ttyS0 %s", vm->machine.options, own);
 }
@@ -254,7 +263,7 @@ int vmm_start(struct vm *vm, struct pb_error *err)
 void vmm_hung_up(struct vm *vm, const struct pb_error *why)
 {
 	vm->vmm->hangup = *why;
-	vm->vmm->deadline = now_monotonic() + END_LIMIT;
+	vm->vmm->deadline = now_monotonic() + vm->vmm->end_limit;
 }
 
 void vmm_explain(struct vm *vm, struct pb_error *why)

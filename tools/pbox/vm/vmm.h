@@ -12,6 +12,10 @@
 #define STATE_VMMS		"vmms"
 /* The number that the VMM knows vmm->vhost by. */
 #define VMM_VHOST_FD		3
+/* In VM_FOLDER, of the VMMs that have sockets.  Their guests have no address on the host. */
+#define VMM_API_SOCKET		VM_RUN "/api"
+#define VMM_GUEST_SOCKET	VM_RUN "/guest"
+#define VMM_SOCKET_CID		3
 #define VMM_TAIL_SIZE		(64 << 10)
 
 /**
@@ -21,6 +25,7 @@
  * @program: what @name is looked for as
  * @banner: how its --version begins
  * @advice: how to come by it
+ * @cpus_max: its own limit, or 0
  * @emulates: it can do without KVM
  * @passes_pci: it has VFIO
  * @uses_vhost: its vsock is the kernel's, and not a Unix socket
@@ -35,6 +40,7 @@ struct vmm_backend {
 	const char *program;
 	const char *banner;
 	const char *advice;
+	unsigned int cpus_max;
 	bool emulates;
 	bool passes_pci;
 	bool uses_vhost;
@@ -44,7 +50,7 @@ struct vmm_backend {
 	int (*dial)(struct vm *vm, struct pb_error *err);
 };
 
-extern const struct vmm_backend vmm_qemu;
+extern const struct vmm_backend vmm_qemu, vmm_firecracker, vmm_cloud_hypervisor;
 
 /**
  * struct vmm_binary - a VMM's program
@@ -79,7 +85,8 @@ struct vmm_tail {
  * @argv: its arguments, ended by NULL
  * @argc: how many
  * @boot_limit: VM_BOOT_LIMIT
- * @deadline: when that is over; after @hangup, when the VMM should have ended
+ * @end_limit: how long it has to end in, once a connection through it has
+ * @deadline: when the one or the other is over
  * @console: the guest's serial port
  * @errors: the VMM's stderr
  * @ended: it has, with @status
@@ -101,6 +108,7 @@ struct vmm {
 	char **argv;
 	size_t argc;
 	uint64_t boot_limit;
+	uint64_t end_limit;
 	uint64_t deadline;
 	struct vmm_tail console;
 	struct vmm_tail errors;
@@ -120,16 +128,22 @@ struct vmm {
 
 /* vmm.c, for the back ends */
 void vmm_argument(struct vm *vm, const char *fmt, ...) __printf(2, 3);
+#define vmm_option(vm, name, ...)	(vmm_argument(vm, name), vmm_argument(vm, __VA_ARGS__))
+/* The path by which the VMM knows a file of VM_FOLDER. */
+json_t *vmm_file(const char *name);
 /* The kernel's command line, with the back end's @own options last.  Free it. */
-char *vmm_options(const struct vm *vm, const char *own);
+char *vmm_command_line(const struct vm *vm, const char *own);
 /*
  * Runs the loop until @fd is ready for @what, and returns 1; or for @limit ns, and returns 0.
  * With an @fd of -1 it only sleeps.  It fails as soon as the guest cannot boot any more.
  */
 int vmm_wait(struct vm *vm, int fd, short what, uint64_t limit, struct pb_error *err);
-/* The two halves of vmm_check(): of the settings, and of the host. */
+/* The half of vmm_check() that asks nothing of the host's kernel. */
 int vmm_choose(struct vm *vm, struct pb_error *err);
-int vmm_check_host(struct vm *vm, struct pb_error *err);
+
+/* vmm_socket.c: makes and records a request, and consumes @body, which may be NULL. */
+int vmm_put(struct vm *vm, const char *path, json_t *body, struct pb_error *err);
+int vmm_socket_dial(struct vm *vm, struct pb_error *err);
 
 /* vmm_binary.c: @wanted is a kind's name, a program's name or a path; @cache a folder, or -1. */
 extern const struct vmm_backend *const vmm_backends[];
@@ -150,7 +164,7 @@ int vmm_tell_timeout(struct vmm *vmm, struct pb_error *err);
 
 /* vmm_kvm.c: the driver for this CPU; NULL, after failing, if it has none. */
 const char *kvm_driver(struct pb_error *err);
-/* Without a @loop, these two load no driver. */
+/* Without a @loop, this and vhost_check() load no driver. */
 int kvm_check(struct loop *loop, struct pb_error *err);
 /* How many vCPUs the processes in and below @cgroup hold. */
 unsigned int kvm_count_vcpus(int cgroup);

@@ -21,7 +21,9 @@
 #define VERSION_MAX	200
 #define VERSION_LIMIT	(60 * NSEC_PER_SEC)
 
-const struct vmm_backend *const vmm_backends[] = { &vmm_qemu, NULL };
+const struct vmm_backend *const vmm_backends[] = {
+	&vmm_qemu, &vmm_firecracker, &vmm_cloud_hypervisor, NULL
+};
 
 static int locate(const char *wanted, char **path, struct pb_error *err)
 {

@@ -14,8 +14,6 @@
 #define PVH_LOADER		"pvh.bin"
 #define FIRMWARE_SIZE_MAX	(1 << 20)
 
-#define option(vm, name, ...)	(vmm_argument(vm, name), vmm_argument(vm, __VA_ARGS__))
-
 /* Where QEMU's own build, and Debian's, keep it. */
 static int open_firmware(const char *program, const char *name)
 {
@@ -63,46 +61,46 @@ static void add_board(struct vm *vm)
 	bool emulate = vm->session->config->emulate;
 
 	/* Without KVM's clock, a kernel needs the old timers to find the time and its own speed. */
-	option(vm, "-machine", "microvm,acpi=on,usb=off,pcie=%s,%s,%s",
-	       machine->pci && *machine->pci ? "on" : "off",
-	       emulate ? "pit=on,pic=on,rtc=on" : "pit=off,pic=off,rtc=off",
-	       "memory-backend=ram,mem-merge=off,dump-guest-core=off");
+	vmm_option(vm, "-machine", "microvm,acpi=on,usb=off,pcie=%s,%s,%s",
+		   machine->pci && *machine->pci ? "on" : "off",
+		   emulate ? "pit=on,pic=on,rtc=on" : "pit=off,pic=off,rtc=off",
+		   "memory-backend=ram,mem-merge=off,dump-guest-core=off");
 	/* With a thread for each emulated CPU, a kernel crashes when it patches its own code. */
-	option(vm, "-accel", "%s", emulate ? "tcg,thread=single" : "kvm");
-	option(vm, "-cpu", "%s,vmx=off,svm=off", emulate ? "max,la57=off" : "host");
-	option(vm, "-smp", "%u", machine->cpus);
-	option(vm, "-m", "%" PRIu64 "M", machine->memory >> 20);
-	option(vm, "-object", "memory-backend-ram,id=ram,size=%" PRIu64 "M,reserve=off",
-	       machine->memory >> 20);
+	vmm_option(vm, "-accel", "%s", emulate ? "tcg,thread=single" : "kvm");
+	vmm_option(vm, "-cpu", "%s,vmx=off,svm=off", emulate ? "max,la57=off" : "host");
+	vmm_option(vm, "-smp", "%u", machine->cpus);
+	vmm_option(vm, "-m", "%" PRIu64 "M", machine->memory >> 20);
+	vmm_option(vm, "-object", "memory-backend-ram,id=ram,size=%" PRIu64 "M,reserve=off",
+		   machine->memory >> 20);
 }
 
 static void add_devices(struct vm *vm)
 {
 	const struct vm_machine *machine = &vm->machine;
 
-	option(vm, "-chardev", "stdio,id=console,signal=off");
-	option(vm, "-serial", "chardev:console");
-	option(vm, "-global", "virtio-mmio.force-legacy=false");
-	option(vm, "-device", "vhost-vsock-device,guest-cid=%u,vhostfd=%d", vm->vmm->cid,
-	       VMM_VHOST_FD);
+	vmm_option(vm, "-chardev", "stdio,id=console,signal=off");
+	vmm_option(vm, "-serial", "chardev:console");
+	vmm_option(vm, "-global", "virtio-mmio.force-legacy=false");
+	vmm_option(vm, "-device", "vhost-vsock-device,guest-cid=%u,vhostfd=%d", vm->vmm->cid,
+		   VMM_VHOST_FD);
 	for (unsigned int i = 0; i < machine->nr_disks; i++) {
 		const struct vm_disk *disk = &machine->disks[i];
 
 		/* No disk outlives the guest, so none is flushed. */
-		option(vm, "-blockdev", "driver=file,node-name=disk%u,filename=%s/%s,%s,locking=off",
-		       i, VM_FOLDER_INSIDE, disk->file,
-		       disk->writable ? "discard=unmap,cache.no-flush=on" : "read-only=on");
+		vmm_option(vm, "-blockdev", "driver=file,node-name=disk%u,filename=%s/%s,%s,locking=off",
+			   i, VM_FOLDER_INSIDE, disk->file,
+			   disk->writable ? "discard=unmap,cache.no-flush=on" : "read-only=on");
 		/* By default, a full disk of the host would pause the guest for ever. */
-		option(vm, "-device", "virtio-blk-device,drive=disk%u,werror=report", i);
+		vmm_option(vm, "-device", "virtio-blk-device,drive=disk%u,werror=report", i);
 	}
 	for (char **address = machine->pci; address && *address; address++)
-		option(vm, "-device", "vfio-pci,host=%s", *address);
+		vmm_option(vm, "-device", "vfio-pci,host=%s", *address);
 }
 
 static int prepare(struct vm *vm, struct pb_error *err)
 {
 	/* A triple fault is the one way to reset this board, which then ends QEMU. */
-	__autofree char *options = vmm_options(vm, "reboot=t panic=-1");
+	__autofree char *options = vmm_command_line(vm, "reboot=t panic=-1");
 	json_t *hashes = must(json_object());
 
 	xjson_set(vm->vmm->record, "firmware", hashes);
@@ -113,17 +111,17 @@ static int prepare(struct vm *vm, struct pb_error *err)
 	vmm_argument(vm, "-nodefaults");
 	vmm_argument(vm, "-no-user-config");
 	vmm_argument(vm, "-no-reboot");
-	option(vm, "-display", "none");
-	option(vm, "-monitor", "none");
-	option(vm, "-name", "pbox,debug-threads=on");
-	option(vm, "-sandbox", "on,%s",
-	       "obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny");
+	vmm_option(vm, "-display", "none");
+	vmm_option(vm, "-monitor", "none");
+	vmm_option(vm, "-name", "pbox,debug-threads=on");
+	vmm_option(vm, "-sandbox", "on,%s",
+		   "obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny");
 	add_board(vm);
-	option(vm, "-L", VM_FOLDER_INSIDE);
-	option(vm, "-bios", VM_FOLDER_INSIDE "/" BIOS);
-	option(vm, "-kernel", VM_FOLDER_INSIDE "/%s", vm->machine.kernel);
-	option(vm, "-initrd", VM_FOLDER_INSIDE "/%s", vm->machine.initramfs);
-	option(vm, "-append", "%s", options);
+	vmm_option(vm, "-L", VM_FOLDER_INSIDE);
+	vmm_option(vm, "-bios", VM_FOLDER_INSIDE "/" BIOS);
+	vmm_option(vm, "-kernel", VM_FOLDER_INSIDE "/%s", vm->machine.kernel);
+	vmm_option(vm, "-initrd", VM_FOLDER_INSIDE "/%s", vm->machine.initramfs);
+	vmm_option(vm, "-append", "%s", options);
 	add_devices(vm);
 	return 0;
 }

@@ -28,6 +28,7 @@ static const struct command *const commands[] = {
 	&cmd_verify,
 	&cmd_report,
 	&cmd_replay,
+	&cmd_kit,
 	&cmd_key,
 	&cmd_doctor,
 	NULL

@@ -233,6 +233,7 @@ static void the_evidence_has_the_whole_tree(void **state)
 	make_tree(AT_FDCWD, "tree", "a. -:\n", 2, &seed);
 	expect_ok(evidence_create("evidence", &session.evidence, &err), &err);
 	expect_ok(ledger_open(&record, &session, json_object(), &err), &err);
+	record.max_size = COPY_SIZE_DEFAULT;
 	ledger = &record;
 	expect_copy("tree", "/tree");
 	err.code = 0;

@@ -85,7 +85,7 @@ extern const struct command cmd_image;
 extern const struct command cmd_run, cmd_ls, cmd_diff, cmd_rm, cmd_gc, cmd_verify, cmd_key,
 	cmd_doctor;
 extern const struct command cmd_create, cmd_exec, cmd_shell, cmd_stop, cmd_status, cmd_cp, cmd_forward;
-extern const struct command cmd_export, cmd_commit, cmd_replay;
+extern const struct command cmd_export, cmd_commit, cmd_replay, cmd_kit;
 extern const struct command cmd_note, cmd_audit, cmd_bundle, cmd_report;
 
 enum { CMD_HELP = 1, CMD_VERSION };

@@ -32,13 +32,16 @@ static void say_skipped(const char *below, const char *reason, const void *arg)
 	__autojson json_t *notice = NULL;
 
 	if (args->json) {
-		notice = evidence_with_string(json_pack("{ss}", "reason", reason), "skipped", path);
+		notice = evidence_with_string(json_object(), "reason", reason);
+		notice = evidence_with_string(notice, "skipped", path);
 		json_dumpf(notice, stderr, JSON_COMPACT | JSON_ENSURE_ASCII);
 		fputc('\n', stderr);
 	} else {
 		fputs("pbox: skipped ", stderr);
 		pb_put_escaped(stderr, path, strlen(path));
-		fprintf(stderr, ": %s\n", reason);
+		fputs(": ", stderr);
+		pb_put_escaped(stderr, reason, strlen(reason));
+		fputc('\n', stderr);
 	}
 }
 

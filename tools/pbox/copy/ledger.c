@@ -4,6 +4,9 @@
 #include "copy/ledger.h"
 #include "session/alloc.h"
 
+/* No file system keeps a hole, with the data between it and the next, in less. */
+#define HOLE_SPACING	512
+
 static json_t *count(uint64_t value)
 {
 	return json_integer((json_int_t)value);
@@ -25,14 +28,20 @@ int ledger_open(struct ledger *ledger, struct session *session, json_t *fields,
 	return session_record(session, "copy", fields, err);
 }
 
-static int skip_to(struct ledger *ledger, uint64_t offset)
+/* Lets the file grow by a hole up to @offset, and then by @len bytes. */
+static int grow(struct ledger *ledger, uint64_t offset, size_t len)
 {
-	if (!ledger->file || offset < ledger->file_size || offset > COPY_SIZE_MAX)
+	uint64_t hole = offset - ledger->file_size, size = ledger->size + hole + len;
+
+	if (!ledger->file || offset < ledger->file_size || offset > COPY_SIZE_MAX ||
+	    size > ledger->max_size ||
+	    (hole && ++ledger->holes > 2 * ledger->entries + size / HOLE_SPACING))
 		return -1;
-	if (offset > ledger->file_size)
+	if (hole)
 		note(ledger, "copy_hole", json_pack("{so,so}", "start", count(ledger->file_size),
-						    "length", count(offset - ledger->file_size)));
-	ledger->file_size = offset;
+						    "length", count(hole)));
+	ledger->file_size = offset + len;
+	ledger->size = size;
 	return 0;
 }
 
@@ -46,6 +55,17 @@ static void finish_file(struct ledger *ledger)
 	trail_leave(&ledger->trail);
 }
 
+/* The receiver gives the top entry's name to a file of the host's, so the sender has no choice. */
+static bool may_begin(const struct ledger *ledger, const struct copy_packet *packet)
+{
+	uint64_t before = ledger->entries + ledger->skipped;
+
+	if (ledger->file || before >= COPY_ENTRIES_MAX || strlen(packet->data) >= PATH_MAX ||
+	    strlen(copy_detail(packet)) > PATH_MAX)
+		return false;
+	return ledger->trail.depth || (!before && !strcmp(packet->data, ledger->top ?: packet->data));
+}
+
 static int add_entry(struct ledger *ledger, const struct copy_packet *packet)
 {
 	static const char *const kinds[] = {
@@ -56,7 +76,7 @@ static int add_entry(struct ledger *ledger, const struct copy_packet *packet)
 	uint32_t type = packet->header.type;
 	json_t *fields;
 
-	if (ledger->file || trail_enter(&ledger->trail, packet->data))
+	if (!may_begin(ledger, packet) || trail_enter(&ledger->trail, packet->data))
 		return -1;
 	fields = evidence_with_string(json_pack("{ss}", "kind", kinds[type]), "path",
 				      *path ? path + 1 : ".");
@@ -98,13 +118,12 @@ static int add(struct ledger *ledger, const struct copy_packet *packet)
 		trail_leave(&ledger->trail);
 		return 0;
 	case COPY_DATA:
-		if (skip_to(ledger, packet->header.offset))
+		if (!packet->len || grow(ledger, packet->header.offset, packet->len))
 			return -1;
 		tape_write(&ledger->tape, packet->data, packet->len);
-		ledger->file_size += packet->len;
 		return 0;
 	case COPY_FILE_END:
-		if (skip_to(ledger, packet->header.offset))
+		if (packet->len || grow(ledger, packet->header.offset, 0))
 			return -1;
 		finish_file(ledger);
 		return 0;

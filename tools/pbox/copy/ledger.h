@@ -18,6 +18,10 @@
  * @file: the event of the file that is passing, or NULL
  * @file_start: where that starts in the stream
  * @file_size: and how far it has got
+ * @size: the files' sizes so far, added up
+ * @holes: how many they have had
+ * @max_size: for the caller to set: the most that @size may be
+ * @top: likewise, the name that the top entry must have; or NULL for any
  */
 struct ledger {
 	struct tape tape;
@@ -25,12 +29,18 @@ struct ledger {
 	uint64_t entries, skipped;
 	json_t *file;
 	uint64_t file_start, file_size;
+	uint64_t size, holes;
+	uint64_t max_size;
+	const char *top;
 };
 
 /* Numbers the copy, and writes its first event out.  Consumes @fields. */
 int ledger_open(struct ledger *ledger, struct session *session, json_t *fields,
 		struct pb_error *err);
-/* Takes each of the sender's packets.  One that it fails for must not be passed on. */
+/*
+ * Takes each of the sender's packets.  One that it fails for must not be passed on.  It holds the
+ * sender to every limit, since a guest's may heed none.
+ */
 int ledger_add(struct ledger *ledger, const struct copy_packet *packet, struct pb_error *err);
 /* Returns the totals.  A complete copy's @failure has no code, unless its record fails here. */
 json_t *ledger_close(struct ledger *ledger, struct pb_error *failure);

@@ -3,13 +3,16 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "control/call.h"
 #include "copy/ledger.h"
+#include "copy/side.h"
 #include "copy/worker.h"
 #include "session/alloc.h"
 #include "session/fs.h"
 #include "session/stored.h"
+#include "vm/copy.h"
 
 /* Packets passed before the loop does anything else. */
 #define BURST		16
@@ -20,8 +23,10 @@
  * struct copy - one copy.  It keeps no packet: one is read only when there is room for it.
  * @call: the client's
  * @ledger: its record
- * @inward: the client sends
+ * @errand: what it is
+ * @top: for a copy out, the name of what was asked for
  * @worker: the sandbox's end
+ * @remote: at Tier 3, what stands behind that; else NULL
  * @worker_link: the link to that
  * @from: the sender's link: @worker_link, or the call's descriptor
  * @to: the receiver's
@@ -29,20 +34,41 @@
  * @on_room: instead, waits for room in @to
  * @on_verdict: waits for the receiver's word
  * @grace: kills @worker
+ * @sent: the receiver has been given all of it
  * @over: the links are closed, and only @worker's end is awaited
  * @failure: why, if it has a code
  */
 struct copy {
 	struct call *call;
 	struct ledger ledger;
-	bool inward;
+	struct errand errand;
+	char *top;
 	struct child worker;
+	struct vm_worker *remote;
 	int worker_link;
 	int from, to;
 	struct event *on_packet, *on_room, *on_verdict, *grace;
+	bool sent;
 	bool over;
 	struct pb_error failure;
 };
+
+static void copy_free(struct copy *copy)
+{
+	close_fd(&copy->worker_link);
+	vm_worker_free(copy->remote);
+	event_drop(&copy->grace);
+	errand_free(&copy->errand);
+	free(copy->top);
+	free(copy);
+}
+
+/* For a copy that has not come to be recorded. */
+static void refuse(struct copy *copy, const struct pb_error *why)
+{
+	call_fail(copy->call, why);
+	copy_free(copy);
+}
 
 static void conclude(struct copy *copy)
 {
@@ -51,8 +77,10 @@ static void conclude(struct copy *copy)
 	json_t *totals;
 
 	/* What was on its way when the copy was cancelled may have been all of it. */
-	if (copy->inward && copy->worker.pid && !copy->worker.status)
+	if (copy->errand.inward && copy->sent && !copy->worker.status)
 		failure->code = 0;
+	else if (failure->code == ECANCELED && copy->remote && vm_of(call->session)->gone.code)
+		*failure = vm_of(call->session)->gone;
 	else if (failure->code == ECANCELED && WIFSIGNALED(copy->worker.status))
 		pb_fail(failure, ECANCELED, "the copy's worker was killed by signal %d",
 			WTERMSIG(copy->worker.status));
@@ -64,8 +92,7 @@ static void conclude(struct copy *copy)
 	} else {
 		call_reply(call, totals);
 	}
-	event_drop(&copy->grace);
-	free(copy);
+	copy_free(copy);
 }
 
 /* @failure is NULL for success.  This may free @copy. */
@@ -81,6 +108,8 @@ static void finish(struct copy *copy, const struct pb_error *failure)
 	close_fd(&copy->call->fds[0]);
 	if (!copy->worker.running)
 		conclude(copy);
+	else if (copy->remote && !evtimer_pending(copy->grace, NULL))
+		timer_start(copy->grace, VM_REPLY_LIMIT);
 }
 
 /* A COPY_FAILED is the failure that it tells of. */
@@ -96,13 +125,14 @@ static int take_packet(int link, struct copy_packet *packet, struct pb_error *er
 
 static void on_verdict(evutil_socket_t fd, short what, void *arg)
 {
+	struct copy *copy = arg;
 	struct copy_packet packet;
 	struct pb_error err;
 	int ret = take_packet(fd, &packet, &err);
 
-	if (!ret && packet.header.type != COPY_DONE)
+	if (!ret && (packet.header.type != COPY_DONE || !copy->sent))
 		ret = pb_fail(&err, EPROTO, "the copy's receiver spoke out of turn");
-	finish(arg, ret ? &err : NULL);
+	finish(copy, ret ? &err : NULL);
 }
 
 static bool is_ready(int fd, short event)
@@ -129,8 +159,12 @@ static void pass_packets(evutil_socket_t fd, short what, void *arg)
 			return;
 		}
 
+		/* The two kernels number their files apart. */
+		if (copy->remote)
+			packet.header.inode = 0;
 		/* A receiver that has gone has left its reason for on_verdict(). */
 		ret = copy_put(copy->to, &packet.header, packet.data, packet.len, &err);
+		copy->sent = !ret && packet.header.type == COPY_END;
 		if (ret && ret != -ECANCELED)
 			finish(copy, &err);
 		if (ret || packet.header.type == COPY_END)
@@ -151,7 +185,10 @@ static void kill_worker(evutil_socket_t fd, short what, void *arg)
 {
 	const struct copy *copy = arg;
 
-	kill(copy->worker.pid, SIGKILL);
+	if (copy->remote)
+		vm_worker_kill(copy->remote);
+	else
+		kill(copy->worker.pid, SIGKILL);
 }
 
 static void cancel(struct call *call, enum call_cut why)
@@ -166,7 +203,9 @@ static void cancel(struct call *call, enum call_cut why)
 	} else {
 		pb_fail(&err, ECANCELED, "'pbox cp' ended during the copy");
 	}
-	if (!copy->over)
+	if (!copy->ledger.tape.session)
+		refuse(copy, &err);
+	else if (!copy->over)
 		finish(copy, &err);
 }
 
@@ -206,42 +245,67 @@ static json_t *describe(const struct call *call, const struct errand *errand)
 	return evidence_with_string(fields, "path", errand->path);
 }
 
+/* With its errand prepared. */
 static void begin(struct copy *copy)
 {
+	const struct errand *errand = &copy->errand;
 	struct call *call = copy->call;
 	struct event_base *base = call->session->loop->base;
+	struct pb_error err;
+	int ret = ledger_open(&copy->ledger, call->session, describe(call, errand), &err);
 
-	copy->from = copy->inward ? call->fds[0] : copy->worker_link;
-	copy->to = copy->inward ? copy->worker_link : call->fds[0];
+	if (!ret && !copy->remote)
+		copy->worker_link = worker_start(errand, call->session, &copy->worker, &err);
+	if (ret || copy->worker_link < 0) {
+		finish(copy, &err);
+		return;
+	}
+	copy->top = errand->inward ? NULL : copy_top_name(errand->path);
+	copy->ledger.top = copy->top;
+	copy->ledger.max_size = errand->max_size;
+	copy->from = errand->inward ? call->fds[0] : copy->worker_link;
+	copy->to = errand->inward ? copy->worker_link : call->fds[0];
 	copy->on_packet = must(event_new(base, copy->from, EV_READ, pass_packets, copy));
 	copy->on_room = must(event_new(base, copy->to, EV_WRITE, pass_packets, copy));
 	copy->on_verdict = must(event_new(base, copy->to, EV_READ, on_verdict, copy));
-	copy->grace = must(evtimer_new(base, kill_worker, copy));
 	event_add(copy->on_packet, NULL);
 	event_add(copy->on_verdict, NULL);
-	call->state = copy;
-	call->cancel = cancel;
+}
+
+static void on_prepared(struct child *worker, const struct pb_error *failure)
+{
+	struct copy *copy = container_of(worker, struct copy, worker);
+
+	if (failure)
+		refuse(copy, failure);
+	else
+		begin(copy);
+}
+
+static int prepare(struct copy *copy, struct session *session, struct pb_error *err)
+{
+	if (!vm_of(session))
+		return errand_prepare(&copy->errand, session, err);
+	copy->worker_link = vm_worker_start(vm_of(session), &copy->errand, &copy->worker,
+					    on_prepared, &copy->remote, err);
+	return MIN(copy->worker_link, 0);
 }
 
 static int start_copy(struct call *call, struct pb_error *err)
 {
-	__cleanup(errand_free) struct errand errand = {};
-	struct session *session = call->session;
-	struct copy *copy;
-	int ret = read_errand(call, &errand, err) ?: errand_prepare(&errand, session, err);
+	struct copy *copy = xnew(struct copy);
 
-	if (ret)
-		return ret;
-	copy = xnew(struct copy);
 	copy->call = call;
-	copy->inward = errand.inward;
+	copy->worker_link = -1;
 	copy->worker.ended = on_worker_end;
-
-	copy->worker_link = ledger_open(&copy->ledger, session, describe(call, &errand), err) ?:
-			    worker_start(&errand, session, &copy->worker, err);
-	if (copy->worker_link < 0)
-		finish(copy, err);
-	else
+	if (read_errand(call, &copy->errand, err) || prepare(copy, call->session, err)) {
+		copy_free(copy);
+		return -err->code;
+	}
+	copy->grace = must(evtimer_new(call->session->loop->base, kill_worker, copy));
+	call->state = copy;
+	call->cancel = cancel;
+	if (!copy->remote)
 		begin(copy);
 	return 0;
 }

@@ -250,8 +250,7 @@ static int list_secrets(struct sender *sender, struct pb_error *err)
 	return 0;
 }
 
-/* "/", "." and ".." have no name to give the copy, so what they hold is copied. */
-static char *top_name(const char *path)
+char *copy_top_name(const char *path)
 {
 	size_t end = strlen(path), start;
 
@@ -267,7 +266,7 @@ static char *top_name(const char *path)
 static int send_top(struct sender *sender, struct pb_error *err)
 {
 	const struct side *side = sender->side;
-	__autofree char *name = top_name(side->path);
+	__autofree char *name = copy_top_name(side->path);
 	__autoclose int fd = side_open(side, side->path, 0);
 
 	if (fd < 0 || trail_enter(&sender->trail, name))

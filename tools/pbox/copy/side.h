@@ -43,6 +43,8 @@ struct side {
 /* Each plays its whole part, and has told the Supervisor of any failure. */
 int copy_send(const struct side *side, struct pb_error *err);
 int copy_receive(const struct side *side, struct pb_error *err);
+/* The name of what is sent from @path.  "/", "." and ".." give "": what they hold is copied. */
+char *copy_top_name(const char *path);
 
 /* For those two.  An O_PATH descriptor, or -1 and errno. */
 int side_open(const struct side *side, const char *path, int flags);

@@ -34,7 +34,7 @@ int errand_prepare(struct errand *errand, struct session *session, struct pb_err
 	/* An absolute path needs no working folder, and the sandbox may have removed that. */
 	const struct exec_config given = {
 		.user = errand->user_name,
-		.cwd = *errand->path == '/' ? root : NULL,
+		.cwd = *errand->path == '/' ? root : errand->cwd,
 	};
 	__cleanup(exec_config_free) struct exec_config config = {};
 	struct exec exec = { .session = session, .config = &config };
@@ -50,7 +50,7 @@ int errand_prepare(struct errand *errand, struct session *session, struct pb_err
 	errand->changes_user = box || (config.user && !geteuid());
 	free(errand->user_name);
 	errand->user_name = config.user ? xstrdup(config.user) : NULL;
-	if (!ret && !given.cwd) {
+	if (!ret && *errand->path != '/') {
 		__autofree char *relative = errand->path;
 
 		errand->path = path_join(exec.cwd, relative);
@@ -63,6 +63,7 @@ void errand_free(struct errand *errand)
 {
 	free(errand->path);
 	free(errand->here);
+	free(errand->cwd);
 	free(errand->user_name);
 	user_free(&errand->user);
 }

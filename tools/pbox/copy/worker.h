@@ -16,6 +16,7 @@
  * @inward: it receives
  * @path: inside; absolute once the errand is prepared
  * @here: the client's working folder, which is Tier 0's default; or NULL
+ * @cwd: in a guest, the session's working folder; else NULL
  * @user_name: as it was given, or NULL for the default; once prepared, that in force
  * @parents: as in &struct side, like @one_file and @max_size
  * @one_file: see @parents
@@ -27,6 +28,7 @@ struct errand {
 	bool inward;
 	char *path;
 	char *here;
+	char *cwd;
 	char *user_name;
 	bool parents;
 	bool one_file;

@@ -2,6 +2,7 @@
 /*
  * The Supervisor itself connects, from within the sandbox's network namespace.  To
  * the module that is loopback traffic: it is never held, and passes the backstop.
+ * At Tier 3 the guest does so.
  */
 #include <fcntl.h>
 #include <netinet/in.h>
@@ -13,6 +14,7 @@
 #include "session/alloc.h"
 #include "session/container.h"
 #include "session/fs.h"
+#include "vm/forward.h"
 
 #define SOCKET_FLAGS	(SOCK_NONBLOCK | SOCK_CLOEXEC)
 #define ACCEPT_RETRY	(100 * MSEC)
@@ -31,12 +33,13 @@ struct connection {
 	uint64_t number;
 	uint16_t host_port;
 	struct tunnel tunnel;
+	int stream;
 };
 
 /**
  * struct forwards - session->forwards, from the first request
  * @session: its owner
- * @home: the Supervisor's network namespace; -1 at Tier 0, as is @inside
+ * @home: the Supervisor's network namespace; -1 at Tiers 0 and 3, as is @inside
  * @inside: the sandbox's
  * @forwards: the ports
  * @nr_forwards: how many
@@ -71,12 +74,48 @@ static void on_retry(evutil_socket_t fd, short what, void *arg)
 	accept_clients(arg, true);
 }
 
-static int make_socket(struct tunnel *tunnel, int family)
+static int open_namespaces(struct forwards *all, struct pb_error *err)
 {
-	const struct forwards *all = container_of(tunnel, struct connection, tunnel)->all;
+	const struct container *box = all->session->box;
+	__autofree char *path = NULL;
+
+	if (!all->session->config->tier || vm_of(all->session) || all->inside >= 0)
+		return 0;
+	if (box->runtime.kind == RUNTIME_RUNSC)
+		return pb_fail(err, EOPNOTSUPP, "gVisor's loopback is out of reach; %s",
+			       "use another --runtime");
+
+	path = xasprintf("/proc/%d/ns/net", box->sut->init.pid);
+	if (all->home < 0)
+		all->home = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC);
+	if (all->home >= 0)
+		all->inside = open(path, O_RDONLY | O_CLOEXEC);
+	return all->inside < 0 ? pb_fail_errno(err, "cannot open the sandbox's network") : 0;
+}
+
+static struct forwards *forwards_of(struct session *session)
+{
+	struct forwards *all = session->forwards;
+
+	if (all)
+		return all;
+	all = xnew(struct forwards);
+	*all = (struct forwards){ .session = session, .home = -1, .inside = -1 };
+	all->retry = must(evtimer_new(session->loop->base, on_retry, all));
+	session->forwards = all;
+	return all;
+}
+
+int forwards_socket(struct session *session, int family)
+{
+	struct forwards *all = forwards_of(session);
 	struct pb_error err;
 	int fd;
 
+	if (open_namespaces(all, &err)) {
+		errno = err.code;
+		return -1;
+	}
 	if (all->inside >= 0 && setns(all->inside, CLONE_NEWNET))
 		return -1;
 	fd = socket(family, SOCK_STREAM | SOCKET_FLAGS, 0);
@@ -85,6 +124,20 @@ static int make_socket(struct tunnel *tunnel, int family)
 		session_fail(all->session, &err);
 	}
 	return fd;
+}
+
+static int make_socket(struct tunnel *tunnel, int family)
+{
+	return forwards_socket(container_of(tunnel, struct connection, tunnel)->all->session, family);
+}
+
+struct tunnel *forwards_find(const struct session *session, uint64_t number)
+{
+	struct connection *it = session->forwards ? LIST_FIRST(&session->forwards->connections) : NULL;
+
+	while (it && it->number != number)
+		it = LIST_NEXT(it, link);
+	return it ? &it->tunnel : NULL;
 }
 
 static void on_connection_end(struct tunnel *tunnel)
@@ -105,6 +158,8 @@ static void on_connection_end(struct tunnel *tunnel)
 		outcome = "closed";
 	xjson_set(fields, "outcome", json_string(outcome));
 	session_note(all->session, "connection_end", fields);
+	if (vm_of(all->session))
+		vm_forward_end(vm_of(all->session), tunnel, connection->number, connection->stream);
 
 	LIST_REMOVE(connection, link);
 	free(connection);
@@ -151,6 +206,9 @@ static void on_client(evutil_socket_t fd, short what, void *arg)
 			   "peer_port", ntohs(peer.sin_port));
 	if (session_record(all->session, "connection", fields, &err))
 		tunnel_abort(&connection->tunnel, ECANCELED);
+	else if (vm_of(all->session))
+		vm_forward_start(vm_of(all->session), &connection->tunnel, connection->number,
+				 &connection->stream);
 	else
 		tunnel_start(&connection->tunnel);
 }
@@ -189,38 +247,6 @@ static void drop_forward(struct forward *forward)
 	free(forward);
 }
 
-static int open_namespaces(struct forwards *all, struct pb_error *err)
-{
-	const struct container *box = all->session->box;
-	__autofree char *path = NULL;
-
-	if (!all->session->config->tier || all->inside >= 0)
-		return 0;
-	if (box->runtime.kind == RUNTIME_RUNSC)
-		return pb_fail(err, EOPNOTSUPP, "gVisor's loopback is out of reach; %s",
-			       "use another --runtime");
-
-	path = xasprintf("/proc/%d/ns/net", box->sut->init.pid);
-	if (all->home < 0)
-		all->home = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC);
-	if (all->home >= 0)
-		all->inside = open(path, O_RDONLY | O_CLOEXEC);
-	return all->inside < 0 ? pb_fail_errno(err, "cannot open the sandbox's network") : 0;
-}
-
-static struct forwards *forwards_of(struct session *session)
-{
-	struct forwards *all = session->forwards;
-
-	if (all)
-		return all;
-	all = xnew(struct forwards);
-	*all = (struct forwards){ .session = session, .home = -1, .inside = -1 };
-	all->retry = must(evtimer_new(session->loop->base, on_retry, all));
-	session->forwards = all;
-	return all;
-}
-
 /* Fills in the port if it is 0. */
 static int listen_on(uint16_t *port, struct pb_error *err)
 {
@@ -250,7 +276,7 @@ static int add_forward(struct call *call, uint16_t host_port, uint16_t port, str
 	listener = open_namespaces(all, err) ?: listen_on(&host_port, err);
 	if (listener < 0)
 		return listener;
-	if (all->inside < 0 && host_port == port) {
+	if (!call->session->config->tier && host_port == port) {
 		close(listener);
 		return pb_fail(err, ELOOP, "at Tier 0, port %u is the host's own; connect to it",
 			       port);

@@ -9,6 +9,11 @@
 #define FORWARDS_MAX		64
 #define FORWARD_CONNECTIONS_MAX	256
 
+/* A non-blocking TCP socket in the network of a sandbox on this kernel; or -1 and errno. */
+int forwards_socket(struct session *session, int family);
+/* That of the connection @number, or NULL if it is not open. */
+struct tunnel *forwards_find(const struct session *session, uint64_t number);
+
 /*
  * Closes the ports, and resets and records the connections.  It comes before the sandbox's
  * servers are killed, whose last sockets would tell a client that it had been sent everything.

@@ -45,12 +45,22 @@ void tunnel_abort(struct tunnel *tunnel, int code)
 	finish(tunnel);
 }
 
+void tunnel_cut(struct tunnel *tunnel, struct stream *stream, int code)
+{
+	tunnel->error = tunnel->error ?: code;
+	stream->cut = true;
+	if (stream->over || !tunnel->addr)
+		tunnel_abort(tunnel, code);
+}
+
 static void end_stream(struct stream *stream)
 {
 	struct tunnel *tunnel = stream->tunnel;
 
 	stream->over = true;
-	if (!tunnel->in.over || !tunnel->out.over)
+	if (stream->cut || (tunnel->lost && *tunnel->lost))
+		tunnel_abort(tunnel, ECONNRESET);
+	else if (!tunnel->in.over || !tunnel->out.over)
 		shutdown(stream->to, SHUT_WR);
 	else if (tunnel->error == ECONNRESET)
 		tunnel_abort(tunnel, ECONNRESET);
@@ -101,6 +111,13 @@ static void start_stream(struct tunnel *tunnel, struct stream *stream, int from,
 	setsockopt(to, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
 }
 
+void tunnel_join(struct tunnel *tunnel, bool ipv6)
+{
+	tunnel->addr = ipv6 ? "::1" : "127.0.0.1";
+	start_stream(tunnel, &tunnel->in, tunnel->outer, tunnel->inner);
+	start_stream(tunnel, &tunnel->out, tunnel->inner, tunnel->outer);
+}
+
 static void on_connect(evutil_socket_t fd, short what, void *arg)
 {
 	struct tunnel *tunnel = arg;
@@ -123,9 +140,9 @@ static void on_connect(evutil_socket_t fd, short what, void *arg)
 	}
 
 	tunnel->error = code;
-	tunnel->addr = tunnel->ipv6 ? "::1" : "127.0.0.1";
-	start_stream(tunnel, &tunnel->in, tunnel->outer, tunnel->inner);
-	start_stream(tunnel, &tunnel->out, tunnel->inner, tunnel->outer);
+	tunnel_join(tunnel, tunnel->ipv6);
+	if (tunnel->connected)
+		tunnel->connected(tunnel);
 }
 
 /* Returns an errno. */

@@ -16,6 +16,7 @@ struct tunnel;
  * @on_room: instead, waits for room in @to
  * @bytes: how many @to has taken
  * @over: no more will pass
+ * @cut: the end of @from stands for a reset
  */
 struct stream {
 	struct tunnel *tunnel;
@@ -23,6 +24,7 @@ struct stream {
 	struct event *on_data, *on_room;
 	uint64_t bytes;
 	bool over;
+	bool cut;
 };
 
 /**
@@ -39,6 +41,8 @@ struct stream {
  * @in: to the sandbox
  * @out: from it
  * @error: the first errno that it met, or 0
+ * @connected: if it is set, hears that an address has answered
+ * @lost: if it is set, and what it points to is not 0, every stream is cut
  */
 struct tunnel {
 	struct loop *loop;
@@ -52,10 +56,16 @@ struct tunnel {
 	const char *addr;
 	struct stream in, out;
 	int error;
+	void (*connected)(struct tunnel *tunnel);
+	const int *lost;
 };
 
 /* Tries 127.0.0.1, then ::1.  It may end at once. */
 void tunnel_start(struct tunnel *tunnel);
+/* Instead, for an @inner that leads to another tunnel, once that has connected. */
+void tunnel_join(struct tunnel *tunnel, bool ipv6);
+/* That other one has met @code.  This one aborts when @stream has passed what it has. */
+void tunnel_cut(struct tunnel *tunnel, struct stream *stream, int code);
 /* Ends it with the errno @code, and resets both peers. */
 void tunnel_abort(struct tunnel *tunnel, int code);
 

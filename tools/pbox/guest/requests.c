@@ -5,6 +5,7 @@
 #include "control/protocol.h"
 #include "guest/command.h"
 #include "guest/session.h"
+#include "guest/transfer.h"
 #include "session/alloc.h"
 
 /* One that @waits is served outside the loop's callbacks, after any such that came before it. */
@@ -21,6 +22,9 @@ static const struct request {
 	{ "terminal", command_terminal, false },
 	{ "signal", command_signal, false },
 	{ "forget", command_forget, false },
+	{ "copy", guest_copy, false },
+	{ "forward", guest_forward, false },
+	{ "forward_cut", guest_forward_cut, false },
 };
 
 static void serve(struct guest *guest, const struct request *request, json_t *fields)

@@ -21,6 +21,7 @@
 #include "session/runtime.h"
 #include "session/scratch.h"
 #include "session/state.h"
+#include "vm/kit.h"
 
 #define MODULE_FOLDER	"/sys/module/pbox"
 /* The module cuts a cgroup's path at this length. */
@@ -253,6 +254,7 @@ void leftovers_clear(leftover_fn report, void *arg)
 	clear_restored(report, arg);
 	roster_sweep(report, arg);
 	store_sweep(report, arg);
+	kit_cache_sweep(report, arg);
 }
 
 void leftovers_clear_evidence(leftover_fn report, void *arg)

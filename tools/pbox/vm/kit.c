@@ -47,13 +47,17 @@ int kit_build(const struct kit_sources *sources, bool cached, int dir, json_t *r
 		{ KIT_INITRAMFS, &plan, kit_write_initramfs, &plan },
 	};
 	__autojson json_t *kernel = NULL, *initramfs = NULL;
-	json_t *module;
+	json_t *module, *devices;
 
 	if (kit_plan_add(&image, xstrdup(KIT_KERNEL), sources->image, KIT_AS_IS, err) ||
 	    kit_plan(&plan, sources, err) || get(&items[0], dir, &kernel, err) ||
 	    get(&items[1], dir, &initramfs, err))
 		return -err->code;
 	module = json_object_get(json_object_get(initramfs, "files"), KIT_OWN_MODULE_PATH);
+	devices = json_array();
+	xjson_set(initramfs, "devices", devices);
+	for (size_t i = 0; i < sources->nr_aliases; i++)
+		xjson_append(devices, json_string(sources->aliases[i]));
 	xjson_set(kernel, "release", json_string(sources->release));
 	xjson_set(kernel, "options", json_string(OPTIONS));
 	xjson_set(record, "kernel", json_incref(kernel));
@@ -75,17 +79,14 @@ int vm_kit_check(struct vm *vm, struct pb_error *err)
 
 static int read_aliases(struct kit_sources *sources, char *const *pci, struct pb_error *err)
 {
-	size_t count = 0;
-
 	for (; pci && *pci; pci++) {
 		__autofree char *path = xasprintf("/sys/bus/pci/devices/%s/modalias", *pci);
-		char *alias = read_file(AT_FDCWD, path, MODALIAS_MAX);
+		__autofree char *alias = read_file(AT_FDCWD, path, MODALIAS_MAX);
 
 		if (!alias)
 			return pb_fail_errno(err, "cannot read %s", path);
 		alias[strcspn(alias, "\n")] = '\0';
-		sources->aliases = xgrow(sources->aliases, count + 1, sizeof(alias));
-		sources->aliases[count++] = alias;
+		kit_add_alias(sources, alias);
 	}
 	return 0;
 }

@@ -9,8 +9,10 @@
 #include <jansson.h>
 
 #include "evidence/digest.h"
+#include "session/leftovers.h"
 #include "session/runtime.h"
 #include "vm/kit_layout.h"
+#include "vm/vm.h"
 
 #define KIT_KERNEL	"vmlinux"
 #define KIT_INITRAMFS	"initramfs"
@@ -31,6 +33,7 @@
  * @runc: it is the second
  * @init: catatonit
  * @aliases: the modalias of each device that is passed through; NULL-terminated, or NULL
+ * @nr_aliases: how many
  */
 struct kit_sources {
 	char *release;
@@ -42,6 +45,7 @@ struct kit_sources {
 	bool runc;
 	char *init;
 	char **aliases;
+	size_t nr_aliases;
 };
 
 enum kit_form {
@@ -71,6 +75,7 @@ struct kit_bytes {
 /* For @release and @runtime, each of which may be NULL for the default. */
 int kit_find(struct kit_sources *sources, struct loop *loop, const char *release,
 	     const char *runtime, struct pb_error *err);
+void kit_add_alias(struct kit_sources *sources, const char *alias);
 void kit_sources_free(struct kit_sources *sources);
 /*
  * Puts KIT_KERNEL and KIT_INITRAMFS in @dir, unless that is -1, and adds "kernel", "initramfs"
@@ -116,7 +121,7 @@ struct kit_item {
 
 /* Makes @item unless it is cached, and puts it in @dir unless that is -1.  Release @facts. */
 int kit_cache_get(const struct kit_item *item, int dir, json_t **facts, struct pb_error *err);
-/* Drops what is half made or idle.  Returns how many. */
-int kit_cache_sweep(struct pb_error *err);
+/* Drops what is half made or idle. */
+void kit_cache_sweep(leftover_fn report, void *arg);
 
 #endif /* PBOX_VM_KIT_H */

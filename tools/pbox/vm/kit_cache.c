@@ -23,6 +23,7 @@
 /* The steps of file times: a tick of the kernel's, or what the coarsest file system keeps. */
 #define FINE_STEP	(20 * MSEC)
 #define COARSE_STEP	(2 * NSEC_PER_SEC)
+#define SECONDS_PER_DAY	(24L * 60 * 60)
 
 struct key {
 	char hex[SHA256_HEX_SIZE];
@@ -95,8 +96,7 @@ static int write_draft(int cache, const struct kit_item *item, struct pb_error *
 	__autoclose int dir = -1, out = -1, note = -1;
 	struct stat st;
 
-	dir = remove_tree(cache, DRAFT) ?: mkdirat(cache, DRAFT, 0700) ?:
-	      openat(cache, DRAFT, FOLDER_FLAGS);
+	dir = mkdirat(cache, DRAFT, 0700) ?: openat(cache, DRAFT, FOLDER_FLAGS);
 	out = dir < 0 ? -1 : openat(dir, item->name, flags, 0400);
 	note = out < 0 ? -1 : openat(dir, FACTS, flags, 0400);
 	if (note < 0)
@@ -116,7 +116,7 @@ static int write_draft(int cache, const struct kit_item *item, struct pb_error *
 }
 
 /* Counts the entries, and names the one that has been idle longest. */
-static unsigned int find_idlest(int cache, char name[NAME_MAX + 1], time_t *used)
+static unsigned int find_idlest(int cache, char name[NAME_MAX + 1])
 {
 	__autoclosedir DIR *listing = open_listing(cache, ".");
 	uint64_t oldest = UINT64_MAX;
@@ -124,32 +124,24 @@ static unsigned int find_idlest(int cache, char name[NAME_MAX + 1], time_t *used
 	struct stat st;
 
 	for (struct dirent *entry; listing && (entry = next_entry(listing));) {
-		if (fstatat(cache, entry->d_name, &st, AT_SYMLINK_NOFOLLOW))
-			continue;
-		if (count++ && ns_of(&st.st_mtim) >= oldest)
+		if (fstatat(cache, entry->d_name, &st, AT_SYMLINK_NOFOLLOW) ||
+		    (count++ && ns_of(&st.st_mtim) >= oldest))
 			continue;
 		oldest = ns_of(&st.st_mtim);
-		*used = st.st_mtime;
 		snprintf(name, NAME_MAX + 1, "%s", entry->d_name);
 	}
 	return count;
 }
 
-/* Leaves at most @room entries, and none that was last used before @since. */
-static int prune(int cache, unsigned int room, time_t since, struct pb_error *err)
+static int make_room(int cache, struct pb_error *err)
 {
-	char name[NAME_MAX + 1];
-	int removed = 0;
+	char name[NAME_MAX + 1] = DRAFT;
 
-	for (;; removed++) {
-		time_t used = 0;
-		unsigned int count = find_idlest(cache, name, &used);
-
-		if (!count || (count <= room && used >= since))
-			return removed;
+	do {
 		if (remove_tree(cache, name))
 			return pb_fail_errno(err, "cannot remove %s/%s", STATE_KITS, name);
-	}
+	} while (find_idlest(cache, name) >= KIT_CACHED_MAX);
+	return 0;
 }
 
 static int make_entry(int cache, const struct kit_item *item, const struct key *key,
@@ -214,8 +206,7 @@ int kit_cache_get(const struct kit_item *item, int dir, json_t **facts, struct p
 		return -err->code;
 	*facts = read_facts(cache, key.hex, item->name);
 	if (!*facts) {
-		if (prune(cache, KIT_CACHED_MAX - 1, 0, err) < 0 ||
-		    make_entry(cache, item, &key, err))
+		if (make_room(cache, err) || make_entry(cache, item, &key, err))
 			return -err->code;
 		*facts = read_facts(cache, key.hex, item->name);
 	}
@@ -225,18 +216,34 @@ int kit_cache_get(const struct kit_item *item, int dir, json_t **facts, struct p
 	return dir < 0 ? 0 : hand_out(cache, key.hex, item->name, dir, err);
 }
 
-int kit_cache_sweep(struct pb_error *err)
+static int sweep(leftover_fn report, void *arg, struct pb_error *err)
 {
 	__autofree char *path = NULL;
 	__autoclose int cache = state_path(STATE_KITS, &path, err) ?: lock_cache(path, err);
-	bool draft;
-	int ret;
+	__autoclosedir DIR *listing = cache < 0 ? NULL : open_listing(cache, ".");
+	time_t since = time(NULL) - KIT_IDLE_DAYS * SECONDS_PER_DAY;
+	struct stat st;
 
 	if (cache < 0)
 		return cache == -ENOENT ? 0 : cache;
-	draft = !faccessat(cache, DRAFT, F_OK, 0);
-	if (remove_tree(cache, DRAFT))
-		return pb_fail_errno(err, "cannot remove %s/" DRAFT, path);
-	ret = prune(cache, KIT_CACHED_MAX, time(NULL) - KIT_IDLE_DAYS * 24L * 3600, err);
-	return ret < 0 ? ret : ret + draft;
+	for (struct dirent *entry; listing && (entry = next_entry(listing));) {
+		const char *name = entry->d_name;
+		__autofree char *whole = path_join(path, name);
+
+		if (strcmp(name, DRAFT) != 0 && !fstatat(cache, name, &st, AT_SYMLINK_NOFOLLOW) &&
+		    st.st_mtime >= since)
+			continue;
+		if (remove_tree(cache, name))
+			return pb_fail_errno(err, "cannot remove %s", whole);
+		report("kit", whole, NULL, arg);
+	}
+	return errno ? pb_fail_errno(err, "cannot list %s", path) : 0;
+}
+
+void kit_cache_sweep(leftover_fn report, void *arg)
+{
+	struct pb_error err;
+
+	if (sweep(report, arg, &err))
+		report("kit", "", &err, arg);
 }

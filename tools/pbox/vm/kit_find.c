@@ -88,6 +88,12 @@ int kit_find(struct kit_sources *sources, struct loop *loop, const char *release
 	       find_own(sources, err) ?: host_find_program(INIT_PROGRAM, &sources->init, err);
 }
 
+void kit_add_alias(struct kit_sources *sources, const char *alias)
+{
+	sources->aliases = xgrow(sources->aliases, sources->nr_aliases + 1, sizeof(alias));
+	sources->aliases[sources->nr_aliases++] = xstrdup(alias);
+}
+
 void kit_sources_free(struct kit_sources *sources)
 {
 	free(sources->release);

@@ -6,6 +6,7 @@
 #include "vm/call.h"
 #include "vm/events.h"
 #include "vm/exec.h"
+#include "vm/forward.h"
 #include "vm/notices.h"
 #include "vm/parts.h"
 
@@ -43,6 +44,7 @@ static const struct {
 	{ "event", vm_event },
 	{ "started", vm_exec_started },
 	{ "ended", vm_exec_ended },
+	{ "forward", vm_forward_notice },
 	{ "wind_up", on_wind_up },
 };
 

@@ -14,8 +14,6 @@
 #include "vm/parts.h"
 #include "vm/settings.h"
 
-#define VM_FORMAT		1
-#define VM_DOCUMENT		"vm.json"
 #define MEMORY_UNIT		(2ULL << 20)
 #define BACKGROUND_LIMIT	(10 * NSEC_PER_SEC)
 

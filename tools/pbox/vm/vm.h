@@ -15,6 +15,10 @@
 /* In that: the one folder that the VMM can write to, for its sockets. */
 #define VM_RUN			"run"
 
+/* In the evidence. */
+#define VM_DOCUMENT		"vm.json"
+#define VM_FORMAT		1
+
 #define VM_DISKS_MAX		8
 #define VM_NODES_MAX		40
 /* The guest listens on this vsock port, for one connection. */

@@ -6,7 +6,7 @@
 # shellcheck source=lib/tier3.sh
 . "$(dirname "$0")/lib/tier3.sh"
 
-CASES=(streams_and_outcomes large_streams_cost_no_memory timeouts_and_signals a_terminal
+CASES=(streams_and_outcomes large_streams timeouts_and_signals a_terminal
 	the_guests_clock_and_users files_and_shares requests_are_held_on_the_host
 	the_vmm_is_in_a_sandbox roles evidence)
 
@@ -27,7 +27,7 @@ test_streams_and_outcomes() {
 	expect_eq "141 y" "${PIPESTATUS[0]} $(<stdout)"
 }
 
-test_large_streams_cost_no_memory() {
+test_large_streams() {
 	head -c 3M /dev/urandom >data
 	pbox exec s -- sh -c cat <data | { sleep 1; cat; } >copy
 	cmp data copy
@@ -130,7 +130,7 @@ trap 'pbox rm --force s >/dev/null 2>&1; rm -rf --one-file-system "$SHARED"' EXI
 	echo old >ro/old
 	echo '192.0.2.2 api.example.test other.example.test' >>/etc/hosts
 	pbox create --name s "${TIER3[@]}" --image box --share ro:/mnt/ro --share rw:/mnt/rw:rw \
-		--clock-start 2031-01-01T00:00:00Z --clock-resolution 10ms --deny other.example.test
+		--clock-start 2031-01-01T00:00:00Z --clock-resolution 1s --deny other.example.test
 ) 2>&1 | sed 's/^/# /'
 
 [ $# -gt 0 ] || set -- "${CASES[@]}"

@@ -102,6 +102,12 @@ static int run_command(struct run *run, char *const *argv, struct pb_error *err)
 	caller->errors.raw = run->launch.raw;
 	await_command(run);
 	launch_return_keys(&run->launch);
+	/* A tier that prepares a command later refuses it only now. */
+	if (!caller->outcome.command && caller->outcome.kind == OUTCOME_UNAVAILABLE) {
+		launch_leave_raw(&run->launch);
+		*err = caller->outcome.error;
+		return -err->code;
+	}
 	session->record.outcome = xstrdup(outcome_name(caller->outcome.kind));
 	session->record.status = caller->outcome.status;
 

@@ -72,9 +72,12 @@ static int make_session(struct guest *guest, const json_t *fields, struct pb_err
 
 int guest_start(struct guest *guest, const json_t *fields, json_t *reply, struct pb_error *err)
 {
+	const char *runtime = json_string_value(json_object_get(fields, "runtime"));
+
 	guest->setup = json_incref((json_t *)fields);
 	config_init(&guest->config);
 	guest->config.tier = 2;
+	guest->config.runtime = runtime ? xstrdup(runtime) : NULL;
 	return set_clock(fields, err) ?:
 	       vm_settings_unpack(&guest->config, json_object_get(fields, "settings"), err) ?:
 	       guest_files_mount(guest, err) ?: make_session(guest, fields, err) ?:

@@ -106,6 +106,10 @@ int changes_open_own(struct changes *changes, const struct record *record, int s
 {
 	changes->record.name = xstrdup(record->name);
 	changes->record.path = xstrdup(record->path);
+	changes->record.created = record->created ? xstrdup(record->created) : NULL;
+	changes->record.dir = openat(record->dir, ".", FOLDER_FLAGS);
+	if (changes->record.dir < 0)
+		return pb_fail_errno(err, "cannot open %s", record->path);
 	changes->stage = fcntl(stage, F_DUPFD_CLOEXEC, 0);
 	if (changes->stage < 0)
 		return pb_fail_errno(err, "cannot use the stage");
@@ -120,6 +124,8 @@ int changes_open(struct changes *changes, const char *name, bool to_commit, stru
 
 	if (ret)
 		return ret;
+	if (record->tier == 3 && changes_find_in_guest(changes, err))
+		return -err->code;
 	if (!to_commit && changes->journal.phase != PHASE_IDLE)
 		return journal_refuse(record, err);
 	changes->stage = layers_enter(record->path, err);
@@ -186,6 +192,7 @@ void changes_close(struct changes *changes)
 	layout_free(&changes->layout);
 	close_fd(&changes->stage);
 	close_fd(&changes->lock);
+	upper_fetch_free(&changes->fetched);
 	record_close(&changes->record);
 }
 
@@ -205,7 +212,7 @@ static int open_view(struct changes *changes, size_t index, struct pb_error *err
 {
 	const struct layer *layer = &changes->layout.layers[index];
 	__autofree char *work = xasprintf("../work-%zu", index);
-	const char *session = changes->record.path;
+	const char *session = changes->fetched.path ?: changes->record.path;
 	const char *below = layer->nr_lowers ? layer->lowers[0] : layer->source;
 	struct view *view = &changes->views[index];
 	struct diff *diff = &view->diff;

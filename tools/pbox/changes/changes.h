@@ -5,6 +5,7 @@
 
 #include "changes/diff.h"
 #include "changes/journal.h"
+#include "changes/upper.h"
 #include "session/layout.h"
 #include "session/record.h"
 
@@ -34,6 +35,7 @@ struct view {
  * @bases: the folder there that has the views' mounts, or -1
  * @rounds: how many such folders have been made
  * @lock: held by a commit, or -1
+ * @fetched: the upper layers of a guest that runs
  * @room: bytes for what a command keeps of its walks; see diff_spend()
  */
 struct changes {
@@ -44,10 +46,12 @@ struct changes {
 	int stage, bases;
 	unsigned int rounds;
 	int lock;
+	struct upper_fetch fetched;
 	size_t room;
 };
 
-#define CHANGES_INIT	{ .record = RECORD_INIT, .stage = -1, .bases = -1, .lock = -1 }
+#define CHANGES_INIT \
+	{ .record = RECORD_INIT, .stage = -1, .bases = -1, .lock = -1, .fetched = UPPER_FETCH_INIT }
 #define __autochanges	__cleanup(changes_close)
 
 /* To read them refuses an unfinished commit; to commit them refuses a running session. */
@@ -55,6 +59,8 @@ int changes_open(struct changes *changes, const char *name, bool to_commit, stru
 /* For the Supervisor, which has the session's @record locked and its @stage mounted. */
 int changes_open_own(struct changes *changes, const struct record *record, int stage,
 		     struct pb_error *err);
+/* A step of changes_open() at Tier 3.  It fails if they are lost. */
+int changes_find_in_guest(struct changes *changes, struct pb_error *err);
 void changes_close(struct changes *changes);
 /* After the host's files have changed: an overlay would go on showing the old ones. */
 void changes_refresh(struct changes *changes);

@@ -34,6 +34,7 @@ struct commit_line {
  * struct commit - one command
  * @changes: opened to commit
  * @paths: clean paths inside, then NULL; none for every share
+ * @layers: for each layer, whether to take it, wherever it has been moved; NULL for all
  * @dry_run: change nothing
  * @force: overwrite what the host changed
  * @privileged: carry setuid and setgid bits, capabilities and devices over
@@ -47,6 +48,7 @@ struct commit_line {
 struct commit {
 	struct changes *changes;
 	char *const *paths;
+	const bool *layers;
 	bool dry_run, force, privileged, host_owner;
 	void (*report)(const struct commit_line *line, void *arg);
 	void *arg;

@@ -210,6 +210,8 @@ static int consider(const struct change *change, void *arg, struct pb_error *err
 	struct commit *commit = plan->commit;
 	const char *reason;
 
+	if (commit->layers && !commit->layers[change->layer])
+		return 0;
 	if (!is_change(change))
 		return note_anchor(change, arg, err);
 	if (*commit->paths && !is_named(plan, change->path, true))
@@ -241,6 +243,8 @@ static bool is_wanted(const struct plan *plan, size_t layer)
 	const struct changes *changes = plan->commit->changes;
 	bool share = baseline_is_share(&plan->baseline, layer);
 
+	if (plan->commit->layers && !plan->commit->layers[layer])
+		return false;
 	for (char *const *named = plan->commit->paths; *named; named++) {
 		if (layer && changes_owner(changes, *named) == layer)
 			return true;

@@ -194,6 +194,22 @@ static bool is_untouched(const struct changes *changes, size_t index)
 	return listing && !next_entry(listing) && !errno && !nodes_differ(&upper, &source);
 }
 
+static void conclude(struct tally *tally)
+{
+	tally->session->changes_recorded = true;
+	session_note(tally->session, "changes",
+		     json_pack("{sI,sb}", "count", (json_int_t)tally->count, "complete", tally->whole));
+}
+
+void changes_record_loss(struct session *session, const char *why)
+{
+	__autofree struct tally *tally = xnew(struct tally);
+
+	tally->session = session;
+	leave_out(tally, why);
+	conclude(tally);
+}
+
 void changes_record(struct session *session, int stage)
 {
 	__autochanges struct changes changes = CHANGES_INIT;
@@ -215,7 +231,5 @@ void changes_record(struct session *session, int stage)
 		    changes_walk(&changes, i, 0, record_change, tally, &err))
 			leave_out(tally, err.text);
 	}
-	session->changes_recorded = true;
-	session_note(session, "changes", json_pack("{sI,sb}", "count", (json_int_t)tally->count,
-						   "complete", tally->whole));
+	conclude(tally);
 }

@@ -21,5 +21,7 @@
  * lies beyond a limit is left out, which makes the session unreplayable and does not fail it.
  */
 void changes_record(struct session *session, int stage);
+/* In its place, if there are no upper layers to read. */
+void changes_record_loss(struct session *session, const char *why);
 
 #endif /* PBOX_CHANGES_FINAL_H */

@@ -5,6 +5,7 @@
 #include "control/call.h"
 
 static const struct request *const requests[] = {
+	&request_changes,
 	&request_copy,
 	&request_exec,
 	&request_forward,

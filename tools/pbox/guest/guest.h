@@ -19,7 +19,6 @@
  * @steps: the requests that are to be served outside the loop's callbacks, since they wait
  * @told: the host knows that the session is to end
  * @commands: those that the host has not forgotten
- * @files: the disks
  * @net: the connections that lead out
  */
 struct guest {
@@ -31,7 +30,6 @@ struct guest {
 	json_t *steps;
 	bool told;
 	LIST_HEAD(, command) commands;
-	struct guest_files *files;
 	struct guest_net *net;
 };
 
@@ -57,7 +55,9 @@ int guest_boot(struct pb_error *err);
 /* Tells the console @why, unless that is NULL, and ends the machine. */
 void guest_halt(const struct pb_error *why) __attribute__((__noreturn__));
 
-/* Mounts the disks, with the one for changes at GUEST_STATE, before the session is made. */
+/* Sends the upper layers on a stream. */
+guest_request_fn guest_files_changes;
+/* Mounts the read-only disks and GUEST_STATE, before the session is made. */
 int guest_files_mount(struct guest *guest, struct pb_error *err);
 /* These two are those of struct inside. */
 int guest_files_plan(struct container *box, struct pb_error *err);

@@ -17,6 +17,7 @@ static const struct request {
 	{ "start", guest_start, true },
 	{ "settle", guest_settle, true },
 	{ "stop", guest_stop, true },
+	{ "changes", guest_files_changes, false },
 	{ "prepare", command_prepare, false },
 	{ "launch", command_launch, false },
 	{ "terminal", command_terminal, false },

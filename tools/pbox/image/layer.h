@@ -17,6 +17,9 @@ struct left_out {
 	uint64_t xattrs;
 };
 
+/* Whether a file of that S_IFMT @type may bring the attribute from elsewhere. */
+bool layer_keeps_xattr(const char *key, mode_t type);
+
 /*
  * The first step fills the empty folder @root, with each whiteout as the empty file that the
  * archive has.  It changes the working folder.  With @needs_end, so must the archive have one.

@@ -123,7 +123,7 @@ static int make_parents(struct extraction *x, const char *path, struct pb_error 
 }
 
 /* The others are the host's to set: its security labels, and what steers overlayfs. */
-static bool xattr_is_kept(const char *key, mode_t type)
+bool layer_keeps_xattr(const char *key, mode_t type)
 {
 	if (starts_with(key, "user."))
 		return !starts_with(key, "user.overlay.") && (type == S_IFREG || type == S_IFDIR);
@@ -142,7 +142,7 @@ static int set_xattrs(struct extraction *x, const char *name, struct pb_error *e
 
 	la.entry_xattr_reset(x->entry);
 	while (la.entry_xattr_next(x->entry, &key, &value, &size) == ARCHIVE_OK) {
-		if (!xattr_is_kept(key, la.entry_filetype(x->entry))) {
+		if (!layer_keeps_xattr(key, la.entry_filetype(x->entry))) {
 			x->left_out->xattrs++;
 			continue;
 		}

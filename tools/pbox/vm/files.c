@@ -42,7 +42,8 @@ static int plan(struct vm *vm, struct pb_error *err)
 	    harness_plan(vm->session, layout, err))
 		return -err->code;
 	for (size_t i = 0; i < layout->count; i++) {
-		if (layout->layers[i].kind == LAYER_WRITABLE)
+		files->writable[i] = layout->layers[i].kind == LAYER_WRITABLE;
+		if (files->writable[i])
 			layout->layers[i].kind = LAYER_OVERLAY;
 	}
 	return 0;
@@ -94,10 +95,6 @@ int vm_files_make(struct vm *vm, struct pb_error *err)
 	if (!ret)
 		describe(vm);
 	return ret;
-}
-
-void vm_files_finish(struct vm *vm)
-{
 }
 
 void vm_files_release(struct vm *vm)

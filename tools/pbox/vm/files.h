@@ -30,14 +30,24 @@
  * @image: the session's
  * @mkfs: makes the disks
  * @layout: with the host's paths.  A writable share is an overlay too.
+ * @writable: the layers of those
  * @stage: in the Supervisor's own mount namespace, or -1
  */
 struct vm_files {
 	struct image image;
 	char *mkfs;
 	struct layout layout;
+	bool writable[LAYOUT_LAYERS_MAX];
 	int stage;
 };
+
+/* Has the guest write its upper layers to @socket, which this takes.  Returns the stream. */
+int vm_files_pour(struct vm *vm, int socket, struct pb_error *err);
+
+static inline uint64_t disks_changes_size(const struct vm *vm)
+{
+	return vm->session->config->disk ?: DISK_CHANGES_DEFAULT;
+}
 
 /* These put a disk in VM_FOLDER, and add it to the machine. */
 int disks_add_image(struct vm *vm, struct pb_error *err);

@@ -203,7 +203,7 @@ int disks_add_changes(struct vm *vm, struct pb_error *err)
 {
 	const uint64_t wanted = vm->session->config->disk;
 	const struct disk_order order = {
-		.size = wanted ?: DISK_CHANGES_DEFAULT,
+		.size = disks_changes_size(vm),
 		.needed = wanted,
 		.label = DISK_CHANGES,
 	};

@@ -108,4 +108,14 @@ libcuda.so.1 libcuda.so.999.1 libnvidia-ml.so.1 cuda' "$(<stdout)"
 	expect_eq '' "$(pbox diff s)"
 }
 
+test_doctor_names_the_meters() {
+	expect_status 0 pbox doctor
+	expect_match 'no +energy +this host has no RAPL.*no +gpu +NVML' "$(<stdout)"
+	expect_eq '' "$(<stderr)"
+	load_meters watts=0
+	add_card nvidia/0
+	expect_status 0 pbox doctor
+	expect_match 'ok +energy +[^ ].*package-0/dram.*ok +gpu +Stand-in N' "$(<stdout)"
+}
+
 run_tests "$@"

@@ -19,4 +19,17 @@ test_a_pin_and_a_secret_saved_on_windows_work_unseen() {
 	expect_nothing_left
 }
 
+test_doctor_names_the_token_and_the_tpm() {
+	: >empty.conf
+	SOFTHSM2_CONF=$T/empty.conf TPM2TOOLS_TCTI=device:$T/none expect_status 0 pbox doctor
+	expect_match 'no +token +p11-kit finds no token.*no +tpm +cannot reach' "$(<stdout)"
+	make_token
+	start_tpm
+	expect_status 0 pbox doctor
+	expect_match 'ok +token +SoftHSM.*ok +tpm +IBM' "$(<stdout)"
+	add_token other
+	expect_status 0 pbox doctor
+	expect_match 'ok +token +several' "$(<stdout)"
+}
+
 run_tests "$@"

@@ -74,7 +74,8 @@ test_state_folder_without_an_upper() {
 	defer umount ram
 	PBOX_STATE=ram/state expect_error 125 'cannot hold an overlay.*PBOX_STATE' pbox run -- true
 	PBOX_STATE=ram/state expect_status 1 pbox doctor --json
-	expect_eq $'state\nuserns' "$(jq -r 'select(.ok | not).check' stdout)"
+	expect_eq $'state\nuserns' \
+		"$(jq -r 'select(.needed_for == ("Tier 1", "Tier 2") and (.ok | not)).check' stdout)"
 	expect_eq '' "$(ls ram)"
 }
 

@@ -6,6 +6,7 @@
 #include "broker/gateway.h"
 #include "broker/process.h"
 #include "cmd/cmd.h"
+#include "cmd/doctor_devices.h"
 #include "evidence/evidence.h"
 #include "session/alloc.h"
 #include "session/cgroup.h"
@@ -148,7 +149,7 @@ static int check_gateway(const char *name, struct pb_error *err)
 }
 
 /* What an @optional check finds does not change the exit status. */
-static const struct {
+static const struct check {
 	const char *name, *needed_for;
 	check_fn check;
 	bool optional;
@@ -168,6 +169,33 @@ static const struct {
 	{ "loop", "--disk", check_device, true },
 };
 
+/* Any tier runs without these, so to lack one is no failure. */
+static const struct check devices[] = {
+	{ "energy", "physical telemetry", check_energy, true },
+	{ "gpu", "--gpu", check_cards, true },
+	{ "token", "--key pkcs11:", check_token, true },
+	{ "tpm", "--key tpm:", check_tpm, true },
+};
+
+/* Returns whether it passed, or a negative errno. */
+static int run_check(const struct check *check, const char *otherwise, bool json,
+		     struct pb_error *err)
+{
+	struct pb_error result = {};
+	bool ok = !check->check(check->name, &result);
+	json_t *object;
+
+	if (!json) {
+		printf("%-4s  %-11s  ", ok ? "ok" : otherwise, check->name);
+		pb_put_escaped(stdout, result.text, strlen(result.text));
+		putchar('\n');
+		return ok;
+	}
+	object = json_pack("{ss,sb,ss}", "check", check->name, "ok", ok,
+			   "needed_for", check->needed_for);
+	return cmd_put_json(evidence_with_string(object, "detail", result.text), err) ?: ok;
+}
+
 static void conclude(bool tier1, const char *lacking)
 {
 	if (!tier1)
@@ -184,22 +212,16 @@ static int doctor_main(const struct cmd_args *args, struct pb_error *err)
 	bool all = true;
 
 	for (size_t i = 0; i < ARRAY_SIZE(checks); i++) {
-		struct pb_error result = {};
-		bool ok = !checks[i].check(checks[i].name, &result);
-		json_t *object;
+		int ok = run_check(&checks[i], "FAIL", args->json, err);
 
+		if (ok < 0)
+			return ok;
 		all &= ok || checks[i].optional;
 		if (!ok && !lacking)
 			lacking = checks[i].needed_for;
-		if (!args->json) {
-			printf("%-4s  %-11s  ", ok ? "ok" : "FAIL", checks[i].name);
-			pb_put_escaped(stdout, result.text, strlen(result.text));
-			putchar('\n');
-			continue;
-		}
-		object = json_pack("{ss,sb,ss}", "check", checks[i].name, "ok", ok,
-				   "needed_for", checks[i].needed_for);
-		if (cmd_put_json(evidence_with_string(object, "detail", result.text), err))
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(devices); i++) {
+		if (run_check(&devices[i], "no", args->json, err) < 0)
 			return -err->code;
 	}
 	if (!args->json)

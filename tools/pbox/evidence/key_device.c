@@ -107,7 +107,8 @@ static int visit(const struct device *device, const struct device_request *reque
 int device_visit(const struct device *device, const struct device_request *request,
 		 struct device_answer *answer, struct pb_error *err)
 {
-	int turn = take_turn();
+	/* A look tries no PIN, and must not make the state folder. */
+	int turn = request->task == DEVICE_LOOK ? -1 : take_turn();
 	int ret = visit(device, request, answer, err);
 
 	close_fd(&turn);

@@ -13,6 +13,7 @@
 #define KEY_TRIAL	"pbox: a trial of the key"
 
 enum device_task {
+	DEVICE_LOOK,			/* for the device's name alone */
 	DEVICE_SHOW,
 	DEVICE_SIGN,
 	DEVICE_MAKE,

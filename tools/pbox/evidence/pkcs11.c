@@ -223,6 +223,8 @@ static int serve_pkcs11(const struct device_request *request, struct device_answ
 		return ret;
 	device_name(answer, info->manufacturerID, sizeof(info->manufacturerID), info->model,
 		    sizeof(info->model));
+	if (request->task == DEVICE_LOOK)
+		return 0;
 	if (request->task == DEVICE_SHOW)
 		return find_named(&token, CKO_PUBLIC_KEY, &public, err) ?:
 		       read_public(&token, public, answer, err);

@@ -202,9 +202,11 @@ static int serve_tpm(const struct device_request *request, struct device_answer 
 		     struct pb_error *err)
 {
 	struct tpm tpm __cleanup(tpm_close) = { .handle = request->handle };
+	int ret = load_tss(err) ?: tpm_open(&tpm, err) ?: read_name(&tpm, answer, err);
 
-	return load_tss(err) ?: tpm_open(&tpm, err) ?: read_name(&tpm, answer, err) ?:
-	       (request->task == DEVICE_MAKE ? make(&tpm, err) : 0) ?:
+	if (ret || request->task == DEVICE_LOOK)
+		return ret;
+	return (request->task == DEVICE_MAKE ? make(&tpm, err) : 0) ?:
 	       find_key(&tpm, answer, err) ?: sign(&tpm, request, answer, err);
 }
 

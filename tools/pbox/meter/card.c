@@ -67,6 +67,15 @@ static bool list_more(struct search *search)
 	return true;
 }
 
+int meters_list_cards(struct meters *cards, struct pb_error *err)
+{
+	int ret = 0;
+
+	for (size_t i = 0; !ret && i < ARRAY_SIZE(vendors); i++)
+		ret = vendors[i](cards, err);
+	return ret;
+}
+
 static const char *bare(const char *uuid)
 {
 	return strncasecmp(uuid, UUID_PREFIX, strlen(UUID_PREFIX)) ? uuid :

@@ -21,6 +21,8 @@
 
 /* Adds the cards that @wanted names by UUID or index, each once; it ends with NULL. */
 int meters_find_cards(struct meters *meters, char *const *wanted, struct pb_error *err);
+/* Fills the empty @cards with all of the host's.  They have no names. */
+int meters_list_cards(struct meters *cards, struct pb_error *err);
 
 /* Each adds all of a vendor's cards, in its order.  A host without its driver has none. */
 int nvml_find(struct meters *cards, struct pb_error *err);

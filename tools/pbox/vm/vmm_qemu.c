@@ -60,10 +60,9 @@ static void add_board(struct vm *vm)
 	const struct vm_machine *machine = &vm->machine;
 	bool emulate = vm->session->config->emulate;
 
-	/* Without KVM's clock, a kernel needs the old timers to find the time and its own speed. */
-	vmm_option(vm, "-machine", "microvm,acpi=on,usb=off,pcie=%s,%s,%s",
+	/* The board keeps its timers.  Linux probes the RTC even if it is not there, and stalls. */
+	vmm_option(vm, "-machine", "microvm,acpi=on,usb=off,pcie=%s,rtc=on,%s",
 		   machine->pci && *machine->pci ? "on" : "off",
-		   emulate ? "pit=on,pic=on,rtc=on" : "pit=off,pic=off,rtc=off",
 		   "memory-backend=ram,mem-merge=off,dump-guest-core=off");
 	/* With a thread for each emulated CPU, a kernel crashes when it patches its own code. */
 	vmm_option(vm, "-accel", "%s", emulate ? "tcg,thread=single" : "kvm");

@@ -47,7 +47,9 @@ static __always_inline void run_hook(const struct pbox_hook *hook, struct pbox_s
 {
 	int result;
 
-	if (hook->after_exec && !pbox_sandbox_entered(sb, current))
+	if (hook->coarse && sb->real_clock)
+		return;
+	if ((hook->after_exec || hook->coarse) && !pbox_sandbox_entered(sb, current))
 		return;
 
 	result = hook->check ? hook->check(sb, regs) : PBOX_DIVERT;

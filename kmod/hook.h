@@ -30,6 +30,7 @@ struct pbox_sandbox;
  * @bind: points pbox_real() at its body
  * @nargs: how many arguments it takes
  * @after_exec: leave alone the tasks that have yet to exec in their sandbox
+ * @coarse: the same, and also every task of a sandbox with the real clock
  * @on_demand: it is in place only while there is a pbox_hooks_demand()
  * @site: the address of its fentry call; set at load
  */
@@ -41,6 +42,7 @@ struct pbox_hook {
 	void (*bind)(void *body);
 	unsigned int nargs;
 	bool after_exec;
+	bool coarse;
 	bool on_demand;
 	unsigned long site;
 };

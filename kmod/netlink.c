@@ -34,6 +34,7 @@ static const struct nla_policy new_policy[] = {
 	[PBOX_A_PAUSABLE] = { .type = NLA_FLAG },
 	[PBOX_A_SEED] = NLA_POLICY_EXACT_LEN(PBOX_SEED_SIZE),
 	[PBOX_A_DEVICES] = { .type = NLA_BINARY, .len = PBOX_DEVICES_MAX * sizeof(u32) },
+	[PBOX_A_REAL_CLOCK] = { .type = NLA_FLAG },
 };
 
 static const struct nla_policy sandbox_policy[] = {
@@ -108,6 +109,7 @@ static const struct nla_policy request_policy[] = {
 	[PBOX_A_URL] = { .type = NLA_NUL_STRING, .len = PBOX_URL_SIZE - 1 },
 	[PBOX_A_PAYLOAD_FD] = { .type = NLA_U32 },
 	[PBOX_A_SOURCE_PORT] = { .type = NLA_U16 },
+	[PBOX_A_EXE] = { .type = NLA_NUL_STRING, .len = PBOX_PATH_SIZE - 1 },
 };
 
 static const struct nla_policy cancel_policy[] = {

@@ -100,8 +100,9 @@ static int put_status(struct sk_buff *skb, const struct pbox_sandbox *sb, u32 po
 	    (READ_ONCE(sb->dying) && nla_put_flag(skb, PBOX_A_DYING)) ||
 	    (pbox_clock_pausable(sb->clock) && nla_put_flag(skb, PBOX_A_PAUSABLE)) ||
 	    (pbox_clock_paused(sb->clock) && nla_put_flag(skb, PBOX_A_PAUSED)) ||
-	    nla_put_u64_64bit(skb, PBOX_A_CLOCK_RESOLUTION, pbox_clock_resolution(sb->clock),
-			      PBOX_A_PAD) ||
+	    (sb->real_clock && nla_put_flag(skb, PBOX_A_REAL_CLOCK)) ||
+	    nla_put_u64_64bit(skb, PBOX_A_CLOCK_RESOLUTION,
+			      sb->real_clock ? 0 : pbox_clock_resolution(sb->clock), PBOX_A_PAD) ||
 	    nla_put_s64(skb, PBOX_A_CLOCK_OFFSET, pbox_clock_offset(sb->clock), PBOX_A_PAD) ||
 	    nla_put_u8(skb, PBOX_A_NET_MODE, net->mode) ||
 	    nla_put_u64_64bit(skb, PBOX_A_HOLD_TIMEOUT, net->hold_timeout, PBOX_A_PAD) ||
@@ -207,6 +208,17 @@ static int parse_settings(struct genl_info *info, struct pbox_sandbox_config *co
 	return 0;
 }
 
+static int parse_real_clock(struct genl_info *info, struct pbox_clock_config *clock)
+{
+	clock->real = info->attrs[PBOX_A_REAL_CLOCK];
+	if (clock->real && (info->attrs[PBOX_A_CLOCK_RESOLUTION] || clock->has_start ||
+			    clock->model || clock->pausable)) {
+		GENL_SET_ERR_MSG(info, "the real clock has no settings, and cannot be paused");
+		return -EINVAL;
+	}
+	return 0;
+}
+
 static int parse_private(struct genl_info *info, struct pbox_net_config *net)
 {
 	const struct nlattr *link = info->attrs[PBOX_A_PRIVATE_LINK];
@@ -253,7 +265,7 @@ static struct pbox_sandbox *find_model(struct genl_info *info)
 		return ERR_PTR(-EINVAL);
 	}
 	model = pbox_sandbox_next(nla_get_u64(id));
-	if (model && model->id == nla_get_u64(id))
+	if (model && model->id == nla_get_u64(id) && !model->real_clock)
 		return model;
 	pbox_sandbox_put(model);
 	NL_SET_ERR_MSG_ATTR(info->extack, id, "no such sandbox to share a clock with");
@@ -270,8 +282,9 @@ static struct pbox_sandbox *create(struct sock *sender, struct genl_info *info)
 		return model;
 	config.clock.model = model ? model->clock : NULL;
 
-	err = parse_settings(info, &config) ?: parse_private(info, &config.net) ?:
-	      parse_devices(info, &config) ?: pbox_nl_parse_role(info, &config.sut);
+	err = parse_settings(info, &config) ?: parse_real_clock(info, &config.clock) ?:
+	      parse_private(info, &config.net) ?: parse_devices(info, &config) ?:
+	      pbox_nl_parse_role(info, &config.sut);
 	sb = err ? ERR_PTR(err) : pbox_sandbox_create(&config, info->extack);
 	kfree(config.sut.mounts);
 	pbox_sandbox_put(model);

@@ -288,6 +288,7 @@ static int build(struct pbox_sandbox *sb, const struct pbox_sandbox_config *conf
 		return PTR_ERR(clock);
 	sb->clock = clock;
 	sb->time_ns = pbox_clock_namespace(clock);
+	sb->real_clock = config->clock.real;
 	return 0;
 }
 

@@ -33,6 +33,7 @@
  * @cgroup: the top of the subtree
  * @time_ns: the clock's namespace; a task that is in it has made its first exec
  * @clock: its clock
+ * @real_clock: its tasks read the host's clock, and of @clock only @time_ns is used
  * @net: its rules, flows and holds
  * @random: where its random bytes come from, or NULL if they are the host's
  * @net_ns: its network namespace, which its roles hold
@@ -56,6 +57,7 @@ struct pbox_sandbox {
 	struct cgroup *cgroup;
 	struct time_namespace *time_ns;
 	struct pbox_clock *clock;
+	bool real_clock;
 	struct pbox_net *net;
 	struct pbox_random *random;
 	struct net *net_ns;

@@ -51,16 +51,16 @@
  * @PBOX_CMD_SANDBOX_NEW: Make a cgroup a sandbox.  Takes SANDBOX, CGROUP_FD,
  *	NS_FD and MOUNT (both repeated), and optionally OWNED, CLOCK_RESOLUTION,
  *	CLOCK_START, NET_MODE and HOLD_TIMEOUT; CLOCK_OF in the place of the other
- *	two of the clock; PRIVATE_LINK with ADDR and PREFIX; PAUSABLE; SEED; and
- *	DEVICES.  Replies with a status.
+ *	two of the clock; PRIVATE_LINK with ADDR and PREFIX; PAUSABLE; SEED;
+ *	DEVICES; and REAL_CLOCK.  Replies with a status.
  * @PBOX_CMD_SANDBOX_DEL: End the empty SANDBOX and cancel its holds.  An owned
  *	one takes this from its owner alone.  Replies with its last status,
  *	after its last event.
  * @PBOX_CMD_SANDBOX_GET: The status of SANDBOX or, as a dump, of every one:
  *	SANDBOX, SANDBOX_ID, CGROUP_PATH, OWNED, DYING, CLOCK_RESOLUTION,
  *	CLOCK_OFFSET, NET_MODE, HOLD_TIMEOUT, COUNTERS and GUARD; and
- *	PRIVATE_LINK, ADDR and PREFIX if it has a private network; PAUSABLE and
- *	PAUSED where they apply.
+ *	PRIVATE_LINK, ADDR and PREFIX if it has a private network; PAUSABLE,
+ *	PAUSED and REAL_CLOCK where they apply.
  * @PBOX_CMD_LISTEN: Send this socket the events of SANDBOX, or of every one.
  *	EVENTS selects them; without it they all come.
  * @PBOX_CMD_HOLD_GET: The hold HOLD_ID or, as a dump, the holds of SANDBOX or
@@ -102,7 +102,9 @@
  *	a prefix allows it.  Replies with ACTION, any RULE_ID that decided, and the
  *	PID and EXE that connected from SOURCE_PORT to PORT, if they are known.  If the
  *	action is to hold and there is a PAYLOAD_FD, with METHOD, URL and optionally
- *	TRUNCATED, that makes a hold, and the reply has its HOLD_ID.
+ *	TRUNCATED, that makes a hold, and the reply has its HOLD_ID.  An owner that
+ *	relays for programs that the module cannot see may give EXE, which is then
+ *	shown as it is, with a PID of 0.
  * @PBOX_CMD_HOLD_CANCEL: From the owner: the sender of the request HOLD_ID is gone.
  * @PBOX_CMD_PAUSE: From the owner of a PAUSABLE SANDBOX: stop its tasks, clocks
  *	and timers if there is PAUSED, or else let them go on.  Replies with a
@@ -242,6 +244,9 @@ enum pbox_cmd {
  * @PBOX_A_ROLE: u8: &enum pbox_role_id
  * @PBOX_A_DEVICES: binary: up to PBOX_DEVICES_MAX u32: the st_rdev of each character
  *	device that the sandbox may open, write to, map and control
+ * @PBOX_A_REAL_CLOCK: flag: the sandbox reads the host's clock.  It takes none of
+ *	CLOCK_RESOLUTION, CLOCK_START, CLOCK_OF and PAUSABLE, and its status has a
+ *	CLOCK_RESOLUTION of 0.
  * @__PBOX_A_COUNT: not part of the ABI
  */
 enum pbox_attr {
@@ -308,6 +313,7 @@ enum pbox_attr {
 	PBOX_A_SEED,
 	PBOX_A_ROLE,
 	PBOX_A_DEVICES,
+	PBOX_A_REAL_CLOCK,
 	__PBOX_A_COUNT
 };
 

@@ -22,6 +22,7 @@ struct time_namespace;
  * @start: the first wall time, in ns since 1970
  * @has_start: if not set, the wall clock follows the host's
  * @pausable: it may be paused; then it neither has a @model nor is one
+ * @real: its namespace keeps the offsets of the caller's; it neither has a @model nor is one
  * @model: a clock to keep step with, in the place of all that; or NULL
  */
 struct pbox_clock_config {
@@ -29,6 +30,7 @@ struct pbox_clock_config {
 	u64 start;
 	bool has_start;
 	bool pausable;
+	bool real;
 	const struct pbox_clock *model;
 };
 

@@ -59,6 +59,8 @@ PBOX_WRAP(3, void, getrusage, struct task_struct *, task, int, who, struct rusag
  */
 PBOX_CHECK(1, u64, nsec_to_clock_t, u64, ns)
 {
+	if (sb->real_clock)
+		return 0;
 	return !current->nsproxy || pbox_sandbox_entered(sb, current) ? PBOX_DIVERT : 0;
 }
 
@@ -213,16 +215,16 @@ PBOX_WRAP(3, int, do_setitimer, int, which, struct itimerspec64 *, asked,
 }
 
 static struct pbox_hook hooks[] = {
-	PBOX_WRAPPED(posix_cpu_clock_get, .after_exec = true),
-	PBOX_WRAPPED(process_cpu_clock_get, .after_exec = true),
-	PBOX_WRAPPED(thread_cpu_clock_get, .after_exec = true),
-	PBOX_WRAPPED(getrusage, .after_exec = true),
+	PBOX_WRAPPED(posix_cpu_clock_get, .coarse = true),
+	PBOX_WRAPPED(process_cpu_clock_get, .coarse = true),
+	PBOX_WRAPPED(thread_cpu_clock_get, .coarse = true),
+	PBOX_WRAPPED(getrusage, .coarse = true),
 	PBOX_FILTERED(nsec_to_clock_t),
-	PBOX_WRAPPED(posix_cpu_timer_set, .after_exec = true),
-	PBOX_WRAPPED(posix_cpu_timer_get, .after_exec = true),
-	PBOX_WRAPPED(posix_cpu_timer_rearm, .after_exec = true),
-	PBOX_FILTERED(do_getitimer, .after_exec = true),
-	PBOX_FILTERED(do_setitimer, .after_exec = true),
+	PBOX_WRAPPED(posix_cpu_timer_set, .coarse = true),
+	PBOX_WRAPPED(posix_cpu_timer_get, .coarse = true),
+	PBOX_WRAPPED(posix_cpu_timer_rearm, .coarse = true),
+	PBOX_FILTERED(do_getitimer, .coarse = true),
+	PBOX_FILTERED(do_setitimer, .coarse = true),
 };
 
 int pbox_cpu_time_init(void)

@@ -195,13 +195,13 @@ PBOX_CHECK(1, long, schedule_timeout, long, timeout)
 }
 
 static struct pbox_hook hooks[] = {
-	PBOX_WRAPPED(hrtimer_nanosleep, .after_exec = true),
-	PBOX_WRAPPED(nanosleep_copyout, .after_exec = true),
-	PBOX_FILTERED(futex_setup_timer, .after_exec = true),
-	PBOX_FILTERED(schedule_hrtimeout_range_clock, .after_exec = true),
-	PBOX_WRAPPED(ktime_get_ts64, .after_exec = true),
-	PBOX_WRAPPED(do_io_getevents, .after_exec = true),
-	PBOX_FILTERED(schedule_timeout, .after_exec = true),
+	PBOX_WRAPPED(hrtimer_nanosleep, .coarse = true),
+	PBOX_WRAPPED(nanosleep_copyout, .coarse = true),
+	PBOX_FILTERED(futex_setup_timer, .coarse = true),
+	PBOX_FILTERED(schedule_hrtimeout_range_clock, .coarse = true),
+	PBOX_WRAPPED(ktime_get_ts64, .coarse = true),
+	PBOX_WRAPPED(do_io_getevents, .coarse = true),
+	PBOX_FILTERED(schedule_timeout, .coarse = true),
 };
 
 int pbox_deadline_init(void)

@@ -321,12 +321,12 @@ void pbox_file_times_put(struct pbox_file_times *files)
 }
 
 static struct pbox_hook hooks[] = {
-	PBOX_FILTERED(cp_new_stat, .after_exec = true),
-	PBOX_FILTERED(cp_statx, .after_exec = true),
-	PBOX_FILTERED(cp_compat_stat, .after_exec = true),
-	PBOX_FILTERED(cp_old_stat, .after_exec = true),
-	PBOX_FILTERED(cp_stat64, .after_exec = true),
-	PBOX_FILTERED(vfs_utimes, .after_exec = true),
+	PBOX_FILTERED(cp_new_stat, .coarse = true),
+	PBOX_FILTERED(cp_statx, .coarse = true),
+	PBOX_FILTERED(cp_compat_stat, .coarse = true),
+	PBOX_FILTERED(cp_old_stat, .coarse = true),
+	PBOX_FILTERED(cp_stat64, .coarse = true),
+	PBOX_FILTERED(vfs_utimes, .coarse = true),
 };
 
 int pbox_file_times_init(void)

@@ -40,7 +40,7 @@ static struct pbox_hook hooks[] = {
 		.name = "blkcg_maybe_throttle_current",
 		.check = check_gate,
 		.wrapper = wait_at_gate,
-		.after_exec = true,
+		.coarse = true,
 		.on_demand = true,
 	},
 };

@@ -162,14 +162,14 @@ PBOX_WRAP(2, void, io_uring_show_fdinfo, struct seq_file *, m, struct file *, fi
 }
 
 static struct pbox_hook hooks[] = {
-	PBOX_WRAPPED(uptime_proc_show, .after_exec = true),
-	PBOX_WRAPPED(proc_timens_show_offsets, .after_exec = true),
-	PBOX_WRAPPED(show_stat, .after_exec = true),
-	PBOX_WRAPPED(proc_tgid_stat, .after_exec = true),
-	PBOX_WRAPPED(proc_tid_stat, .after_exec = true),
-	PBOX_WRAPPED(cpu_stat_show, .after_exec = true),
-	PBOX_WRAPPED(timerfd_show, .after_exec = true),
-	PBOX_WRAPPED(io_uring_show_fdinfo, .after_exec = true),
+	PBOX_WRAPPED(uptime_proc_show, .coarse = true),
+	PBOX_WRAPPED(proc_timens_show_offsets, .coarse = true),
+	PBOX_WRAPPED(show_stat, .coarse = true),
+	PBOX_WRAPPED(proc_tgid_stat, .coarse = true),
+	PBOX_WRAPPED(proc_tid_stat, .coarse = true),
+	PBOX_WRAPPED(cpu_stat_show, .coarse = true),
+	PBOX_WRAPPED(timerfd_show, .coarse = true),
+	PBOX_WRAPPED(io_uring_show_fdinfo, .coarse = true),
 };
 
 int pbox_proc_init(void)

@@ -183,6 +183,8 @@ PBOX_WRAP(1, int, do_adjtimex, struct __kernel_timex *, timex)
 	if (timex->modes && timex->modes != ADJ_READ_OFFSET)
 		return -EPERM;
 	state = pbox_real(do_adjtimex)(timex);
+	if (sb->real_clock)
+		return state;
 	/* These two move at each of the host's seconds. */
 	timex->offset = 0;
 	timex->maxerror = timex->esterror;
@@ -207,21 +209,21 @@ PBOX_CHECK(1, void, si_meminfo, struct sysinfo *, info)
 }
 
 static struct pbox_hook hooks[] = {
-	PBOX_WRAPPED(__x64_sys_clock_gettime, .after_exec = true),
-	PBOX_WRAPPED(__ia32_sys_clock_gettime, .after_exec = true),
-	PBOX_WRAPPED(__ia32_sys_clock_gettime32, .after_exec = true),
-	PBOX_WRAPPED(__x64_sys_clock_getres, .after_exec = true),
-	PBOX_WRAPPED(__ia32_sys_clock_getres, .after_exec = true),
-	PBOX_WRAPPED(__ia32_sys_clock_getres_time32, .after_exec = true),
-	PBOX_WRAPPED(__x64_sys_gettimeofday, .after_exec = true),
-	PBOX_WRAPPED(__ia32_compat_sys_gettimeofday, .after_exec = true),
-	PBOX_WRAPPED(__x64_sys_time, .after_exec = true),
-	PBOX_WRAPPED(__ia32_sys_time32, .after_exec = true),
-	PBOX_WRAPPED(__x64_sys_times, .after_exec = true),
-	PBOX_WRAPPED(__ia32_compat_sys_times, .after_exec = true),
+	PBOX_WRAPPED(__x64_sys_clock_gettime, .coarse = true),
+	PBOX_WRAPPED(__ia32_sys_clock_gettime, .coarse = true),
+	PBOX_WRAPPED(__ia32_sys_clock_gettime32, .coarse = true),
+	PBOX_WRAPPED(__x64_sys_clock_getres, .coarse = true),
+	PBOX_WRAPPED(__ia32_sys_clock_getres, .coarse = true),
+	PBOX_WRAPPED(__ia32_sys_clock_getres_time32, .coarse = true),
+	PBOX_WRAPPED(__x64_sys_gettimeofday, .coarse = true),
+	PBOX_WRAPPED(__ia32_compat_sys_gettimeofday, .coarse = true),
+	PBOX_WRAPPED(__x64_sys_time, .coarse = true),
+	PBOX_WRAPPED(__ia32_sys_time32, .coarse = true),
+	PBOX_WRAPPED(__x64_sys_times, .coarse = true),
+	PBOX_WRAPPED(__ia32_compat_sys_times, .coarse = true),
 	PBOX_WRAPPED(do_adjtimex, .after_exec = true),
 	PBOX_CHECKED(security_settime64, .after_exec = true),
-	PBOX_CHECKED(si_meminfo, .after_exec = true),
+	PBOX_CHECKED(si_meminfo, .coarse = true),
 };
 
 int pbox_read_init(void)

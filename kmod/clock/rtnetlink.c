@@ -105,7 +105,7 @@ PBOX_WRAP(3, struct sk_buff *, skb_recv_datagram, struct sock *, sk, unsigned in
 }
 
 static struct pbox_hook hooks[] = {
-	PBOX_FILTERED(skb_recv_datagram, .after_exec = true),
+	PBOX_FILTERED(skb_recv_datagram, .coarse = true),
 };
 
 int pbox_rtnetlink_init(void)

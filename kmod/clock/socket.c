@@ -149,15 +149,15 @@ PBOX_CHECK(2, int, neightbl_dump_info, struct sk_buff *, skb, struct netlink_cal
 }
 
 static struct pbox_hook hooks[] = {
-	PBOX_CHECKED(put_cmsg, .after_exec = true),
-	PBOX_CHECKED(put_cmsg_scm_timestamping, .after_exec = true),
-	PBOX_CHECKED(put_cmsg_scm_timestamping64, .after_exec = true),
-	PBOX_WRAPPED(sock_gettstamp, .after_exec = true),
-	PBOX_WRAPPED(tcp_get_info, .after_exec = true),
-	PBOX_CHECKED(tcp_getsockopt, .after_exec = true),
-	PBOX_CHECKED(sock_diag_rcv_msg, .after_exec = true),
-	PBOX_WRAPPED(jiffies_to_clock_t, .after_exec = true),
-	PBOX_CHECKED(neightbl_dump_info, .after_exec = true),
+	PBOX_CHECKED(put_cmsg, .coarse = true),
+	PBOX_CHECKED(put_cmsg_scm_timestamping, .coarse = true),
+	PBOX_CHECKED(put_cmsg_scm_timestamping64, .coarse = true),
+	PBOX_WRAPPED(sock_gettstamp, .coarse = true),
+	PBOX_WRAPPED(tcp_get_info, .coarse = true),
+	PBOX_CHECKED(tcp_getsockopt, .coarse = true),
+	PBOX_CHECKED(sock_diag_rcv_msg, .coarse = true),
+	PBOX_WRAPPED(jiffies_to_clock_t, .coarse = true),
+	PBOX_CHECKED(neightbl_dump_info, .coarse = true),
 };
 
 int pbox_socket_times_init(void)

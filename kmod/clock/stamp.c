@@ -126,12 +126,12 @@ PBOX_WRAP(4, int, shmctl_stat, struct ipc_namespace *, ns, int, id, int, cmd,
 }
 
 static struct pbox_hook hooks[] = {
-	PBOX_CHECKED(ktime_get_coarse_real_ts64, .after_exec = true),
-	PBOX_CHECKED(ktime_get_real_ts64, .after_exec = true),
-	{ .name = "ktime_get_real_seconds", .wrapper = real_seconds, .after_exec = true },
-	PBOX_WRAPPED(msgctl_stat, .after_exec = true),
-	PBOX_WRAPPED(semctl_stat, .after_exec = true),
-	PBOX_WRAPPED(shmctl_stat, .after_exec = true),
+	PBOX_CHECKED(ktime_get_coarse_real_ts64, .coarse = true),
+	PBOX_CHECKED(ktime_get_real_ts64, .coarse = true),
+	{ .name = "ktime_get_real_seconds", .wrapper = real_seconds, .coarse = true },
+	PBOX_WRAPPED(msgctl_stat, .coarse = true),
+	PBOX_WRAPPED(semctl_stat, .coarse = true),
+	PBOX_WRAPPED(shmctl_stat, .coarse = true),
 };
 
 int pbox_stamp_init(void)

@@ -209,6 +209,8 @@ static void start_afresh(struct pbox_clock *clock, const struct pbox_clock_confi
 
 		clock->wall_offset = pbox_file_times_fit(clock->files, config->start - unshifted);
 	}
+	if (config->real)
+		return;
 	ns->monotonic = ns_to_timespec64(uptime - clock->origin);
 	ns->boottime = ns_to_timespec64(uptime - host_origin(clock, CLOCK_BOOTTIME));
 }

@@ -14,15 +14,23 @@
 static DEFINE_PER_CPU(struct hrtimer, tickers);
 static struct tracepoint *sched_switch;
 
+/* NULL for a task that reads the host's. */
+static struct pbox_clock *clock_of(struct task_struct *task)
+{
+	struct pbox_sandbox *sb = pbox_sandbox_of(task);
+
+	return sb && !sb->real_clock ? sb->clock : NULL;
+}
+
 static enum hrtimer_restart ticker_fired(struct hrtimer *ticker)
 {
-	struct pbox_sandbox *sb = pbox_sandbox_of(current);
+	struct pbox_clock *clock = clock_of(current);
 
 	/* A CPU that goes offline leaves its timers to another. */
-	if (!sb || ticker != this_cpu_ptr(&tickers))
+	if (!clock || ticker != this_cpu_ptr(&tickers))
 		return HRTIMER_NORESTART;
-	pbox_tick_update(sb->clock);
-	hrtimer_set_expires(ticker, READ_ONCE(sb->clock->next_edge));
+	pbox_tick_update(clock);
+	hrtimer_set_expires(ticker, READ_ONCE(clock->next_edge));
 	return HRTIMER_RESTART;
 }
 
@@ -57,10 +65,10 @@ void pbox_tick_follow(struct pbox_clock *clock)
 static void task_switched(void *unused, bool preempt, struct task_struct *prev,
 			  struct task_struct *next, unsigned int prev_state)
 {
-	struct pbox_sandbox *sb = pbox_sandbox_of(next);
+	struct pbox_clock *clock = clock_of(next);
 
-	if (sb)
-		follow(sb->clock, next);
+	if (clock)
+		follow(clock, next);
 }
 
 /*
@@ -69,11 +77,11 @@ static void task_switched(void *unused, bool preempt, struct task_struct *prev,
  */
 void pbox_tick_kick(void *unused)
 {
-	struct pbox_sandbox *sb = pbox_sandbox_of(current);
+	struct pbox_clock *clock = clock_of(current);
 
 	hrtimer_start(this_cpu_ptr(&tickers), 0, HRTIMER_MODE_ABS_PINNED_HARD);
-	if (sb)
-		follow(sb->clock, current);
+	if (clock)
+		follow(clock, current);
 }
 
 static void find_sched_switch(struct tracepoint *tp, void *unused)

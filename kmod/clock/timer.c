@@ -369,18 +369,18 @@ static struct pbox_hook hooks[] = {
 	[URING_WAIT] = PBOX_IMPORTED(io_cqring_timer_wakeup),
 	[URING_MIN_WAIT] = PBOX_IMPORTED(io_cqring_min_timer_wakeup),
 #endif
-	PBOX_FILTERED(hrtimer_start_range_ns, .after_exec = true),
-	PBOX_WRAPPED(common_hrtimer_arm, .after_exec = true),
-	PBOX_FILTERED(hrtimer_forward, .after_exec = true),
-	PBOX_WRAPPED(common_hrtimer_remaining, .after_exec = true),
-	PBOX_FILTERED(__hrtimer_get_remaining, .after_exec = true),
-	PBOX_WRAPPED(do_timerfd_gettime, .after_exec = true),
-	PBOX_WRAPPED(do_timerfd_settime, .after_exec = true),
-	PBOX_WRAPPED(timerfd_poll, .after_exec = true),
+	PBOX_FILTERED(hrtimer_start_range_ns, .coarse = true),
+	PBOX_WRAPPED(common_hrtimer_arm, .coarse = true),
+	PBOX_FILTERED(hrtimer_forward, .coarse = true),
+	PBOX_WRAPPED(common_hrtimer_remaining, .coarse = true),
+	PBOX_FILTERED(__hrtimer_get_remaining, .coarse = true),
+	PBOX_WRAPPED(do_timerfd_gettime, .coarse = true),
+	PBOX_WRAPPED(do_timerfd_settime, .coarse = true),
+	PBOX_WRAPPED(timerfd_poll, .coarse = true),
 #ifdef PBOX_HAS_TIMERFD_READ_ITER
-	PBOX_WRAPPED(timerfd_read_iter, .after_exec = true),
+	PBOX_WRAPPED(timerfd_read_iter, .coarse = true),
 #else
-	PBOX_WRAPPED(timerfd_read, .after_exec = true),
+	PBOX_WRAPPED(timerfd_read, .coarse = true),
 #endif
 };
 

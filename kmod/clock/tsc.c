@@ -120,9 +120,9 @@ void pbox_tsc_trap(void)
 }
 
 static struct pbox_hook hooks[] = {
-	PBOX_WRAPPED(fixup_vdso_exception, .after_exec = true),
-	PBOX_WRAPPED(set_tsc_mode, .after_exec = true),
-	PBOX_WRAPPED(get_tsc_mode, .after_exec = true),
+	PBOX_WRAPPED(fixup_vdso_exception, .coarse = true),
+	PBOX_WRAPPED(set_tsc_mode, .coarse = true),
+	PBOX_WRAPPED(get_tsc_mode, .coarse = true),
 };
 
 int pbox_tsc_init(void)

@@ -131,9 +131,9 @@ PBOX_CHECK(2, int, map_vdso_once, const struct vdso_image *, image, unsigned lon
 
 static struct pbox_hook hooks[] = {
 	PBOX_IMPORTED(_install_special_mapping),
-	PBOX_WRAPPED(arch_setup_additional_pages, .after_exec = true),
-	PBOX_WRAPPED(compat_arch_setup_additional_pages, .after_exec = true),
-	PBOX_CHECKED(map_vdso_once, .after_exec = true),
+	PBOX_WRAPPED(arch_setup_additional_pages, .coarse = true),
+	PBOX_WRAPPED(compat_arch_setup_additional_pages, .coarse = true),
+	PBOX_CHECKED(map_vdso_once, .coarse = true),
 };
 
 int pbox_vdso_init(void)

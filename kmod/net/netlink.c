@@ -224,6 +224,8 @@ int pbox_nl_request(struct sk_buff *skb, struct genl_info *info)
 	err = parse_question(info, &question);
 	if (err)
 		return err;
+	if (info->attrs[PBOX_A_EXE])
+		question.exe = nla_data(info->attrs[PBOX_A_EXE]);
 	sb = pbox_nl_sandbox(info->attrs[PBOX_A_SANDBOX], info->extack);
 	if (IS_ERR(sb))
 		return PTR_ERR(sb);

@@ -118,6 +118,15 @@ static int hold_request(struct pbox_net *net, const struct pbox_question *questi
 	return err;
 }
 
+static int find_origin(struct pbox_net *net, const struct pbox_question *question,
+		       struct pbox_origin *origin)
+{
+	if (!question->exe)
+		return pbox_caller_find(net, question->source, question->target.dest.port, origin);
+	origin->exe = kstrdup(question->exe, GFP_KERNEL);
+	return origin->exe ? 0 : -ENOMEM;
+}
+
 int pbox_request_ask(struct pbox_net *net, const struct sock *by,
 		     const struct pbox_question *question, struct pbox_answer *answer,
 		     struct netlink_ext_ack *extack)
@@ -126,8 +135,7 @@ int pbox_request_ask(struct pbox_net *net, const struct sock *by,
 	const struct pbox_rule *rule;
 	int err;
 
-	err = check_owner(net, by, extack) ?:
-	      pbox_caller_find(net, question->source, target->dest.port, &answer->origin);
+	err = check_owner(net, by, extack) ?: find_origin(net, question, &answer->origin);
 	if (err)
 		return err;
 

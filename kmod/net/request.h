@@ -15,6 +15,7 @@
  * struct pbox_question - what the owner asks
  * @target: where the bytes would go
  * @source: the port that the sandbox connected from, or 0
+ * @exe: what to name as the program that asks, in the place of whoever has @source; or NULL
  * @method: what to show of a hold; NULL to ask the rules alone
  * @url: likewise
  * @truncated: @url was cut
@@ -23,6 +24,7 @@
 struct pbox_question {
 	struct pbox_target target;
 	u16 source;
+	const char *exe;
 	const char *method;
 	const char *url;
 	bool truncated;

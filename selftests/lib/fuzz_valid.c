@@ -20,6 +20,10 @@ static void put_addr(struct dice *dice, struct nlmsghdr *msg)
 static void put_clock(struct dice *dice, struct nlmsghdr *msg, bool owned)
 {
 	if (one_in(dice, 8)) {
+		mnl_attr_put(msg, PBOX_A_REAL_CLOCK, 0, "");
+		return;
+	}
+	if (one_in(dice, 8)) {
 		mnl_attr_put_u64(msg, PBOX_A_CLOCK_OF, roll(dice, 16));
 		return;
 	}

@@ -115,6 +115,8 @@ static void put_settings(struct nlmsghdr *msg, const struct pb_sandbox_config *c
 		mnl_attr_put_u64(msg, PBOX_A_CLOCK_OF, config->clock_of);
 	if (config->pausable)
 		mnl_attr_put(msg, PBOX_A_PAUSABLE, 0, "");
+	if (config->real_clock)
+		mnl_attr_put(msg, PBOX_A_REAL_CLOCK, 0, "");
 	if (config->seed)
 		mnl_attr_put(msg, PBOX_A_SEED, PBOX_SEED_SIZE, config->seed);
 	if (config->nr_devices)
@@ -379,6 +381,8 @@ int pb_request(struct pb_client *client, const char *sandbox, const struct pb_re
 	mnl_attr_put_u16(msg, PBOX_A_PORT, dest->port);
 	if (request->guard)
 		mnl_attr_put_u8(msg, PBOX_A_PREFIX, request->guard);
+	if (request->exe)
+		mnl_attr_put_strz(msg, PBOX_A_EXE, request->exe);
 	if (request->source_port)
 		mnl_attr_put_u16(msg, PBOX_A_SOURCE_PORT, request->source_port);
 	return (request->payload < 0 ? 0 : put_payload(msg, request, err)) ?:

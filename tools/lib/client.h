@@ -39,6 +39,7 @@ struct pb_sandbox_config {
 	uint32_t private_link;	/* the index of its interface to @private_net, or 0 */
 	struct pb_dest private_net;
 	bool pausable;
+	bool real_clock;	/* the host's, with no setting and no pause */
 	const uint8_t *seed;	/* PBOX_SEED_SIZE bytes, or NULL */
 	const uint32_t *devices;	/* the st_rdev of each that it is handed */
 	unsigned int nr_devices;
@@ -56,7 +57,7 @@ struct pb_status {
 	char name[PBOX_NAME_SIZE];
 	uint64_t id;
 	char cgroup[PBOX_PATH_SIZE];
-	bool owned, dying, pausable, paused;
+	bool owned, dying, pausable, paused, real_clock;
 	uint64_t clock_resolution;
 	int64_t clock_offset;
 	enum pbox_net_mode net_mode;
@@ -87,6 +88,7 @@ struct pb_request {
 	struct pb_dest dest;	/* its address counts if its prefix is 128 */
 	uint8_t guard;		/* the shortest prefix that may allow a guarded address, or 0 */
 	uint16_t source_port;
+	const char *exe;	/* names the program, in the place of @source_port; or NULL */
 	int payload;		/* -1 to ask the rules alone */
 	const char *method, *url;	/* with @payload; a long @url is cut */
 };

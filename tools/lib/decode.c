@@ -80,6 +80,7 @@ void pb_decode_status(const struct pb_attrs *attrs, struct pb_status *status)
 	status->id = number(attrs, PBOX_A_SANDBOX_ID);
 	snprintf(status->cgroup, sizeof(status->cgroup), "%s", string(attrs, PBOX_A_CGROUP_PATH));
 	status->owned = attrs->at[PBOX_A_OWNED];
+	status->real_clock = attrs->at[PBOX_A_REAL_CLOCK];
 	status->pausable = attrs->at[PBOX_A_PAUSABLE];
 	status->paused = attrs->at[PBOX_A_PAUSED];
 	status->dying = attrs->at[PBOX_A_DYING];

@@ -173,6 +173,7 @@ static void json_status(const struct pb_status *status)
 	       status->dying ? "true" : "false");
 	printf(",\"pausable\":%s,\"paused\":%s", status->pausable ? "true" : "false",
 	       status->paused ? "true" : "false");
+	printf(",\"real_clock\":%s", status->real_clock ? "true" : "false");
 	json_text("net", pb_net_mode_name(status->net_mode));
 	if (status->private_link)
 		json_text("private_network", pb_format_dest(&status->private_net, dest));
@@ -203,7 +204,8 @@ void print_status(const struct call *call, const struct pb_status *status)
 	if (status->private_link)
 		printf("  private_network    %s\n", pb_format_dest(&status->private_net, dest));
 	printf("  hold_timeout       %s\n", pb_format_duration(status->hold_timeout, span));
-	printf("  clock_resolution   %s\n", pb_format_duration(status->clock_resolution, span));
+	printf("  clock_resolution   %s\n", status->real_clock ? "none: the real clock" :
+	       pb_format_duration(status->clock_resolution, span));
 	printf("  clock_offset       %+.3fs\n", (double)status->clock_offset / NSEC_PER_SEC);
 	for (int i = PBOX_COUNTER_TASKS; i < __PBOX_COUNTER_COUNT; i++)
 		printf("  %-18s %" PRIu64 "\n", pb_counter_name(i), status->counters[i]);

@@ -62,7 +62,7 @@ struct broker {
 void broker_init(struct broker *broker, struct session *session, struct pb_client *client);
 /* Starts the proxy, and puts the secrets' placeholders among the commands' variables. */
 int broker_start(struct broker *broker, struct pb_error *err);
-/* Leads the network namespace of @pid to it. */
+/* Leads the network namespace of @pid to it; or, for 0, the new @gateway.near. */
 int broker_connect(struct broker *broker, pid_t pid, struct pb_error *err);
 void broker_pause(struct broker *broker, bool paused);
 /* With the senders gone: waits for their last bytes.  False if @deadline or a signal came first. */

@@ -143,17 +143,18 @@ int gateway_open(struct gateway *gateway, pid_t pid, int sockets[GATEWAY_SOCKETS
 		 struct pb_error *err)
 {
 	__autofree char *path = xasprintf("/proc/%d/ns/net", pid);
-	__autoclose int sandbox = open(path, O_RDONLY | O_CLOEXEC);
+	__autoclose int sandbox = pid ? open(path, O_RDONLY | O_CLOEXEC) : -1;
 
-	return link_to(gateway, sandbox, sockets, err);
+	if (!pid)
+		gateway->near = netns_new(quieten_ipv6, NULL);
+	return link_to(gateway, pid ? sandbox : gateway->near, sockets, err);
 }
 
 int gateway_check(struct pb_error *err)
 {
 	__cleanup(gateway_close) struct gateway gateway = GATEWAY_INIT;
-	__autoclose int sandbox = netns_new(quieten_ipv6, NULL);
 	int sockets[GATEWAY_SOCKETS];
-	int ret = link_to(&gateway, sandbox, sockets, err);
+	int ret = gateway_open(&gateway, 0, sockets, err);
 
 	for (int i = 0; i < GATEWAY_SOCKETS; i++)
 		close_fd(&sockets[i]);
@@ -181,5 +182,6 @@ void gateway_close(struct gateway *gateway)
 {
 	close_fd(&gateway->table);
 	close_fd(&gateway->steering);
+	close_fd(&gateway->near);
 	close_fd(&gateway->netns);
 }

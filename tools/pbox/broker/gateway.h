@@ -17,18 +17,23 @@
 /**
  * struct gateway - its descriptors, each -1 until it is made
  * @netns: the namespace
+ * @near: the one that is linked to it, if that is not a sandbox's
  * @steering: keeps the program that finds the listener
  * @table: the namespace's /proc/net table of the listener's connections
  */
 struct gateway {
 	int netns;
+	int near;
 	int steering;
 	int table;
 };
 
-#define GATEWAY_INIT	{ .netns = -1, .steering = -1, .table = -1 }
+#define GATEWAY_INIT	{ .netns = -1, .near = -1, .steering = -1, .table = -1 }
 
-/* Links the namespace of @pid to a new one.  Close @sockets, of which some may be -1, either way. */
+/*
+ * Links the namespace of @pid, or for 0 an empty one, to a new one.  Close @sockets, of which some
+ * may be -1, either way.
+ */
 int gateway_open(struct gateway *gateway, pid_t pid, int sockets[GATEWAY_SOCKETS],
 		 struct pb_error *err);
 /* Makes one for an empty namespace, and drops both. */

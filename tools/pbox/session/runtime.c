@@ -232,11 +232,12 @@ int runtime_create(const struct runtime_container *container, json_t *spec,
 	const char *const words[] = {
 		"create", "--bundle", container->bundle, "--pid-file", pid_file, NULL
 	};
+	const struct order order = { .words = words, .stdio = container->stdio };
 	int ret;
 
 	call->pid_file = pid_file;
 	ret = write_json(path, spec, err) ?:
-	      call_start(container, &(struct order){ .words = words }, call, err);
+	      call_start(container, &order, call, err);
 	if (!ret)
 		loop_expect(container->runtime->loop);
 	return ret;

@@ -41,6 +41,7 @@ struct runtime {
  * @bundle: its folder
  * @id: its name
  * @netns: its network namespace, if the runtime is not to make one; or -1.  Not its to close.
+ * @stdio: the three streams of its PID 1, while it is made; or NULL for none
  */
 struct runtime_container {
 	const struct runtime *runtime;
@@ -48,6 +49,7 @@ struct runtime_container {
 	char *bundle;
 	char *id;
 	int netns;
+	const int *stdio;
 };
 
 /**

@@ -2,6 +2,7 @@
 /* The kit as a part of Tier 3. */
 #include <string.h>
 #include <sys/mman.h>
+#include <x86intrin.h>
 
 #include "session/alloc.h"
 #include "session/fs.h"
@@ -16,9 +17,12 @@
 		"cryptomgr.notests rcupdate.rcu_expedited=1"
 
 #define MODALIAS_MAX	4096
+#define TSC_SPAN_US	20000
+#define TSC_TRIES	16
 
 struct vm_kit {
 	struct kit_sources sources;
+	char *options;
 };
 
 static int write_afresh(const struct kit_item *item, int dir, json_t **facts, struct pb_error *err)
@@ -96,6 +100,43 @@ static void name_tool(struct session *session, const char *role, const char *pat
 	xjson_set(session->tools, role, evidence_text(path, strlen(path)));
 }
 
+/* The two clocks at one moment: of several tries, the one that was least disturbed. */
+static void read_clocks(uint64_t *cycles, uint64_t *ns)
+{
+	uint64_t least = UINT64_MAX;
+
+	for (int i = 0; i < TSC_TRIES; i++) {
+		uint64_t before = __rdtsc(), now = now_monotonic(), spent = __rdtsc() - before;
+
+		if (i && spent >= least)
+			continue;
+		least = spent;
+		*cycles = before + spent / 2;
+		*ns = now;
+	}
+}
+
+/*
+ * An emulated CPU has the host's time stamp counter, and nothing tells the guest its rate.  On a
+ * busy host the guest fails to measure that, and then waits for ever for its timer.
+ */
+static void choose_options(struct vm *vm)
+{
+	uint64_t cycles[2], ns[2];
+	unsigned int khz;
+
+	if (!vm->session->config->emulate) {
+		vm->kit->options = xstrdup(OPTIONS);
+		return;
+	}
+	read_clocks(&cycles[0], &ns[0]);
+	usleep(TSC_SPAN_US);
+	read_clocks(&cycles[1], &ns[1]);
+	khz = (unsigned int)((double)(cycles[1] - cycles[0]) * MSEC / (double)(ns[1] - ns[0]));
+	vm->kit->options = xasprintf(OPTIONS " tsc_early_khz=%u", khz);
+	xjson_set(json_object_get(vm->record, "kernel"), "tsc_early_khz", json_integer(khz));
+}
+
 int vm_kit_make(struct vm *vm, struct pb_error *err)
 {
 	struct kit_sources *sources = &vm->kit->sources;
@@ -103,9 +144,10 @@ int vm_kit_make(struct vm *vm, struct pb_error *err)
 	if (read_aliases(sources, vm->machine.pci, err) ||
 	    kit_build(sources, true, vm->dir, vm->record, err))
 		return -err->code;
+	choose_options(vm);
 	vm->machine.kernel = KIT_KERNEL;
 	vm->machine.initramfs = KIT_INITRAMFS;
-	vm->machine.options = OPTIONS;
+	vm->machine.options = vm->kit->options;
 	name_tool(vm->session, "runtime", sources->runtime);
 	name_tool(vm->session, "init", sources->init);
 	name_tool(vm->session, "guest", sources->agent);
@@ -116,8 +158,10 @@ int vm_kit_make(struct vm *vm, struct pb_error *err)
 
 void vm_kit_release(struct vm *vm)
 {
-	if (vm->kit)
-		kit_sources_free(&vm->kit->sources);
+	if (!vm->kit)
+		return;
+	kit_sources_free(&vm->kit->sources);
+	free(vm->kit->options);
 	free(vm->kit);
 	vm->kit = NULL;
 }

@@ -67,7 +67,7 @@ struct upper_room {
 	uint64_t bytes, entries;
 };
 
-/* Of the session whose @stage the caller has entered.  A failure is in the stream too. */
+/* @stage is one in which nothing is mounted yet.  A failure is in the stream too. */
 int upper_send(const struct layout *layout, const char *session_folder, int stage, FILE *out,
 	       struct pb_error *err);
 void upper_send_failure(FILE *out, const struct pb_error *why);

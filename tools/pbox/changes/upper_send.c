@@ -228,8 +228,10 @@ static int find_extras(struct sender *sender, const struct layout *layout, int s
 	const char *below = layer->nr_lowers ? layer->lowers[0] : layer->source;
 	__autofree char *name = xasprintf("../work-%zu", diff->layer);
 	__autoclose int work = openat(diff->upper, name, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	__autoclose int lower = work < 0 ? -1 : open_resolved(below, FOLDER_FLAGS);
+	__autoclose int lower = work < 0 || !below ? -1 : open_resolved(below, FOLDER_FLAGS);
 
+	if (!below)
+		return 0;
 	if (lower < 0 || links_open(&diff->links, work, lower))
 		return pb_fail_errno(err, "cannot read the hard links of %s", layer->path);
 	if (!json_object_size(diff->links.entries))

@@ -63,6 +63,8 @@ endif
 $(TESTS): %: %.o $(TEST_SUPPORT) $(O)/libproxy.a $(O)/libpbox.a $(O)/libpb.a
 	$(CC) $(CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(PBOX_LIBS) $(PROXY_LIBS) -lcmocka
 
+$(O)/tests/vmm_test: private ALL_LDFLAGS += -Wl,--wrap=vm_jail_run
+
 # For the static checks.
 print-flags:
 	@printf '%s\n' $(BASE_FLAGS)

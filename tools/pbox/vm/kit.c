@@ -122,7 +122,7 @@ static void read_clocks(uint64_t *cycles, uint64_t *ns)
  */
 static void choose_options(struct vm *vm)
 {
-	uint64_t cycles[2], ns[2];
+	uint64_t cycles[2] = {}, ns[2] = {};
 	unsigned int khz;
 
 	if (!vm->session->config->emulate) {

@@ -51,8 +51,8 @@ struct kit_sources {
 enum kit_form {
 	KIT_AS_IS,
 	KIT_MODULE,		/* decompressed */
-	KIT_OWN_MODULE,		/* and without what tells where it was built, and who signed it */
-	KIT_OWN_PROGRAM,	/* likewise */
+	KIT_TRIMMED_MODULE,	/* and without debugging data, build id and signature */
+	KIT_TRIMMED_PROGRAM,	/* likewise */
 };
 
 struct kit_file {

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * pbox's own two files lose their debugging data, build id and signature.  Those differ with the
- * folder and the machine of a build, and are most of the size.  strip would do, but its output
- * changes with its version.
+ * Dropping debugging data, build ids and signatures.  In pbox's own two files those differ with
+ * the folder and the machine of a build.  In the kernel's modules, checking them takes most of the
+ * time of a load.  strip would do, but its output changes with its version.
  */
 #include <elf.h>
 #include <string.h>

@@ -29,6 +29,7 @@ static const char *const for_sandbox[] = {
  * @folder: the release's
  * @needs: its modules.dep, where a line is "PATH: PATH..."
  * @built_in: its modules.builtin, where a line is a path
+ * @form: of those that are added now
  * @count: how many have been added
  */
 struct modules {
@@ -36,6 +37,7 @@ struct modules {
 	const char *folder;
 	char *needs;
 	char *built_in;
+	enum kit_form form;
 	unsigned int count;
 };
 
@@ -105,7 +107,7 @@ static int add_file(struct modules *modules, const char *stage, const char *word
 		return pb_fail(err, E2BIG, "the guest would need more than %d modules", MODULES_MAX);
 	return kit_plan_add(plan, xasprintf("%s/%03u-%.*s.ko", stage, modules->count++,
 					    (int)strcspn(file, "."), file),
-			    source, KIT_MODULE, err);
+			    source, modules->form, err);
 }
 
 /* A line has all that its module needs, and is loaded from its end. */
@@ -153,6 +155,8 @@ static int add_drivers(struct modules *modules, char *const *aliases, struct pb_
 
 	if (!list)
 		return -err->code;
+	/* A driver may have a use for its BTF. */
+	modules->form = KIT_MODULE;
 	for (char *line; (line = strsep(&rest, "\n"));) {
 		const char *keyword = strsep(&line, " "), *pattern = strsep(&line, " ");
 
@@ -168,7 +172,7 @@ int kit_plan_modules(struct kit_plan *plan, const struct kit_sources *sources,
 {
 	__autofree char *needs = read_list(sources->modules, "modules.dep", err);
 	__autofree char *built_in = needs ? read_list(sources->modules, "modules.builtin", err) : NULL;
-	struct modules modules = { plan, sources->modules, needs, built_in, 0 };
+	struct modules modules = { plan, sources->modules, needs, built_in, KIT_TRIMMED_MODULE, 0 };
 
 	if (!built_in)
 		return -err->code;

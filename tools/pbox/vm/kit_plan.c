@@ -86,10 +86,10 @@ int kit_plan(struct kit_plan *plan, const struct kit_sources *sources, struct pb
 	const char *runtime = sources->runc ? KIT_PROGRAMS "/runc" : KIT_PROGRAMS "/crun";
 
 	plan->release = sources->release;
-	if (add_program(plan, "/init", sources->agent, KIT_OWN_PROGRAM, err) ||
+	if (add_program(plan, "/init", sources->agent, KIT_TRIMMED_PROGRAM, err) ||
 	    add_program(plan, runtime, sources->runtime, KIT_AS_IS, err) ||
 	    add_program(plan, KIT_PROGRAMS "/catatonit", sources->init, KIT_AS_IS, err) ||
-	    kit_plan_add(plan, xstrdup(KIT_OWN_MODULE_PATH), sources->module, KIT_OWN_MODULE, err) ||
+	    kit_plan_add(plan, xstrdup(KIT_OWN_MODULE_PATH), sources->module, KIT_TRIMMED_MODULE, err) ||
 	    kit_plan_modules(plan, sources, err))
 		return -err->code;
 	qsort(plan->files, plan->count, sizeof(*plan->files), compare_names);

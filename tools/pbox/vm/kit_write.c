@@ -178,15 +178,15 @@ static int load(const struct kit_file *file, const char *release, struct kit_byt
 	bytes->data = read_all(plain < 0 ? blob.fd : plain, KIT_FILE_MAX, &bytes->len);
 	if (!bytes->data)
 		return pb_fail_errno(err, "cannot read it");
-	if (file->form == KIT_OWN_MODULE)
+	if (file->form == KIT_TRIMMED_MODULE)
 		return kit_trim_module(bytes, release, err);
-	return file->form == KIT_OWN_PROGRAM ? kit_trim_program(bytes, err) : 0;
+	return file->form == KIT_TRIMMED_PROGRAM ? kit_trim_program(bytes, err) : 0;
 }
 
 static int put_file(struct cpio *cpio, const struct kit_file *file, const char *release,
 		    json_t *hashes, struct pb_error *err)
 {
-	bool is_module = file->form == KIT_MODULE || file->form == KIT_OWN_MODULE;
+	bool is_module = file->form == KIT_MODULE || file->form == KIT_TRIMMED_MODULE;
 	__autofree char *path = xasprintf("/%s", file->name);
 	struct kit_bytes bytes = {};
 	char hex[SHA256_HEX_SIZE];

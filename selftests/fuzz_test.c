@@ -24,6 +24,8 @@
 #define SOCKETS		4
 /* The first is a sandbox all through a round, and makes holds on demand. */
 #define BOXES		3
+/* Of the first, and after those: a Harness, a tool, and one that is offline. */
+#define ROLES		3
 #define FEEDER_LOAD	16
 #define NOBODY		65534
 
@@ -50,6 +52,9 @@ static const struct {
 	{ "REQUEST", PBOX_CMD_REQUEST, false, 5 },
 	{ "HOLD_CANCEL", PBOX_CMD_HOLD_CANCEL, false, 2 },
 	{ "PAUSE", PBOX_CMD_PAUSE, false, 2 },
+	{ "ROLE_RESERVE", PBOX_CMD_ROLE_RESERVE, false, 2 },
+	{ "ROLE_START", PBOX_CMD_ROLE_START, false, 2 },
+	{ "ROLE_END", PBOX_CMD_ROLE_END, false, 1 },
 };
 
 /* Shared with the process that reports. */
@@ -58,7 +63,7 @@ static struct {
 	struct tally mutants, abandoned, closed, fed;
 } *shared;
 
-static struct box boxes[BOXES];
+static struct box boxes[BOXES + ROLES];
 
 struct fuzzer {
 	struct dice dice;
@@ -69,7 +74,7 @@ struct fuzzer {
 		uint32_t unread;	/* a dump that was abandoned, or 0 */
 		unsigned int box;	/* the last that it made */
 	} sockets[SOCKETS];
-	int ns_fds[BOXES][ARRAY_SIZE(namespaces)];
+	int ns_fds[ARRAY_SIZE(boxes)][ARRAY_SIZE(namespaces)];
 	unsigned int nr_fds;
 	int payload, feeder_fd;
 	pid_t feeder;
@@ -116,15 +121,13 @@ static void feed(struct fuzzer *f)
 
 /* Valid requests */
 
-static void put_new(struct fuzzer *f, struct nlmsghdr *msg, unsigned int index)
+static void put_places(struct fuzzer *f, struct nlmsghdr *msg, unsigned int index)
 {
 	const struct box *box = &boxes[index];
 	struct dice *dice = &f->dice;
 	struct nlattr *nest;
 	unsigned int i;
 
-	mnl_attr_put_strz(msg, PBOX_A_SANDBOX, box->name);
-	mnl_attr_put_u32(msg, PBOX_A_CGROUP_FD, box->config.cgroup_fd);
 	for (i = 0; i < ARRAY_SIZE(namespaces); i++)
 		mnl_attr_put_u32(msg, PBOX_A_NS_FD, f->ns_fds[index][i]);
 	for (i = 0; i < box->config.nr_mounts; i++) {
@@ -136,8 +139,26 @@ static void put_new(struct fuzzer *f, struct nlmsghdr *msg, unsigned int index)
 		mnl_attr_put_strz(msg, PBOX_A_PATH, box->mounts[i].path);
 		mnl_attr_nest_end(msg, nest);
 	}
+}
+
+static void put_new(struct fuzzer *f, struct nlmsghdr *msg, unsigned int index)
+{
+	mnl_attr_put_strz(msg, PBOX_A_SANDBOX, boxes[index].name);
+	mnl_attr_put_u32(msg, PBOX_A_CGROUP_FD, boxes[index].config.cgroup_fd);
+	put_places(f, msg, index);
 	if (index)
-		fuzz_put_settings(dice, msg);
+		fuzz_put_settings(&f->dice, msg);
+}
+
+static void put_role(struct fuzzer *f, struct nlmsghdr *msg, enum pbox_cmd cmd)
+{
+	unsigned int index = BOXES + roll(&f->dice, ROLES);
+	struct pb_role_config role = box_role_config(&boxes[index]);
+
+	mnl_attr_put_strz(msg, PBOX_A_SANDBOX, boxes[0].name);
+	fuzz_put_role(&f->dice, msg, cmd, &role);
+	if (cmd == PBOX_CMD_ROLE_START)
+		put_places(f, msg, index);
 }
 
 static struct nlmsghdr *begin(struct fuzzer *f, uint16_t family, uint8_t cmd, bool dump)
@@ -163,6 +184,8 @@ static struct nlmsghdr *build(struct fuzzer *f, enum pbox_cmd cmd, bool dump, un
 		return msg;
 	if (cmd == PBOX_CMD_SANDBOX_NEW)
 		put_new(f, msg, box);
+	else if (cmd >= PBOX_CMD_ROLE_RESERVE)
+		put_role(f, msg, cmd);
 	else if (cmd == PBOX_CMD_HOLD_CANCEL || (cmd == PBOX_CMD_HOLD_READ && one_in(dice, 4)))
 		mnl_attr_put_u64(msg, PBOX_A_HOLD_ID, f->request_id);
 	else if (dump || cmd < PBOX_CMD_HOLD_GET || cmd > PBOX_CMD_VERDICT)
@@ -281,7 +304,10 @@ static bool is_expected(int err, const struct nlmsghdr *msg, bool valid)
 		return true;
 	case EINVAL:
 		/* A sandbox may not be pausable, and one that is shares its clock with none. */
-		return !valid || cmd == PBOX_CMD_PAUSE || has_attr(msg, PBOX_A_CLOCK_OF);
+		if (cmd == PBOX_CMD_PAUSE || has_attr(msg, PBOX_A_CLOCK_OF))
+			return true;
+		/* A mutation may have given another role this one's namespaces. */
+		return !valid || cmd == PBOX_CMD_ROLE_START;
 	case ERANGE:
 	case E2BIG:
 	case EBADF:
@@ -529,7 +555,7 @@ static void run_rounds(struct dice dice)
 	f.dice = dice;
 	f.payload = request_file(boxes, sizeof(boxes));
 	REQUIRE(!prctl(PR_SET_PDEATHSIG, SIGKILL));
-	for (i = 0; i < BOXES; i++) {
+	for (i = 0; i < ARRAY_SIZE(boxes); i++) {
 		for (j = 0; j < ARRAY_SIZE(namespaces); j++) {
 			snprintf(path, sizeof(path), "/proc/%d/ns/%s", boxes[i].keeper,
 				 namespaces[j]);
@@ -559,6 +585,9 @@ int main(void)
 	REQUIRE(shared != MAP_FAILED);
 	for (i = 0; i < BOXES; i++)
 		REQUIRE(!box_prepare(&boxes[i]));
+	REQUIRE(!box_prepare_role(&boxes[BOXES], boxes));
+	REQUIRE(!box_prepare_tool(&boxes[BOXES + 1], boxes, false));
+	REQUIRE(!box_prepare_tool(&boxes[BOXES + 2], boxes, true));
 
 	pid = fork();
 	if (!pid) {
@@ -569,7 +598,7 @@ int main(void)
 
 	REQUIRE(!pb_client_open(&client, &err) && EVENTUALLY(delete_ours(client)));
 	pb_client_close(client);
-	for (i = 0; i < BOXES; i++)
+	for (i = ARRAY_SIZE(boxes); i--;)
 		REQUIRE(!box_destroy(&boxes[i]));
 
 	for (i = 0; i < ARRAY_SIZE(kinds); i++)

@@ -256,7 +256,7 @@ test_what_cannot_be_identified_or_supported_is_refused() {
 		up to 1 MiB|--tier 0 --claim /dev/zero
 		--level 4: it needs Tier 1|--level 4 --tier 0
 		--level 4: Tier 1 needs the proxy|--level 4 --net hold
-		--level 5: .*sub-sandbox|--level 5 --image x
+		Tier 2 needs an image|--level 5
 		'10' is not an ARL|--level 10
 	EOF
 	expect_eq '' "$(pbox ls --json; find state -path 'state/evidence/*')"

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <fcntl.h>
 #include <ftw.h>
+#include <libgen.h>
 #include <net/if.h>
 #include <poll.h>
 #include <sched.h>
@@ -120,7 +121,7 @@ static void keep_namespaces(const struct box *box, int ready)
 	REQUIRE(!unshare(CLONE_NEWNS | CLONE_NEWUTS | CLONE_NEWIPC));
 	REQUIRE(!mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL));
 	REQUIRE(!sethostname("box", 3));
-	enter_network(box->sut);
+	enter_network(box->offline ? NULL : box->sut);
 
 	REQUIRE(!chdir(box->dir));
 	REQUIRE(!mkdir("upper", 0755) && !mkdir("work", 0755) && !mkdir("share", 0777));
@@ -158,15 +159,18 @@ static int start_keeper(struct box *box)
 	return got == 1 ? 0 : -ECHILD;
 }
 
-static int prepare(struct box *box, const struct box *sut)
+/* @kind has the fields from @sut on. */
+static int prepare(struct box *box, const struct box *kind)
 {
+	const struct box *sut = kind->sut;
 	static unsigned int serial;
 	const char *base = getenv("PBOX_TEST_DIR") ?: "/scratch";
 	char path[PATH_MAX];
 	unsigned int i;
 	int err;
 
-	*box = (struct box){ .config.cgroup_fd = -1, .sut = sut };
+	*box = *kind;
+	box->config.cgroup_fd = -1;
 	snprintf(box->name, sizeof(box->name), "box-%d-%u", getpid(), serial++);
 	snprintf(box->cgroup, sizeof(box->cgroup), "%.62s/%s", sut ? sut->cgroup : "/sys/fs/cgroup",
 		 box->name);
@@ -174,6 +178,8 @@ static int prepare(struct box *box, const struct box *sut)
 	strcpy(box->dir, path);
 	snprintf(box->upper, sizeof(box->upper), "%s/upper", box->dir);
 	snprintf(box->share, sizeof(box->share), "%s/share", box->dir);
+	if (box->tool && !mkdir(box->cgroup, 0755))
+		strncat(box->cgroup, "/call", sizeof(box->cgroup) - strlen(box->cgroup) - 1);
 	if (mkdir(box->cgroup, 0755) || mkdir(box->dir, 0755))
 		return failed("mkdir");
 	err = start_keeper(box);
@@ -203,33 +209,41 @@ static int prepare(struct box *box, const struct box *sut)
 
 int box_prepare(struct box *box)
 {
-	return prepare(box, NULL) ?: (pb_client_open(&box->client, &box->err) ? refused(box) : 0);
+	return prepare(box, &(struct box){}) ?:
+	       (pb_client_open(&box->client, &box->err) ? refused(box) : 0);
 }
 
 int box_prepare_role(struct box *role, const struct box *sut)
 {
-	return prepare(role, sut);
+	return prepare(role, &(struct box){ .sut = sut });
+}
+
+int box_prepare_tool(struct box *tool, const struct box *sut, bool offline)
+{
+	return prepare(tool, &(struct box){ .sut = sut, .tool = true, .offline = offline });
 }
 
 struct pb_role_config box_role_config(const struct box *role)
 {
 	return (struct pb_role_config){
-		PBOX_ROLE_HARNESS, role->keeper, role->mounts, role->config.nr_mounts
+		role->tool ? PBOX_ROLE_TOOL : PBOX_ROLE_HARNESS, role->keeper, role->mounts,
+		role->config.nr_mounts, role->config.cgroup_fd
 	};
 }
 
-int box_start_role(struct box *role, struct box *sut)
+int box_add_role(const struct box *role, struct box *sut)
 {
-	struct pb_role_config config;
-	int err = box_prepare_role(role, sut);
+	struct pb_role_config config = box_role_config(role);
 
-	if (err)
-		return err;
-	config = box_role_config(role);
 	if (pb_role_reserve(sut->client, sut->name, config.id, role->config.cgroup_fd, &sut->err) ||
 	    pb_role_start(sut->client, sut->name, &config, &sut->err))
 		return refused(sut);
 	return 0;
+}
+
+int box_start_role(struct box *role, struct box *sut)
+{
+	return box_prepare_role(role, sut) ?: box_add_role(role, sut);
 }
 
 int box_register(struct box *box)
@@ -302,6 +316,8 @@ int box_destroy(struct box *box)
 
 	if (rmdir(box->cgroup) || nftw(box->dir, remove_entry, 16, FTW_DEPTH | FTW_PHYS))
 		err = failed("removing the box");
+	if (box->tool && rmdir(dirname(box->cgroup)))
+		err = failed("removing the tool's parent");
 	box->name[0] = 0;
 	return err;
 }

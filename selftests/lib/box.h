@@ -29,6 +29,7 @@ struct box {
 	char upper[160];
 	char share[160];
 	const struct box *sut;	/* if this is a role of another */
+	bool tool, offline;
 };
 
 /* Makes the cgroup and namespaces, and a config with the ABI's defaults, not owned. */
@@ -43,6 +44,10 @@ int box_start(struct box *box);
 int box_prepare_role(struct box *role, const struct box *sut);
 struct pb_role_config box_role_config(const struct box *role);
 int box_start_role(struct box *role, struct box *sut);
+/* Likewise for a tool; one that is @offline has a network of its own. */
+int box_prepare_tool(struct box *tool, const struct box *sut, bool offline);
+/* Reserves and starts a role that is prepared. */
+int box_add_role(const struct box *role, struct box *sut);
 int box_wait_empty(const struct box *box);
 /* Kills what is inside, deletes the sandbox and removes all that was made. */
 int box_destroy(struct box *box);

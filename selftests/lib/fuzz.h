@@ -7,10 +7,15 @@
 
 #include "seeded.h"
 
+struct pb_role_config;
+
 #define FUZZ_REQUEST_MAX	65536
 
 /* Valid attributes of SANDBOX_NEW, RULE_ADD and REQUEST, less those that name the sandbox. */
 void fuzz_put_settings(struct dice *dice, struct nlmsghdr *msg);
+/* The attributes that name a role, or its cgroup, in the request @cmd. */
+void fuzz_put_role(struct dice *dice, struct nlmsghdr *msg, int cmd,
+		   const struct pb_role_config *role);
 void fuzz_put_rule(struct dice *dice, struct nlmsghdr *msg);
 void fuzz_put_request(struct dice *dice, struct nlmsghdr *msg, int payload);
 

@@ -59,6 +59,15 @@ void fuzz_put_settings(struct dice *dice, struct nlmsghdr *msg)
 	}
 }
 
+void fuzz_put_role(struct dice *dice, struct nlmsghdr *msg, int cmd,
+		   const struct pb_role_config *role)
+{
+	if (cmd != PBOX_CMD_ROLE_END)
+		mnl_attr_put_u8(msg, PBOX_A_ROLE, role->id);
+	if (cmd != PBOX_CMD_ROLE_START || role->id == PBOX_ROLE_TOOL || one_in(dice, 2))
+		mnl_attr_put_u32(msg, PBOX_A_CGROUP_FD, role->cgroup_fd);
+}
+
 void fuzz_put_rule(struct dice *dice, struct nlmsghdr *msg)
 {
 	static const uint8_t protocols[] = { 0, IPPROTO_TCP, IPPROTO_UDP };

@@ -17,8 +17,8 @@
 
 #define EMPTY_LIMIT	(60 * NSEC_PER_SEC)
 #define EMPTY_POLL_US	10000
-/* Roles, and their commands.  Nothing inside can make a cgroup. */
-#define CGROUP_LEVELS	2
+/* Roles, the calls of tools, and commands.  Nothing inside can make a cgroup. */
+#define CGROUP_LEVELS	3
 /* On a cgroup whose Supervisor holds a flock on it for as long as it lives. */
 #define LOCKED_MARK	"trusted.pbox.locked"
 
@@ -172,6 +172,15 @@ static void remove_children(DIR *listing, unsigned int levels)
 			remove_children(below, levels - 1);
 		unlinkat(dirfd(listing), entry->d_name, AT_REMOVEDIR);
 	}
+}
+
+void cgroup_remove_child(int cgroup, const char *child)
+{
+	__autoclosedir DIR *listing = open_listing(cgroup, child);
+
+	if (listing)
+		remove_children(listing, CGROUP_LEVELS);
+	unlinkat(cgroup, child, AT_REMOVEDIR);
 }
 
 int cgroup_remove(const char *id, struct pb_error *err)

@@ -26,5 +26,7 @@ bool cgroup_abandoned(const char *id);
 /* These take the folder, and a child's name or ".". */
 int cgroup_kill(int cgroup, const char *child);
 bool cgroup_populated(int cgroup, const char *child);
+/* With those below it, as far as they are empty. */
+void cgroup_remove_child(int cgroup, const char *child);
 
 #endif /* PBOX_CGROUP_H */

@@ -4,7 +4,7 @@
 #define PBOX_CONTAINER_H
 
 #include "broker/broker.h"
-#include "session/container_role.h"
+#include "session/container_role_tool.h"
 #include "session/exec.h"
 #include "session/ids.h"
 #include "session/member.h"
@@ -33,6 +33,7 @@
  * @init_program: its PID 1, on the host
  * @roles: the OCI containers that it is made of
  * @sut: the first of them
+ * @tools: and those that last for one call
  * @slirp_program: NULL but under --net hold
  * @relay_dns: the host's resolver is on its loopback
  * @network: its way out under --net hold
@@ -61,6 +62,7 @@ struct container {
 	char *init_program;
 	struct role roles[__PBOX_ROLE_COUNT];
 	struct role *sut;
+	struct sub_sandboxes tools;
 	char *slirp_program;
 	bool relay_dns;
 	struct network network;

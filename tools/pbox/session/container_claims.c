@@ -9,9 +9,9 @@
 
 #define BIT(name)	(1U << GUARANTEE_##name)
 #define OF_THE_MODULE	(BIT(FILES) | BIT(CLOCK) | BIT(SENDS) | BIT(GUARD) | BIT(RECORDING_PROXY) | \
-			 BIT(HARNESS_INSIDE))
+			 BIT(HARNESS_INSIDE) | BIT(TOOL_SUB_SANDBOX))
 /* These apply to some sessions only, and the others keep the reason why not. */
-#define OPTIONAL	(BIT(RECORDING_PROXY) | BIT(HARNESS_INSIDE))
+#define OPTIONAL	(BIT(RECORDING_PROXY) | BIT(HARNESS_INSIDE) | BIT(TOOL_SUB_SANDBOX))
 
 static void deny(struct guarantees *all, unsigned int which, const char *reason)
 {
@@ -62,23 +62,32 @@ static void claim_users(struct guarantees *all, const struct container *box)
 			      box->unmapped);
 }
 
-static void claim_roles(struct guarantees *all, struct container *box)
+/* With no call, only a Harness inside can vouch that there was none, by reporting none. */
+static void claim_tools(struct guarantees *all, const struct container *box)
 {
-	for_each_role(role, box) {
-		const struct role_kind *kind = &role_kinds[role->id];
+	if (box->tools.ran)
+		guarantee_set(all, GUARANTEE_TOOL_SUB_SANDBOX, true,
+			      "each call of a tool, %u in all, had a sub-sandbox", box->tools.ran);
+	else if (box->roles[PBOX_ROLE_HARNESS].ran)
+		guarantee_set(all, GUARANTEE_TOOL_SUB_SANDBOX, true,
+			      "no tool ran: the Harness started none, and reported none");
+}
 
-		if (role == box->sut || role->state == ROLE_ABSENT)
-			continue;
-		if (role->ran)
-			guarantee_set(all, kind->guarantee, true,
-				      "%s ran in the sandbox, out of the SUT's reach", kind->title);
-		else
-			guarantee_set(all, kind->guarantee, false, "no command of %s started",
-				      kind->title);
-	}
+static void claim_roles(struct guarantees *all, const struct container *box)
+{
+	const struct role *harness = &box->roles[PBOX_ROLE_HARNESS];
+
+	if (harness->ran)
+		guarantee_set(all, GUARANTEE_HARNESS_INSIDE, true,
+			      "the Harness ran in the sandbox, out of the SUT's reach");
+	else if (harness->state != ROLE_ABSENT)
+		guarantee_set(all, GUARANTEE_HARNESS_INSIDE, false,
+			      "no command of the Harness started");
+	claim_tools(all, box);
 	/* What a Harness starts or calls by itself is not kept apart from it. */
-	if (all->of[GUARANTEE_HARNESS_INSIDE].held && !box->sut->ran)
-		guarantee_set(all, GUARANTEE_SUT_INSIDE, false, "only the Harness ran a command");
+	if (!box->sut->ran && (harness->ran || box->tools.ran))
+		guarantee_set(all, GUARANTEE_SUT_INSIDE, false, "only %s ran a command",
+			      harness->ran ? "the Harness" : "a tool");
 }
 
 /* Nor was this one until its network namespace had been found empty. */

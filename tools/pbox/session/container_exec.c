@@ -21,7 +21,7 @@
 /**
  * struct container_process - exec->process at Tier 1
  * @exec: its owner
- * @role: where it runs
+ * @role: where it runs; NULL once that was a tool's, and is gone
  * @wake: while it waits for that to be up, goes on with it
  * @stdio: and the streams that it is to get, or -1
  * @notes: likewise
@@ -31,6 +31,7 @@
  * @on_log: waits for its log to close, as it does at the command's execve()
  * @command: the command itself
  * @pending: a signal that came before it had started, or 0
+ * @end: a tool's, until the rest of its processes have ended too
  */
 struct container_process {
 	struct exec *exec;
@@ -44,7 +45,11 @@ struct container_process {
 	struct event *on_log;
 	struct child command;
 	int pending;
+	struct exec_end end;
 };
+
+static void on_runtime_end(struct child *runtime);
+static void on_command_end(struct child *command);
 
 static int check_cwd(const struct role *role, const char *cwd, struct pb_error *err)
 {
@@ -56,12 +61,41 @@ static int check_cwd(const struct role *role, const char *cwd, struct pb_error *
 	return 0;
 }
 
+static struct container_process *new_process(struct exec *exec, struct role *role)
+{
+	struct container_process *process = xnew(struct container_process);
+
+	*process = (struct container_process) {
+		.exec = exec,
+		.role = role,
+		.stdio = { -1, -1, -1 },
+		.notes = -1,
+		.call = { .log = -1, .child.ended = on_runtime_end },
+		.command.ended = on_command_end,
+	};
+	return process;
+}
+
+/* A tool's process comes this early, to own the role. */
+static int find_role(struct exec *exec, struct role **role, struct pb_error *err)
+{
+	struct container *box = exec->session->box;
+
+	*role = &box->roles[exec->request.role];
+	if (exec->request.role != PBOX_ROLE_TOOL)
+		return 0;
+	if (sub_sandbox_new(box, &exec->config->tool, role, err))
+		return -err->code;
+	exec->process = new_process(exec, *role);
+	return 0;
+}
+
 int container_prepare(struct exec *exec, struct pb_error *err)
 {
 	struct container *box = exec->session->box;
-	struct role *role = &box->roles[exec->request.role];
 	const char *cwd = exec->config->cwd ?: "/";
-	int ret = role_ask(role, err);
+	struct role *role;
+	int ret = find_role(exec, &role, err) ?: role_ask(role, err);
 
 	/* The folder may be on a mount that the runtime has yet to make. */
 	if (!ret && role->state == ROLE_UP)
@@ -129,14 +163,74 @@ static void on_log(evutil_socket_t fd, short what, void *arg)
 		start_streams(process);
 }
 
+static void stop_waiting(struct container_process *process)
+{
+	event_drop(&process->wake);
+	for (size_t i = 0; i < ARRAY_SIZE(process->stdio); i++)
+		close_fd(&process->stdio[i]);
+	close_fd(&process->notes);
+}
+
+/* Drops all that it has in its role. */
+static void leave_role(struct container_process *process)
+{
+	stop_waiting(process);
+	if (process->call.child.running) {
+		kill(process->call.child.pid, SIGKILL);
+		loop_adopt(process->exec->session->loop, NULL, 0);
+	}
+	event_drop(&process->on_log);
+	runtime_call_free(&process->call);
+	loop_unwatch(&process->command);
+	console_close(process->console);
+	if (process->job)
+		job_give_back(&process->role->jobs, process->job);
+	process->role = NULL;
+}
+
+static void on_emptied(void *arg)
+{
+	struct container_process *process = arg;
+
+	container_read_events(process->role->box);
+	exec_ended(process->exec, &process->end);
+	leave_role(process);
+}
+
+/* Whoever hears of a tool's end may rely on it that nothing of the tool still writes. */
+static void report_end(struct container_process *process, const struct exec_end *end)
+{
+	struct sub_sandbox *sub = sub_sandbox_of(process->role);
+
+	if (sub) {
+		process->end = *end;
+		sub_sandbox_end(sub, on_emptied, process);
+	} else {
+		container_read_events(process->role->box);
+		exec_ended(process->exec, end);
+	}
+}
+
+/* All of a tool's cgroup is its command's: the victim may be the PID 1, and the rest with it. */
+static uint64_t count_oom_kills(const struct container_process *process)
+{
+	const struct role *role = process->role;
+	uint64_t count;
+
+	if (!sub_sandbox_of(role))
+		return job_oom_kills(&role->jobs, process->job);
+	return cgroup_figure(role->cgroup, "memory.events", "oom_kill", &count) ? count : 0;
+}
+
 static void finish(struct container_process *process, int status, bool started)
 {
 	struct exec *exec = process->exec;
-	struct container *box = exec->session->box;
+	const struct role *role = process->role;
+	bool tool = sub_sandbox_of(role);
 	struct exec_end end = {
 		.status = status,
-		.oom_kills = job_oom_kills(&process->role->jobs, process->job),
-		.disk_full = status && disk_is_full(process->role),
+		.oom_kills = count_oom_kills(process),
+		.disk_full = status && (disk_is_full(role) || (tool && disk_is_full(role->box->sut))),
 	};
 	const char *error;
 	int code;
@@ -153,7 +247,7 @@ static void finish(struct container_process *process, int status, bool started)
 	} else if (!started && (process->pending == SIGKILL || end.oom_kills)) {
 		end.status = W_EXITCODE(0, SIGKILL);
 	} else if ((error || !started || WIFSIGNALED(status)) && !end.oom_kills &&
-		   !role_lives(process->role)) {
+		   !tool && !role_lives(role)) {
 		session_wind_up(exec->session, "died");
 		end.not_run = EXIT_SUPERVISOR;
 		pb_fail(&end.error, ESRCH, "the sandbox died under the command: its PID 1 ended");
@@ -162,8 +256,7 @@ static void finish(struct container_process *process, int status, bool started)
 		pb_fail(&end.error, EIO, "cannot start the command: %s",
 			error ?: "the runtime gave no reason");
 	}
-	container_read_events(box);
-	exec_ended(exec, &end);
+	report_end(process, &end);
 }
 
 static void on_command_end(struct child *command)
@@ -247,14 +340,6 @@ static int run(struct container_process *process, const int stdio[3], int notes,
 				   &process->call, err);
 }
 
-static void stop_waiting(struct container_process *process)
-{
-	event_drop(&process->wake);
-	for (size_t i = 0; i < ARRAY_SIZE(process->stdio); i++)
-		close_fd(&process->stdio[i]);
-	close_fd(&process->notes);
-}
-
 static void on_wake(evutil_socket_t fd, short what, void *arg)
 {
 	struct container_process *process = arg;
@@ -269,7 +354,7 @@ static void on_wake(evutil_socket_t fd, short what, void *arg)
 		end.not_run = EXIT_SUPERVISOR;
 	stop_waiting(process);
 	if (end.status || end.not_run)
-		exec_ended(exec, &end);
+		report_end(process, &end);
 }
 
 static void wake_commands(struct role *role)
@@ -305,18 +390,13 @@ static int await_role(struct container_process *process, const int stdio[3], str
 
 int container_launch(struct exec *exec, const int stdio[3], struct pb_error *err)
 {
-	struct container_process *process = xnew(struct container_process);
 	struct container *box = exec->session->box;
+	struct container_process *process = exec->process ?:
+					    new_process(exec, &box->roles[exec->request.role]);
 
-	*process = (struct container_process) {
-		.exec = exec,
-		.role = &box->roles[exec->request.role],
-		.stdio = { -1, -1, -1 },
-		.notes = -1,
-		.call = { .log = -1, .child.ended = on_runtime_end },
-		.command.ended = on_command_end,
-	};
 	exec->process = process;
+	if (sub_sandbox_of(process->role))
+		sub_sandbox_of(process->role)->command = exec->number;
 	if (role_is_busy(process->role))
 		return await_role(process, stdio, err);
 	return run(process, stdio, exec->notes, err);
@@ -352,19 +432,11 @@ void container_forget(struct exec *exec)
 {
 	struct container_process *process = exec->process;
 
-	if (!process)
-		return;
-	stop_waiting(process);
-	if (process->call.child.running) {
-		kill(process->call.child.pid, SIGKILL);
-		loop_adopt(exec->session->loop, NULL, 0);
+	if (process && process->role) {
+		if (sub_sandbox_of(process->role))
+			sub_sandbox_end(sub_sandbox_of(process->role), NULL, NULL);
+		leave_role(process);
 	}
-	event_drop(&process->on_log);
-	runtime_call_free(&process->call);
-	loop_unwatch(&process->command);
-	console_close(process->console);
-	if (process->job)
-		job_give_back(&process->role->jobs, process->job);
 	free(process);
 }
 

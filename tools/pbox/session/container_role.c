@@ -21,6 +21,7 @@ void role_init(struct role *role, struct container *box, enum pbox_role_id id)
 	*role = (struct role) {
 		.box = box,
 		.id = id,
+		.index = id,
 		.stage = -1,
 		.root = -1,
 		.cgroup = -1,
@@ -57,11 +58,25 @@ static bool has_own_cgroup(const struct role *role)
 	return role->box->runtime.kind != RUNTIME_RUNSC;
 }
 
+static int make_tool_cgroup(const struct sub_sandbox *sub, struct pb_error *err)
+{
+	const struct config limits = {
+		.memory = sub->budget.memory,
+		.pids = sub->budget.pids,
+		.cpu_quota = sub->budget.cpu_quota,
+	};
+
+	return cgroup_create_child(sub->role.box->roles[PBOX_ROLE_TOOL].cgroup, sub->name, &limits,
+				   err);
+}
+
 static int make_cgroup(struct role *role, struct pb_error *err)
 {
 	const struct container *box = role->box;
 
-	if (has_own_cgroup(role))
+	if (sub_sandbox_of(role))
+		role->cgroup = make_tool_cgroup(sub_sandbox_of(role), err);
+	else if (has_own_cgroup(role))
 		role->cgroup = cgroup_create_child(box->cgroup, pb_role_name(role->id),
 						   box->session->config, err);
 	else
@@ -79,7 +94,7 @@ static int make_runtime_state(struct role *role, struct pb_error *err)
 {
 	struct runtime_container *oci = &role->oci;
 
-	oci->id = runtime_id(role->box->session->record.id, role->id);
+	oci->id = runtime_id(role->box->session->record.id, role->index);
 	if (oci->runtime->kind == RUNTIME_CRUN)
 		return state_make(STATE_RUNTIME, &oci->root, err);
 	oci->root = path_join(oci->bundle, ROLE_RUNTIME_FOLDER);
@@ -97,7 +112,7 @@ static int expose_root(struct role *role, struct pb_error *err)
 	if (!role->box->ids.first)
 		return 0;
 	root = path_join(role->oci.bundle, LAYERS_ROOT);
-	role->open_root = xasprintf(RUN_FOLDER "/root-%u", role->id);
+	role->open_root = xasprintf(RUN_FOLDER "/root-%u", role->index);
 	if ((mkdir(role->open_root, 0755) && errno != EEXIST) ||
 	    mount(root, role->open_root, NULL, MS_BIND | MS_REC, NULL))
 		return pb_fail_errno(err, "cannot mount the sandbox's root at %s", role->open_root);
@@ -122,9 +137,12 @@ static void place(const struct role *role, json_t *spec)
 {
 	json_t *section = json_object_get(spec, "linux");
 	json_t *namespaces = json_object_get(section, "namespaces");
-	__autofree char *cgroup = xasprintf("/" CGROUP_PREFIX "%s/%s", role->box->session->record.id,
-					    pb_role_name(role->id));
+	const struct sub_sandbox *sub = sub_sandbox_of(role);
+	__autofree char *top = xasprintf("/" CGROUP_PREFIX "%s/%s", role->box->session->record.id,
+					 pb_role_name(role->id));
+	__autofree char *cgroup = path_join(top, sub ? sub->name : "");
 
+	xjson_set(json_object_get(spec, "root"), "path", json_string(role->open_root ?: LAYERS_ROOT));
 	if (has_own_cgroup(role))
 		xjson_set(section, "cgroupsPath", json_string(cgroup));
 	for (size_t i = 0; role->oci.netns >= 0 && i < json_array_size(namespaces); i++) {
@@ -147,13 +165,13 @@ static int await_call(struct role *role, enum role_state state)
 	return 0;
 }
 
-static int run_create(struct role *role, struct pb_error *err)
+static int make_spec(const struct role *role, json_t **spec, struct pb_error *err)
 {
 	const struct container *box = role->box;
 	struct session *session = box->session;
-	__autojson json_t *spec = oci_container(&(struct oci_container) {
+	__autojson json_t *made = oci_container(&(struct oci_container) {
 		.id = session->record.id,
-		.root = role->open_root ?: LAYERS_ROOT,
+		.root = LAYERS_ROOT,
 		.init = box->init_program,
 		.tmp = find_own_tmp(role),
 		.first_id = box->ids.first,
@@ -161,17 +179,41 @@ static int run_create(struct role *role, struct pb_error *err)
 		.caps = session->config->caps,
 	});
 
-	if (!spec)
+	if (!made)
 		return pb_fail(err, EILSEQ, "the path %s is not UTF-8", box->init_program);
+	if (gpus_hand_in(session, made, err) || harness_hand_in(session, made, err))
+		return -err->code;
+	*spec = json_incref(made);
+	return 0;
+}
+
+/* To hand something in makes a mount that lasts, so the tools have theirs in common. */
+static int copy_tool_spec(const struct role *role, json_t **spec, struct pb_error *err)
+{
+	struct sub_sandboxes *all = &role->box->tools;
+
+	if (!all->spec && make_spec(role, &all->spec, err))
+		return -err->code;
+	*spec = must(json_deep_copy(all->spec));
+	return 0;
+}
+
+static int run_create(struct role *role, struct pb_error *err)
+{
+	__autojson json_t *spec = NULL;
+
+	if (sub_sandbox_of(role) ? copy_tool_spec(role, &spec, err) : make_spec(role, &spec, err))
+		return -err->code;
 	place(role, spec);
-	return gpus_hand_in(session, spec, err) ?: harness_hand_in(session, spec, err) ?:
-	       runtime_create(&role->oci, json_incref(spec), &role->call, err) ?:
+	return runtime_create(&role->oci, json_incref(spec), &role->call, err) ?:
 	       await_call(role, ROLE_CREATING);
 }
 
 static int begin_create(struct role *role, struct pb_error *err)
 {
-	role->oci.netns = role->box->netns;
+	const struct sub_sandbox *sub = sub_sandbox_of(role);
+
+	role->oci.netns = sub && !sub->budget.net ? sub->netns : role->box->netns;
 	return make_runtime_state(role, err) ?: expose_root(role, err) ?: run_create(role, err);
 }
 
@@ -183,7 +225,34 @@ static int begin_start(struct role *role, struct pb_error *err)
 static int check_alive(const struct role *role, struct pb_error *err)
 {
 	if (!role->init.running)
-		return pb_fail(err, ESRCH, "the sandbox ended as it was made; try more --memory");
+		return pb_fail(err, ESRCH, "the sandbox ended as it was made; try more --%s",
+			       sub_sandbox_of(role) ? "tool-memory" : "memory");
+	return 0;
+}
+
+static void note_role(const struct role *role)
+{
+	json_t *fields = must(json_pack("{si}", "init_pid", role->init.pid));
+
+	if (sub_sandbox_of(role))
+		xjson_set(fields, "command", json_integer(sub_sandbox_of(role)->command));
+	session_note(role->box->session, "role", with_role(fields, role->id));
+}
+
+/* The module takes a tool to be offline by its namespace, which the runtime has chosen. */
+static int check_network(const struct role *role, struct pb_error *err)
+{
+	__autofree char *path = xasprintf("/proc/%d/ns/net", role->init.pid);
+	const struct sub_sandbox *sub = sub_sandbox_of(role);
+	struct stat its, sessions;
+
+	if (!sub)
+		return 0;
+	if (stat(path, &its) || fstat(role->box->netns, &sessions))
+		return pb_fail_errno(err, "cannot find its network namespace");
+	if ((its.st_ino == sessions.st_ino) != sub->budget.net)
+		return pb_fail(err, EPERM, "%s gave it the wrong network; give another --runtime",
+			       role->box->runtime.program);
 	return 0;
 }
 
@@ -191,17 +260,20 @@ static int join_sandbox(struct role *role, struct pb_error *err)
 {
 	struct container *box = role->box;
 	__cleanup(role_mounts_close) struct role_mounts mounts;
-	struct pb_role_config config = { .id = role->id, .pid = role->init.pid };
-	int ret = role_mounts_open(role, &mounts, err);
+	struct pb_role_config config = {
+		.id = role->id,
+		.pid = role->init.pid,
+		.cgroup_fd = role->cgroup,
+	};
+	int ret = role_mounts_open(role, &mounts, err) ?: check_network(role, err);
 
 	config.mounts = mounts.all;
 	config.nr_mounts = mounts.count;
 	ret = ret ?: pb_role_start(box->client, box->session->config->name, &config, err);
 	if (ret)
 		return ret;
-	box->monitor.inits[role->id] = role->init.pid;
-	session_note(box->session, "role",
-		     with_role(must(json_pack("{si}", "init_pid", role->init.pid)), role->id));
+	box->monitor.inits[role->index] = role->init.pid;
+	note_role(role);
 	return 0;
 }
 
@@ -230,9 +302,13 @@ static void on_init_end(struct child *init)
 
 static int started(struct role *role)
 {
+	const struct sub_sandbox *sub = sub_sandbox_of(role);
+
 	role->state = ROLE_UP;
-	role->init.ended = on_init_end;
-	jobs_init(&role->jobs, role->cgroup, role->box->session->config->memory);
+	if (!sub)
+		role->init.ended = on_init_end;
+	jobs_init(&role->jobs, role->cgroup,
+		  sub ? sub->budget.memory : role->box->session->config->memory);
 	return 0;
 }
 
@@ -324,9 +400,20 @@ static int reserve(struct role *role, struct pb_error *err)
 	int ret = pb_role_reserve(box->client, box->session->config->name, role->id, role->cgroup,
 				  err);
 
-	if (ret == -EOPNOTSUPP)
-		return pb_fail(err, EOPNOTSUPP, "the loaded module has no roles; load this pbox's");
+	if (ret == -EOPNOTSUPP || ret == -ERANGE)
+		return pb_fail(err, EOPNOTSUPP, "the loaded module lacks the role; load this pbox's");
+	if (sub_sandbox_of(role))
+		sub_sandbox_of(role)->reserved = !ret;
 	return ret;
+}
+
+int role_check_runtime(const struct role *role, struct pb_error *err)
+{
+	if (role->box->runtime.kind != RUNTIME_RUNSC)
+		return 0;
+	return pb_fail(err, EOPNOTSUPP, "--role %s: gVisor has the SUT alone; use crun or runc%s",
+		       pb_role_name(role->id),
+		       role_kinds[role->id].takes_notes ? ", or 'pbox note'" : "");
 }
 
 int role_ask(struct role *role, struct pb_error *err)
@@ -335,11 +422,8 @@ int role_ask(struct role *role, struct pb_error *err)
 
 	if (role->state != ROLE_ABSENT)
 		return outcome(role, err);
-	if (role->box->runtime.kind == RUNTIME_RUNSC)
-		return pb_fail(err, EOPNOTSUPP, "--role %s: %s", pb_role_name(role->id),
-			       "gVisor has the SUT alone; use crun or runc, or 'pbox note'");
-	if (role->id == PBOX_ROLE_TOOL)
-		return pb_fail(err, EOPNOTSUPP, "--role tool is not built above Tier 0");
+	if (role_check_runtime(role, err))
+		return -err->code;
 	if (make_cgroup(role, why) || reserve(role, why) || role_mount_files(role, why) ||
 	    begin_create(role, why))
 		give_up(role);

@@ -19,13 +19,14 @@ enum role_state {
 	ROLE_CREATED,		/* the SUT alone rests here, while its sandbox is registered */
 	ROLE_STARTING,
 	ROLE_UP,
-	ROLE_FAILED,		/* for the rest of the session */
+	ROLE_FAILED,		/* for good */
 };
 
 /**
  * struct role - one of them
  * @box: its owner
  * @id: which it is
+ * @index: among the session's containers; below ROLE_CONTAINERS_MAX
  * @state: how far it has come
  * @failure: with ROLE_FAILED, why
  * @settled: called, if it is set, when it is up or has failed
@@ -43,6 +44,7 @@ enum role_state {
 struct role {
 	struct container *box;
 	enum pbox_role_id id;
+	unsigned int index;
 	enum role_state state;
 	struct pb_error failure;
 	void (*settled)(struct role *role);
@@ -76,6 +78,8 @@ void role_free(struct role *role);
 /* For the SUT, outside the loop: these two wait.  Its files are mounted already. */
 int role_create_first(struct role *role, struct pb_error *err);
 int role_start_first(struct role *role, struct pb_error *err);
+/* Refuses a runtime that has the SUT alone. */
+int role_check_runtime(const struct role *role, struct pb_error *err);
 /* Begins to make another, unless that has been done.  Fails if it ever has. */
 int role_ask(struct role *role, struct pb_error *err);
 /* Kills a runtime that is at work on it, and says whether that or PID 1 is yet to end. */
@@ -89,7 +93,7 @@ static inline bool role_is_busy(const struct role *role)
 /* container_role_files.c.  The first comes before anything runs that could move the shares. */
 int workspace_keep(struct container *box, struct pb_error *err);
 void workspace_release(struct container *box);
-/* Fills @stage and @root for a role other than the SUT. */
+/* Fills @stage and @root for a role other than the SUT, and a tool's own network if need be. */
 int role_mount_files(struct role *role, struct pb_error *err);
 void role_mounts_list(const struct role *role, struct role_mounts *mounts);
 /* Lists them too.  They need role_mounts_close() even after a failure. */

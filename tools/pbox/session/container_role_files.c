@@ -11,7 +11,11 @@
 #include "session/container.h"
 #include "session/fs.h"
 #include "session/layers.h"
+#include "session/netns.h"
 #include "session/oci.h"
+
+/* Of a tool's memory, so that it is told of a full disk before it is killed. */
+#define TOOL_FILES_SHARE	2
 
 static bool is_shared(const struct config *config, const char *path)
 {
@@ -74,7 +78,8 @@ static int mount_own(const struct role *role, struct pb_error *err)
 {
 	const struct container *box = role->box;
 	__autofree struct layer *layers = must(calloc(box->layout.count, sizeof(*layers)));
-	__autofree char *folder = make_changes_folder(role, err);
+	const struct sub_sandbox *sub = sub_sandbox_of(role);
+	__autofree char *folder = NULL;
 	struct layout own = box->layout;
 
 	own.layers = layers;
@@ -83,6 +88,10 @@ static int mount_own(const struct role *role, struct pb_error *err)
 		if (box->workspace[i] < 0)
 			layers[own.count++] = box->layout.layers[i];
 	}
+	if (sub)
+		return layers_mount_in_memory(&own, sub->budget.memory / TOOL_FILES_SHARE,
+					      role->stage, &box->ids, err);
+	folder = make_changes_folder(role, err);
 	return folder ? layers_mount(&own, folder, role->stage, &box->ids, err) : -err->code;
 }
 
@@ -138,17 +147,42 @@ static int mount_network(const struct role *role, struct pb_error *err)
 	return ret;
 }
 
-int role_mount_files(struct role *role, struct pb_error *err)
+/* With users of its own, the container could not furnish a namespace that is the host's. */
+static int make_own_network(struct sub_sandbox *sub, struct pb_error *err)
 {
+	__autoclose int sys = -1;
+
+	if (!sub->role.box->ids.first)
+		return 0;
+	sys = open_in_stage(sub->role.stage, "/sys");
+	if (sys < 0)
+		return pb_fail_errno(err, "cannot open /sys inside");
+	sub->netns = netns_make(sys, err);
+	return sub->netns < 0 ? sub->netns : 0;
+}
+
+/* A tool's is a file system of its own, so that one unmount takes all of it away. */
+static int make_stage(struct role *role, struct pb_error *err)
+{
+	const struct sub_sandbox *sub = sub_sandbox_of(role);
+	const char *name = sub ? sub->name : pb_role_name(role->id);
 	const struct container *box = role->box;
-	const char *name = pb_role_name(role->id);
-	int ret;
 
 	role->oci.bundle = path_join(box->sut->oci.bundle, name);
-	role->stage = mkdirat(box->stage, name, 0700) ?: open_beneath(box->stage, name, FOLDER_FLAGS);
+	if (!mkdirat(box->stage, name, 0700) &&
+	    (!sub || !mount("tmpfs", role->oci.bundle, "tmpfs", MS_NODEV, "mode=700")))
+		role->stage = open_beneath(box->stage, name, FOLDER_FLAGS);
 	if (role->stage < 0 || mkdirat(role->stage, LAYERS_ROOT, 0755))
 		return pb_fail_errno(err, "cannot make %s", role->oci.bundle);
-	ret = mount_own(role, err) ?: mount_workspace(role, err) ?: mount_network(role, err);
+	return 0;
+}
+
+int role_mount_files(struct role *role, struct pb_error *err)
+{
+	struct sub_sandbox *sub = sub_sandbox_of(role);
+	int ret = make_stage(role, err) ?: mount_own(role, err) ?: mount_workspace(role, err) ?:
+		  (sub && !sub->budget.net ? make_own_network(sub, err) : mount_network(role, err));
+
 	if (ret)
 		return ret;
 	role->root = open_in_stage(role->stage, "/");

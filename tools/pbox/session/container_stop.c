@@ -75,7 +75,7 @@ static bool await_delivery(struct container *box, uint64_t deadline)
 
 static bool kill_commands(struct container *box)
 {
-	bool left = false;
+	bool left = sub_sandboxes_kill(box);
 
 	for_each_role(role, box)
 		left |= jobs_kill(&role->jobs);
@@ -103,6 +103,7 @@ static bool has_tasks(struct container *box)
 
 	for_each_role(role, box)
 		left |= role_cut_short(role);
+	left |= sub_sandboxes_cut_short(box);
 	return left || cgroup_populated(box->cgroup, ".");
 }
 
@@ -159,6 +160,8 @@ static void count_roles(struct container *box)
 		if (role->state != ROLE_UP)
 			continue;
 		figures = resource_from_cgroup(role->cgroup, &measured);
+		if (role->id == PBOX_ROLE_TOOL)
+			sub_sandboxes_count(box, figures);
 		count_throttling(resource, figures);
 		role_add_figures(resource, role->id, figures, active == 1);
 	}
@@ -202,6 +205,7 @@ static void container_release(struct session *session)
 	broker_stop(&box->broker);
 	network_stop(&box->network, session->loop);
 	pb_client_close(box->client);
+	sub_sandboxes_free(box);
 	for_each_role(role, box)
 		role_free(role);
 	if (box->cgroup >= 0) {

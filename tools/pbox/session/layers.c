@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <fcntl.h>
+#include <inttypes.h>
 #include <linux/magic.h>
 #include <sched.h>
 #include <string.h>
@@ -284,12 +285,13 @@ static int mount_writable(int target, const struct stack *stack, int uppers, siz
  * @uppers: the folder of their changes
  * @mapped_uppers: the same, through @ids
  * @ids: the sandbox's
+ * @stored_ids: those with which the changes are stored
  */
 struct mounting {
 	int stage;
 	int uppers;
 	int mapped_uppers;
-	const struct ids *ids;
+	const struct ids *ids, *stored_ids;
 };
 
 static int mount_layer_overlay(const struct mounting *all, const struct layer *layer, size_t index,
@@ -303,7 +305,7 @@ static int mount_layer_overlay(const struct mounting *all, const struct layer *l
 
 	if (ret)
 		return ret;
-	upper = mask_make_twin(all->uppers, upper_name, source, &host_ids);
+	upper = mask_make_twin(all->uppers, upper_name, source, all->stored_ids);
 	if (upper < 0 || mkdirat(all->uppers, work_name, 0700))
 		return pb_fail_errno(err, "cannot make an upper layer in the state folder");
 	target = open_beneath(all->stage, point, O_PATH | O_DIRECTORY);
@@ -366,25 +368,48 @@ static char *uppers_path(const char *session_folder)
 			 LAYERS_STAGE "/" DISK_FOLDER "/" LAYERS_FOLDER : LAYERS_FOLDER);
 }
 
-int layers_mount(const struct layout *layout, const char *session_folder, int stage,
-		 const struct ids *ids, struct pb_error *err)
+static int mount_layers(const struct mounting *all, const struct layout *layout,
+			struct pb_error *err)
 {
-	__autofree char *path = uppers_path(session_folder);
-	__autoclose int uppers = mkdir(path, 0700) ?: open(path, FOLDER_FLAGS);
-	__autoclose int mapped = uppers < 0 ? -1 : open_mapped(uppers, stage, ids);
-	const struct mounting all = { stage, uppers, mapped, ids };
-	int ret = mapped < 0 ? pb_fail_errno(err, "cannot make %s", path) : 0;
+	int ret = 0;
 
 	for (size_t i = 0; !ret && i < layout->count; i++) {
 		const struct layer *layer = &layout->layers[i];
 		__autofree char *point = path_join(LAYERS_ROOT, layer->path + 1);
 
 		if (layer->kind == LAYER_OVERLAY)
-			ret = mount_layer_overlay(&all, layer, i, point, err);
+			ret = mount_layer_overlay(all, layer, i, point, err);
 		else
-			ret = mount_layer_bind(&all, layer, point, err);
+			ret = mount_layer_bind(all, layer, point, err);
 	}
 	return ret;
+}
+
+int layers_mount(const struct layout *layout, const char *session_folder, int stage,
+		 const struct ids *ids, struct pb_error *err)
+{
+	__autofree char *path = uppers_path(session_folder);
+	__autoclose int uppers = mkdir(path, 0700) ?: open(path, FOLDER_FLAGS);
+	__autoclose int mapped = uppers < 0 ? -1 : open_mapped(uppers, stage, ids);
+
+	if (mapped < 0)
+		return pb_fail_errno(err, "cannot make %s", path);
+	return mount_layers(&(struct mounting){ stage, uppers, mapped, ids, &host_ids }, layout, err);
+}
+
+/* Like a mask, these changes are stored with the ids that the host sees. */
+int layers_mount_in_memory(const struct layout *layout, uint64_t size, int stage,
+			   const struct ids *ids, struct pb_error *err)
+{
+	__autofree char *options = xasprintf("mode=700,size=%" PRIu64, size);
+	__autoclose int point = make_folder(stage, LAYERS_FOLDER, 0700), uppers = -1;
+	char path[FD_PATH_SIZE];
+
+	if (point >= 0 && !mount("tmpfs", fd_path(point, path), "tmpfs", 0, options))
+		uppers = open_beneath(stage, LAYERS_FOLDER, FOLDER_FLAGS);
+	if (uppers < 0)
+		return pb_fail_errno(err, "cannot mount a tmpfs for the changes");
+	return mount_layers(&(struct mounting){ stage, uppers, uppers, ids, ids }, layout, err);
 }
 
 void layers_unmount(int stage)

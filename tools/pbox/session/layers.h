@@ -6,6 +6,8 @@
 #ifndef PBOX_LAYERS_H
 #define PBOX_LAYERS_H
 
+#include <stdint.h>
+
 #include "session/ids.h"
 #include "session/layout.h"
 
@@ -25,6 +27,9 @@ int layers_enter(const char *session_folder, struct pb_error *err);
 /* Puts the sandbox's files at LAYERS_ROOT.  Whatever @ids is, those on disk are those inside. */
 int layers_mount(const struct layout *layout, const char *session_folder, int stage,
 		 const struct ids *ids, struct pb_error *err);
+/* The same, with the changes on a tmpfs of @size bytes in @stage. */
+int layers_mount_in_memory(const struct layout *layout, uint64_t size, int stage,
+			   const struct ids *ids, struct pb_error *err);
 /* The file that a mask shows at @path, until the sandbox changes it; or -1. */
 int layers_open_masked(const struct layout *layout, int stage, const char *path, int flags);
 void layers_unmount(int stage);

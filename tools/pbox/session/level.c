@@ -12,9 +12,8 @@ static int check_settings(const struct config *config, unsigned int least, struc
 	if (config->tier < least)
 		return pb_fail_usage(err, "it needs Tier %u; drop --tier", least);
 	/* A session must live up to the tier that it states, whatever the level. */
-	if (config->tier >= 2)
-		return pb_fail_usage(err, "%s; Tier 1 supports up to ARL 4",
-				     "from Tier 2, tools need a sub-sandbox, which is not built yet");
+	if (config->tier >= 3)
+		return pb_fail_usage(err, "Tier 3 does not qualify yet; Tier 2 supports up to ARL 6");
 	if (config->tier && config->net != PBOX_NET_RECORD)
 		return pb_fail_usage(err, "Tier 1 needs the proxy; %s",
 				     "drop --net, and give --hold-timeout 0 to reject every request");

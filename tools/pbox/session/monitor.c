@@ -55,12 +55,13 @@ static json_t *fields_of(const struct pb_event *event)
 /* Says so once. */
 static bool is_set_up(struct monitor *monitor, const struct pb_event *event)
 {
-	pid_t *init = event->role < __PBOX_ROLE_COUNT ? &monitor->inits[event->role] : NULL;
-
-	if (!init || !*init || event->pid != (uint32_t)*init)
-		return false;
-	*init = 0;
-	return true;
+	for (size_t i = 0; i < ARRAY_SIZE(monitor->inits); i++) {
+		if (monitor->inits[i] && event->pid == (uint32_t)monitor->inits[i]) {
+			monitor->inits[i] = 0;
+			return true;
+		}
+	}
+	return false;
 }
 
 static void note_exec(struct monitor *monitor, const struct pb_event *event)

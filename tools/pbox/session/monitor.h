@@ -8,6 +8,7 @@
 #include "session/layout.h"
 #include "session/member.h"
 #include "session/pause.h"
+#include "session/role.h"
 
 /* A longer payload is a blob. */
 #define MONITOR_PAYLOAD_INLINE_MAX	16384
@@ -22,7 +23,7 @@ struct arriving_hold;
  * @member: names the peers on its private network
  * @broker: knows the requests that are held
  * @pause: counts the holds
- * @inits: the PID 1 of each role, until its exec, which is set-up, has been passed over
+ * @inits: the PID 1 of each container, until its exec, which is set-up, has been passed over
  * @arriving: holds whose payloads are not yet whole
  * @let_out: something was approved, or allowed by a rule
  * @gaps: how often events were seen to be missing
@@ -34,7 +35,7 @@ struct monitor {
 	const struct member *member;
 	struct broker *broker;
 	struct pause *pause;
-	pid_t inits[__PBOX_ROLE_COUNT];
+	pid_t inits[ROLE_CONTAINERS_MAX];
 	struct arriving_hold *arriving;
 	bool let_out;
 	uint64_t gaps;

@@ -11,6 +11,9 @@
 /* Where a command has its channel for notes, and the variable that says so. */
 #define ROLE_NOTES_FD		3
 #define ROLE_NOTES_VARIABLE	"NOTES_FD=3"
+/* Calls of tools at a time; and with the other roles, a session's containers. */
+#define ROLE_TOOLS_MAX		128
+#define ROLE_CONTAINERS_MAX	(PBOX_ROLE_TOOL + ROLE_TOOLS_MAX)
 
 /**
  * struct role_kind - how the roles differ

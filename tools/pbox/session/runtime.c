@@ -63,9 +63,9 @@ void runtime_free(struct runtime *runtime)
 	free(runtime->version);
 }
 
-char *runtime_id(const char *id, enum pbox_role_id role)
+char *runtime_id(const char *id, unsigned int index)
 {
-	return role == PBOX_ROLE_SUT ? xstrdup(id) : xasprintf("%s.%u", id, role);
+	return index == PBOX_ROLE_SUT ? xstrdup(id) : xasprintf("%s.%u", id, index);
 }
 
 void runtime_container_free(struct runtime_container *container)
@@ -340,8 +340,8 @@ int runtime_forget(const char *id, struct pb_error *err)
 	__autofree char *root = NULL;
 	int ret = state_path(STATE_RUNTIME, &root, err);
 
-	for (enum pbox_role_id role = __PBOX_ROLE_COUNT; !ret && role--;) {
-		__autofree char *name = runtime_id(id, role), *path = path_join(root, name);
+	for (unsigned int index = ROLE_CONTAINERS_MAX; !ret && index--;) {
+		__autofree char *name = runtime_id(id, index), *path = path_join(root, name);
 
 		if (remove_tree(AT_FDCWD, path))
 			ret = pb_fail_errno(err, "cannot remove %s", path);

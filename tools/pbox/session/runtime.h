@@ -78,8 +78,8 @@ struct runtime_call {
 int runtime_choose(struct runtime *runtime, const char *program, struct pb_error *err);
 void runtime_free(struct runtime *runtime);
 
-/* The name of the container of @role in the session @id.  Free it. */
-char *runtime_id(const char *id, enum pbox_role_id role);
+/* The name of the container with a role's @index in the session @id.  Free it. */
+char *runtime_id(const char *id, unsigned int index);
 void runtime_container_free(struct runtime_container *container);
 
 /*

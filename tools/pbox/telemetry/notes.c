@@ -19,7 +19,7 @@ struct notes {
 	LIST_HEAD(, note_stream) streams;
 	unsigned int count;
 	size_t pending;
-	uint64_t lost;
+	uint64_t lost, tool_calls;
 	bool inside, outside;
 };
 
@@ -104,6 +104,7 @@ static void take_line(struct note_stream *stream, const char *line, size_t len)
 		add_raw(fields, line + blank, len - blank);
 	session_note(session, "note", fields);
 	stream->recorded++;
+	session->notes->tool_calls += note.kind == NOTE_TOOL_CALL;
 }
 
 static void drop_line(struct note_stream *stream)
@@ -258,6 +259,20 @@ void notes_drain(struct session *session)
 	visit_streams(session->notes, read_rest);
 }
 
+/* A Harness can also run a tool by itself, and only its notes tell of that. */
+static void check_tool_calls(struct session *session)
+{
+	uint64_t reported = session->notes->tool_calls;
+	struct guarantees *all = &session->guarantees;
+	json_int_t ran = 0;
+
+	json_unpack(session->resource, "{s{s{sI}}}", "roles", "tool", "calls", &ran);
+	if (all->of[GUARANTEE_TOOL_SUB_SANDBOX].held && reported > (uint64_t)ran)
+		guarantee_set(all, GUARANTEE_TOOL_SUB_SANDBOX, false,
+			      "of %" PRIu64 " calls that the Harness reported, %lld had a sub-sandbox",
+			      reported, ran);
+}
+
 void notes_finish(struct session *session)
 {
 	struct guarantees *all = &session->guarantees;
@@ -266,6 +281,7 @@ void notes_finish(struct session *session)
 	if (!notes)
 		return;
 	visit_streams(notes, note_stream_end);
+	check_tool_calls(session);
 	if (notes->lost && all->of[GUARANTEE_NO_LOST_EVENTS].held)
 		guarantee_set(all, GUARANTEE_NO_LOST_EVENTS, false,
 			      "%" PRIu64 " of the Harness's notes were beyond a limit", notes->lost);

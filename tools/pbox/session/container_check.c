@@ -54,7 +54,7 @@ int container_check(struct session *session, struct pb_error *err)
 	if (!ret && session->config->net == PBOX_NET_HOLD)
 		ret = host_find_program(SLIRP_PROGRAM, &box->slirp_program, err) ?:
 		      host_load_tun(session->loop, err);
-	if (!ret && session->config->net == PBOX_NET_RECORD) {
+	if (!ret && session->config->net == PBOX_NET_RECORD && !session->inside) {
 		broker_init(&box->broker, session, box->client);
 		ret = process_find(&box->broker.program, err);
 	}

@@ -232,7 +232,8 @@ int runtime_create(const struct runtime_container *container, json_t *spec,
 	const char *const words[] = {
 		"create", "--bundle", container->bundle, "--pid-file", pid_file, NULL
 	};
-	const struct order order = { .words = words, .stdio = container->stdio };
+	const int *fds = container->fds;
+	const struct order order = { words, NULL, fds, fds && fds[3] >= 0 ? &fds[3] : NULL };
 	int ret;
 
 	call->pid_file = pid_file;

@@ -41,7 +41,7 @@ struct runtime {
  * @bundle: its folder
  * @id: its name
  * @netns: its network namespace, if the runtime is not to make one; or -1.  Not its to close.
- * @stdio: the three streams of its PID 1, while it is made; or NULL for none
+ * @fds: while it is made, the first four of its PID 1, of which the last may be -1; or NULL
  */
 struct runtime_container {
 	const struct runtime *runtime;
@@ -49,7 +49,7 @@ struct runtime_container {
 	char *bundle;
 	char *id;
 	int netns;
-	const int *stdio;
+	const int *fds;
 };
 
 /**

@@ -79,6 +79,7 @@ const char *vm_jail_certificate(const struct vm *vm)
 int vm_jail_make(struct vm *vm, struct pb_error *err)
 {
 	const struct config limits = {
+		.tier = 3,
 		.memory = jail_memory_limit(&vm->machine),
 		.pids = vm->machine.cpus + THREADS_MAX,
 	};
@@ -107,14 +108,14 @@ static int await_runtime(struct vm_jail *jail, struct runtime_call *call, struct
 	return runtime_call_result(&jail->oci, call, err);
 }
 
-static int create(struct vm_jail *jail, json_t *spec, const int fds[3], struct pb_error *err)
+static int create(struct vm_jail *jail, json_t *spec, const int fds[4], struct pb_error *err)
 {
 	__cleanup(runtime_call_free) struct runtime_call call = { .log = -1 };
 	int ret;
 
-	jail->oci.stdio = fds;
+	jail->oci.fds = fds;
 	ret = runtime_create(&jail->oci, spec, &call, err);
-	jail->oci.stdio = NULL;
+	jail->oci.fds = NULL;
 	if (ret)
 		return ret;
 	ret = await_runtime(jail, &call, err);
@@ -204,7 +205,7 @@ static int start(struct vm_jail *jail, struct pb_error *err)
 	return runtime_start(&jail->oci, &call, err) ?: await_runtime(jail, &call, err);
 }
 
-int vm_jail_run(struct vm *vm, char *const *argv, const int fds[3],
+int vm_jail_run(struct vm *vm, char *const *argv, const int fds[4],
 		void (*ended)(struct vm *vm, int status), struct pb_error *err)
 {
 	__autojson json_t *mounts = must(json_array());

@@ -31,13 +31,14 @@ int vm_vfio_check(struct vm *vm, struct pb_error *err);
 int vm_vfio_take(struct vm *vm, struct pb_error *err);
 void vm_vfio_release(struct vm *vm);
 
-/* Makes the sandbox around the finished machine, and sets session->cgroup and ->init_pid. */
+/* Makes the sandbox around the finished machine, and sets session->cgroup. */
 int vm_jail_make(struct vm *vm, struct pb_error *err);
 /*
- * Starts the VMM in it, with @fds as its three streams; -1 stands for /dev/null.  @argv[0] is
- * the host's absolute path.  @ended gets the wait status, from the loop.
+ * Starts the VMM in it.  The first three @fds are its streams, where -1 stands for /dev/null, and
+ * it has the fourth unless that is -1.  @argv[0] is the host's absolute path.  @ended gets the
+ * wait status, from the loop.
  */
-int vm_jail_run(struct vm *vm, char *const *argv, const int fds[3],
+int vm_jail_run(struct vm *vm, char *const *argv, const int fds[4],
 		void (*ended)(struct vm *vm, int status), struct pb_error *err);
 /* As in struct tier.  The third kills the VMM, and fills the host's figures and guarantees. */
 void vm_jail_describe(struct vm *vm, json_t *status);

@@ -33,7 +33,7 @@ static json_t *describe_exec(const struct exec *exec)
 	json_t *words = json_array();
 	size_t room = WORDS_SHOWN_MAX;
 
-	for (char *const *word = exec->argv; *word && room; word++) {
+	for (char *const *word = exec->request.argv; *word && room; word++) {
 		size_t len = strnlen(*word, room);
 
 		xjson_append(words, evidence_text(*word, len));

@@ -8,6 +8,7 @@
 #include "session/alloc.h"
 #include "session/fs.h"
 #include "session/passing.h"
+#include "tool/calls.h"
 
 #define READ_SIZE	(16 << 10)
 #define ACCEPT_RETRY	(100 * MSEC)
@@ -298,6 +299,7 @@ void server_drain(struct server *server)
 	forwards_stop(server->session);
 	for_each_connection(connection, server)
 		cancel(connection, CALL_SESSION_STOPS);
+	calls_drain(server->session);
 	while (is_busy(server, false))
 		loop_wait(server->session->loop, FOREVER);
 }

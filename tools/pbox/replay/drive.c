@@ -7,9 +7,13 @@
 #include "replay/field.h"
 #include "replay/player.h"
 #include "replay/recopy.h"
+#include "replay/setup.h"
+#include "session/alloc.h"
+#include "tool/calls.h"
 
 /* So that no sum of times overflows, whatever a record says. */
 #define GAP_MAX	(3650ULL * 86400 * NSEC_PER_SEC)
+#define CHOICE_PATIENCE	(2 * NSEC_PER_SEC)
 
 /**
  * struct driver - a replay under way
@@ -18,6 +22,7 @@
  * @pace: how long to wait
  * @stuck: why it cannot go on
  * @players: the commands that run, and some that have ended
+ * @open: how many of them have yet to end in the record
  * @recorded: the recorded time of the last thing that has happened again
  * @repeated: and the monotonic time at which it did
  * @finished: the session was that of "pbox run", which stops as soon as its command has
@@ -29,6 +34,7 @@ struct driver {
 	const struct pace *pace;
 	struct pb_error *stuck;
 	LIST_HEAD(, player) players;
+	unsigned int open;
 	uint64_t recorded, repeated;
 	bool finished, over;
 };
@@ -124,10 +130,72 @@ static int start_command(struct driver *driver, const json_t *event, struct pb_e
 	drop_ended(driver);
 	ret = player_start(driver->session, driver->index, event, &player, err);
 	LIST_INSERT_HEAD(&driver->players, player, link);
+	driver->open++;
 	/* One that failed with its number is on the record, and the next may yet follow. */
 	if (ret && driver->session->commands != player->number)
 		give_up(driver, "command", event, err);
 	return ret == -EBADMSG ? ret : 0;
+}
+
+/* One that is still being prepared has the number 0. */
+static bool is_running(const struct session *session, uint64_t number)
+{
+	const struct exec *exec = LIST_FIRST(&session->execs);
+
+	while (exec && exec->number != number)
+		exec = LIST_NEXT(exec, link);
+	return exec;
+}
+
+/* Calls that came at once may come in another order, so one with other words waits a while. */
+static void await_call(struct driver *driver, const json_t *event)
+{
+	uint64_t time = field_time(event, "time"), deadline = deadline_for(driver, time);
+	uint64_t choosy = MIN(deadline, now_monotonic() + DRIVE_SLOWDOWN_MAX * gap_to(driver, time) +
+					CHOICE_PATIENCE);
+	struct session *session = driver->session;
+	char **argv = field_strings(event, "argv");
+	unsigned int before = session->commands;
+	struct pb_error why;
+
+	while (session->commands == before) {
+		if (!is_running(session, 0) && calls_admit(session, time_left(choosy) ? argv : NULL))
+			continue;
+		/* The commands that could have called have ended too soon. */
+		if (driver->open && !session->nr_execs)
+			break;
+		if (time_left(choosy))
+			loop_wait(session->loop, time_left(choosy));
+		else if (!wait_until(driver, deadline))
+			break;
+		if (must_stop(driver))
+			break;
+	}
+	strings_free(argv);
+	reach(driver, time);
+	pb_fail(&why, ESRCH, "the Harness did not call that tool again");
+	if (session->commands == before && !must_stop(driver))
+		give_up(driver, "command", event, &why);
+}
+
+/* When its caller heard of a command's end. */
+static uint64_t told_at(const json_t *event)
+{
+	return field_time(event, "time") +
+	       MIN(field_count(event, "jitter_usec"), JITTER_BOUND_USEC) * 1000;
+}
+
+/* A tool that was cut short is so again by what follows: its caller's end, or the session's. */
+static void await_result(struct driver *driver, const json_t *event)
+{
+	uint64_t deadline = deadline_for(driver, told_at(event));
+
+	if (field_is(event, "outcome", outcome_name(OUTCOME_UNAVAILABLE)))
+		return;
+	while (is_running(driver->session, field_count(event, "command")) &&
+	       wait_until(driver, deadline))
+		;
+	reach(driver, told_at(event));
 }
 
 static void await_output(struct driver *driver, struct player *player, const json_t *event)
@@ -168,6 +236,7 @@ static void await_exit(struct driver *driver, struct player *player, const json_
 {
 	uint64_t time = field_time(event, "time"), deadline = deadline_for(driver, time);
 
+	driver->open -= !!driver->open;
 	if (field_is(event, "outcome", outcome_name(OUTCOME_UNAVAILABLE))) {
 		pause_until(driver, time);
 		end_command(driver, player, "it was cut short here, as in the record");
@@ -177,7 +246,7 @@ static void await_exit(struct driver *driver, struct player *player, const json_
 		;
 	if (!must_stop(driver))
 		end_command(driver, player, "it outlasted the record's by far, and was killed");
-	reach(driver, time);
+	reach(driver, told_at(event));
 }
 
 static void follow_command(struct driver *driver, struct player *player, const json_t *event,
@@ -224,7 +293,18 @@ static int repeat(struct driver *driver, const json_t *event, const struct mark 
 		reach(driver, time);
 		return 0;
 	}
+	if (field_is(event, "type", "jitter") &&
+	    !jitter_set_key(&driver->session->jitter, field_text(event, "key_hex")))
+		return field_malformed(event, "key_hex", err);
 	end_inputs_before(driver, time);
+	/* The Harness makes these calls again by itself. */
+	if (field_is(event, "caller", "harness")) {
+		if (field_is(event, "type", "command"))
+			await_call(driver, event);
+		else
+			await_result(driver, event);
+		return 0;
+	}
 	if (is_any_of(event, acts) || (is_any_of(event, ends) && !driver->finished))
 		pause_until(driver, time);
 	driver->over |= is_any_of(event, ends);
@@ -243,7 +323,25 @@ static int repeat(struct driver *driver, const json_t *event, const struct mark 
 
 static int on_event(json_t *event, const struct mark *mark, void *arg, struct pb_error *err)
 {
-	return must_stop(arg) ? 0 : repeat(arg, event, mark, err);
+	struct driver *driver = arg;
+	int ret = must_stop(driver) ? 0 : repeat(driver, event, mark, err);
+
+	/* No number is spoken for any more, so a call that the record lacks can run and differ. */
+	if (driver->session->commands >= driver->index->commands.count)
+		calls_release(driver->session);
+	return ret;
+}
+
+static int hold_calls(struct session *session, const struct index *index, struct pb_error *err)
+{
+	__cleanup(config_free) struct config config = {};
+	__autojson json_t *recorded = NULL;
+
+	if (transcript_settings(index->transcript, &recorded, err) ||
+	    setup_take_calls(&config, recorded, err))
+		return -err->code;
+	calls_hold(session, &config.exec);
+	return 0;
 }
 
 int drive(struct session *session, const struct index *index, const struct pace *pace,
@@ -255,7 +353,8 @@ int drive(struct session *session, const struct index *index, const struct pace 
 
 	driver.finished = field_is(stop, "reason", "finished");
 	driver.repeated = now_monotonic();
-	ret = ret ?: transcript_scan(index->transcript, on_event, &driver, err);
+	ret = ret ?: hold_calls(session, index, err) ?:
+	      transcript_scan(index->transcript, on_event, &driver, err);
 	for_each_player(player, &driver)
 		end_command(&driver, player, "the replay ended");
 	drop_ended(&driver);

@@ -33,6 +33,8 @@ static int take(struct config *config, const char *name, const json_t *value, st
 
 	if (!value || json_is_null(value))
 		return 0;
+	if (json_is_boolean(value))
+		return set(config, name, json_is_true(value) ? "true" : "false", err);
 	if (!json_is_array(value))
 		return set(config, name, json_is_integer(value) ? number : jcs_string(value) ?: "",
 			   err);
@@ -121,6 +123,18 @@ int setup_take(struct config *config, const struct index *index, const json_t *r
 			ret = take(config, budgets[i], json_object_get(recorded, budgets[i]), err);
 	}
 	return ret ?: take_events(config, index, err);
+}
+
+int setup_take_calls(struct config *config, const json_t *recorded, struct pb_error *err)
+{
+	int ret = 0;
+
+	for (const struct setting *setting = settings; !ret && setting->name; setting++) {
+		if (setting->flags & SETTING_EXEC)
+			ret = take(config, setting->name, json_object_get(recorded, setting->name),
+				   err);
+	}
+	return ret;
 }
 
 /* What follows the host's folder in HOST:PATH[:rw].  Free it. */

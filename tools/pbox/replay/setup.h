@@ -17,5 +17,7 @@ int setup_check(const struct config *config, const json_t *recorded, const json_
 		struct pb_error *err);
 /* As config_finish(), and it takes the route out from a sandbox that the module may not contain. */
 int setup_finish(struct config *config, uint64_t now, struct pb_error *err);
+/* Sets what a Harness's tools had from the recorded session, in @config->exec. */
+int setup_take_calls(struct config *config, const json_t *recorded, struct pb_error *err);
 
 #endif /* PBOX_REPLAY_SETUP_H */

@@ -13,6 +13,8 @@
 #include "session/pause.h"
 #include "session/settings.h"
 #include "telemetry/notes.h"
+#include "tool/door.h"
+#include "tool/wasi.h"
 
 /* The time-out counts from the command's start, but a launch that hangs must end too. */
 #define LAUNCH_LIMIT	(120 * NSEC_PER_SEC)
@@ -55,18 +57,17 @@ static void make_environment(struct exec *exec)
 		env_put(&exec->env, &count, exec->config->env[i]);
 	if (role_kinds[exec->request.role].takes_notes)
 		env_put(&exec->env, &count, ROLE_NOTES_VARIABLE);
+	if (exec->request.role == PBOX_ROLE_HARNESS) {
+		__autofree char *path = door_path(exec->session);
+		__autofree char *pair = xasprintf(DOOR_VARIABLE "=%s", path);
+
+		env_put(&exec->env, &count, pair);
+	}
 }
 
 static json_t *terminal_size(const struct exec *exec)
 {
 	return json_pack("[ii]", exec->request.size.ws_row, exec->request.size.ws_col);
-}
-
-/* Those of a Harness are for the tools that it starts. */
-static bool has_tool_settings(const struct exec *exec)
-{
-	return exec->request.role == PBOX_ROLE_TOOL ||
-	       (exec->request.role == PBOX_ROLE_HARNESS && tool_config_given(&exec->config->tool));
 }
 
 static int settle_tool(struct exec *exec, struct pb_error *err)
@@ -77,9 +78,31 @@ static int settle_tool(struct exec *exec, struct pb_error *err)
 
 	if (given && exec->request.role == PBOX_ROLE_SUT)
 		return pb_fail_usage(err, "--%s is for a tool; give --role tool", given);
+	if (given && exec->request.role == PBOX_ROLE_HARNESS)
+		return pb_fail_usage(err, "a Harness's tools have the session's --%s; %s", given,
+				     "give it to 'pbox create'");
 	if (exec->request.role == PBOX_ROLE_TOOL)
 		tool_config_fill(&exec->settings.tool, session);
 	return tool_config_check(&exec->settings.tool, session, err);
+}
+
+static int prepare_calls(struct exec *exec, struct pb_error *err)
+{
+	struct session *session = exec->session;
+
+	if (exec->request.role == PBOX_ROLE_TOOL)
+		return wasi_prepare(exec, err) ?: jitter_open(session, err);
+	if (exec->request.role == PBOX_ROLE_HARNESS && !session->config->tier)
+		return door_open_on_host(session, err);
+	return 0;
+}
+
+/* For both ends of a command, as a reader may look at either alone. */
+static void name_caller(const struct exec *exec, json_t *fields)
+{
+	if (exec->request.role == PBOX_ROLE_TOOL)
+		xjson_set(fields, "caller",
+			  json_string(exec->request.by_harness ? "harness" : "operator"));
 }
 
 /* The command is on the record before it can do anything. */
@@ -97,7 +120,10 @@ static int note_command(struct exec *exec, struct pb_error *err)
 	}
 	if (exec->config->timeout)
 		xjson_set(fields, "timeout", get_duration(exec->config->timeout));
-	if (has_tool_settings(exec))
+	name_caller(exec, fields);
+	if (exec->module)
+		fields = must(evidence_with_string(fields, "module", exec->module));
+	if (exec->request.role == PBOX_ROLE_TOOL)
 		xjson_set(fields, "tool", tool_config_to_json(&exec->config->tool));
 	if (exec->config->user)
 		fields = evidence_with_string(fields, "user", exec->config->user);
@@ -218,6 +244,7 @@ static int launch(struct exec *exec, struct pb_error *err)
 	int ends[3] = { -1, -1, -1 };
 	int ret = feed_new(session, exec->number, request->input, request->pid, &exec->feed, err);
 
+	wasi_wrap(exec);
 	feed_on_failure(exec->feed, on_input_failure, exec);
 	for (int stream = 0; !ret && piped && stream < 3; stream++)
 		ret = connect_pipe(exec, stream, &ends[stream], err);
@@ -296,10 +323,14 @@ static void end_unstarted(struct exec *exec, const struct pb_error *why)
 
 static int record_and_launch(struct exec *exec, struct pb_error *err)
 {
-	int ret;
+	int ret = prepare_calls(exec, err);
 
+	if (ret)
+		return ret;
 	make_environment(exec);
 	ret = note_command(exec, err) ?: launch(exec, err);
+	if (!ret && exec->request.role == PBOX_ROLE_TOOL)
+		exec->jitter_usec = jitter_usec(&exec->session->jitter, exec->number);
 	if (!ret && !exec->started)
 		allow_time(exec, exec->config->timeout + LAUNCH_LIMIT);
 	return ret;
@@ -409,10 +440,11 @@ void exec_resize(struct exec *exec, const struct winsize *size)
 
 void exec_cannot_run(const struct exec *exec, int code, struct exec_end *end)
 {
-	bool searched = code == ENOENT && !strchr(exec->argv[0], '/');
+	const char *name = exec->module ?: exec->argv[0];
+	bool searched = code == ENOENT && !strchr(name, '/');
 
 	end->not_run = code == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
-	pb_fail(&end->error, code, "cannot run '%s': %s", exec->argv[0],
+	pb_fail(&end->error, code, "cannot run '%s': %s", name,
 		searched ? "command not found" : strerror(code));
 }
 
@@ -480,6 +512,9 @@ void exec_ended(struct exec *exec, const struct exec_end *end)
 	exec->ended = true;
 	judge(exec, end);
 	must(json_object_update_new(fields, outcome_to_json(&exec->outcome)) ? NULL : fields);
+	name_caller(exec, fields);
+	if (exec->jitter_usec)
+		xjson_set(fields, "jitter_usec", json_integer(exec->jitter_usec));
 	/* A caller is told no outcome that the evidence lacks. */
 	if (!exec->number)
 		json_decref(fields);
@@ -487,7 +522,10 @@ void exec_ended(struct exec *exec, const struct exec_end *end)
 		outcome_fail(&exec->outcome, &err);
 	/* Not at once: the tier may yet use what the callback frees. */
 	event_del(exec->timer);
-	event_active(exec->timer, EV_TIMEOUT, 0);
+	if (exec->jitter_usec)
+		timer_start(exec->timer, exec->jitter_usec * 1000ULL);
+	else
+		event_active(exec->timer, EV_TIMEOUT, 0);
 }
 
 void exec_free(struct exec *exec)
@@ -504,6 +542,8 @@ void exec_free(struct exec *exec)
 	exec_config_free(&exec->settings);
 	user_free(&exec->user);
 	strings_free(exec->env);
+	strings_free(exec->runtime_argv);
+	free(exec->module);
 	free(exec->cwd);
 	free(exec);
 }

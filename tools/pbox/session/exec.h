@@ -24,6 +24,7 @@
  * @argv: its words, which must last as long as the exec
  * @config: settings that go over the session's, or NULL
  * @role: whose command it is
+ * @by_harness: it is a tool that the Harness asks for, from inside
  * @here: the caller's working folder, or NULL if that is gone
  * @tty: it gets a terminal for its three streams
  * @size: of that
@@ -38,6 +39,7 @@ struct exec_request {
 	char *const *argv;
 	const struct exec_config *config;
 	enum pbox_role_id role;
+	bool by_harness;
 	const char *here;
 	bool tty;
 	struct winsize size;
@@ -72,7 +74,9 @@ struct exec_end {
  * @request: as it was given; only the streams and the callback are used later
  * @config: the settings in force
  * @settings: holds them
- * @argv: its words
+ * @argv: its words; with @module, once it is on the record, the runtime's
+ * @module: for a .wasm tool, the absolute path of that; else NULL
+ * @runtime_argv: holds the runtime's words
  * @number: within the session, from 1; 0 until it is on the record
  * @created: real time
  * @user: who runs it
@@ -92,6 +96,7 @@ struct exec_end {
  * @grace: kills it, some time after a signal
  * @interrupted: its caller signalled it
  * @aborted: if this has a code, pbox killed it for that reason
+ * @jitter_usec: for a tool, how long after its end its caller hears of that
  * @ended: @outcome is filled
  * @outcome: how it ended
  */
@@ -102,6 +107,8 @@ struct exec {
 	const struct exec_config *config;
 	struct exec_config settings;
 	char *const *argv;
+	char *module;
+	char **runtime_argv;
 	unsigned int number;
 	uint64_t created;
 	struct user user;
@@ -121,6 +128,7 @@ struct exec {
 	struct event *grace;
 	bool interrupted;
 	struct pb_error aborted;
+	unsigned int jitter_usec;
 	bool ended;
 	struct outcome outcome;
 };

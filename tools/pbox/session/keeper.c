@@ -13,6 +13,7 @@
 #include "session/alloc.h"
 #include "session/fs.h"
 #include "session/keeper.h"
+#include "tool/wasi.h"
 
 #define LINK_FD	(ROLE_NOTES_FD + 1)
 
@@ -48,6 +49,8 @@ static _Noreturn void run_command(const struct exec *exec, int failures)
 		give_up(failures, KEEPER_SET_UP);
 	if (chdir(exec->cwd))
 		give_up(failures, KEEPER_CHDIR);
+	if (exec->module && wasi_check_module(exec, open("/", O_PATH | O_CLOEXEC)))
+		give_up(failures, KEEPER_EXEC);
 	environ = exec->env;
 	execvp(exec->argv[0], exec->argv);
 	give_up(failures, KEEPER_EXEC);

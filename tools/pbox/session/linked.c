@@ -1,17 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <elf.h>
 #include <limits.h>
-#include <spawn.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/wait.h>
 
 #include "session/alloc.h"
 #include "session/config.h"
 #include "session/fs.h"
 #include "session/linked.h"
-
-#define LIST_SIZE_MAX	(1 << 20)
+#include "session/program.h"
 
 static bool read_at(int fd, void *buf, size_t len, uint64_t offset)
 {
@@ -52,33 +48,14 @@ int linked_loader(const char *program, char **loader, struct pb_error *err)
 }
 
 /* With no environment, so that the caller's LD_PRELOAD and the like add nothing. */
-static int ask_loader(char *loader, char *program, char **list, struct pb_error *err)
+static int ask_loader(const char *loader, const char *program, char **list, struct pb_error *err)
 {
-	__autoclose int output = memfd_create("libraries", MFD_CLOEXEC);
-	char option[] = "--list", *argv[] = { loader, option, program, NULL }, *env[] = { NULL };
-	posix_spawn_file_actions_t actions;
-	int status = 0, code;
-	pid_t pid;
+	const char *const argv[] = { loader, "--list", program, NULL }, *const env[] = { NULL };
 
-	if (output < 0)
-		return pb_fail_errno(err, "cannot make a file in memory");
-	posix_spawn_file_actions_init(&actions);
-	code = posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO) ?:
-	       posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO) ?:
-	       posix_spawn(&pid, loader, &actions, NULL, argv, env);
-	posix_spawn_file_actions_destroy(&actions);
-	if (code)
-		return pb_fail(err, code, "cannot run %s, the loader of %s: %s", loader, program,
-			       strerror(code));
-	if (TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0 || lseek(output, 0, SEEK_SET))
-		return pb_fail_errno(err, "cannot list the libraries of %s", program);
-	*list = read_all(output, LIST_SIZE_MAX, NULL);
-	if (!*list)
-		return pb_fail_errno(err, "cannot list the libraries of %s", program);
-	if (status)
-		return pb_fail(err, ELIBACC, "cannot list the libraries of %s: %.*s", program,
-			       (int)strcspn(*list, "\n"), *list);
-	return 0;
+	if (!program_output(argv, env, list, err))
+		return 0;
+	err->code = ELIBACC;
+	return pb_context(err, "cannot list the libraries of %s", program);
 }
 
 /* A line is "NAME => PATH (ADDRESS)" or "PATH (ADDRESS)".  The vDSO's has no path. */

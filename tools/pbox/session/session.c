@@ -20,6 +20,9 @@
 #include "telemetry/physical.h"
 #include "telemetry/resource.h"
 #include "telemetry/tasks.h"
+#include "tool/calls.h"
+#include "tool/door.h"
+#include "tool/wasi_kit.h"
 #include "units.h"
 
 #define EVENTS_FORMAT		1
@@ -248,6 +251,7 @@ int session_start(struct loop *loop, struct config *config, struct sink *notices
 	if (notices)
 		session_notify(session, notices);
 	session->tier = config->tier == 3 ? &tier_vm : config->tier ? &tier_container : &tier_host;
+	session->tool_caller = calls_serve;
 	session->record.dir = -1;
 	session->cgroup = -1;
 	session->flush = must(event_new(loop->base, -1, 0, flush_events, session));
@@ -380,6 +384,8 @@ static void session_end(struct session *session, bool discard)
 	struct pb_error ignored;
 
 	forwards_stop(session);
+	door_close(session);
+	calls_close(session);
 	relay_close_background(session);
 	notes_close(session);
 	tasks_close(session);
@@ -402,6 +408,7 @@ static void session_end(struct session *session, bool discard)
 		record_remove(&session->record, &ignored);
 	record_close(&session->record);
 	key_close(session->key);
+	wasi_kit_free(session->wasi);
 	exec_config_free(&session->defaults);
 	json_decref(session->tools);
 	json_decref(session->resource);

@@ -10,6 +10,7 @@
 #include "session/record.h"
 #include "session/sink.h"
 #include "session/tier.h"
+#include "tool/jitter.h"
 
 /**
  * struct session - what the parts of a session share
@@ -31,6 +32,12 @@
  * @nr_execs: how many
  * @background: streams of those that have ended, which their children hold open
  * @nr_background: how many
+ * @door: where its Harness asks for tools, or NULL
+ * @tool_caller: takes each connection that comes there
+ * @calls: those that are served, or NULL
+ * @jitter: delays the end of each tool
+ * @wasi: the runtime of .wasm tools, once one is needed; or NULL
+ * @wasi_folder: where this machine has its files; not the session's to free
  * @copies: how many have been begun
  * @forwards: the ports that lead in, or NULL
  * @pause: with --pause-on-hold, what stops the sandbox; or NULL
@@ -75,6 +82,12 @@ struct session {
 	unsigned int nr_execs;
 	LIST_HEAD(, relay) background;
 	unsigned int nr_background;
+	struct door *door;
+	void (*tool_caller)(struct session *session, int fd);
+	struct calls *calls;
+	struct jitter jitter;
+	struct wasi_kit *wasi;
+	const char *wasi_folder;
 	unsigned int copies;
 	struct forwards *forwards;
 	struct pause *pause;

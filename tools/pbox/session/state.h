@@ -17,6 +17,7 @@
 #define STATE_HIDDEN	"hidden"
 #define STATE_IMAGES	"images"
 #define STATE_NETWORKS	"networks"
+#define STATE_WASI	"wasi"
 #define STATE_KITS	"kits"
 
 /* The absolute path of @part, or for NULL of the whole.  It need not exist.  Free it. */

@@ -9,6 +9,7 @@
 #include "session/fs.h"
 #include "session/keeper.h"
 #include "telemetry/resource.h"
+#include "tool/wasi.h"
 
 #define KEEPER_END_LIMIT	(60 * NSEC_PER_SEC)
 
@@ -161,8 +162,11 @@ static int start_keeper(struct exec *exec, const int stdio[3], struct pb_error *
 
 static int host_launch(struct exec *exec, const int stdio[3], struct pb_error *err)
 {
+	__autoclose int root = exec->module ? open("/", O_PATH | O_CLOEXEC) : -1;
 	int master, ret;
 
+	if (exec->module && wasi_check_dirs(exec, root, err))
+		return -err->code;
 	if (stdio)
 		return start_keeper(exec, stdio, err);
 	master = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC);

@@ -4,6 +4,7 @@
  *
  *   N/energy   card N's counter; or minus an error code; or "crash"
  *   N/users    the processes on it
+ *   N/pci      its domain, bus, slot and function, in decimal
  *   N/reads    gains a line after each reading
  *   init       an error code for the library's start
  */
@@ -42,6 +43,18 @@ static inline unsigned int read_numbers(int card, const char *name, unsigned int
 	if (file)
 		fclose(file);
 	return count;
+}
+
+struct address {
+	unsigned int domain, bus, slot, function;
+};
+
+static inline struct address address_of(int card)
+{
+	unsigned int parts[] = { 0, 0x30 + card, 0, 0 };
+
+	read_numbers(card, "pci", parts, 4);
+	return (struct address){ parts[0], parts[1], parts[2], parts[3] };
 }
 
 static inline unsigned int count_cards(void)

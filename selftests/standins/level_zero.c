@@ -61,7 +61,9 @@ ze_result_t zesDeviceGetProperties(zes_device_handle_t device, zes_device_proper
 
 ze_result_t zesDevicePciGetProperties(zes_device_handle_t device, zes_pci_properties_t *pci)
 {
-	pci->address = (zes_pci_address_t){ .bus = 0x30 + device->index };
+	struct address at = address_of(device->index);
+
+	pci->address = (zes_pci_address_t){ at.domain, at.bus, at.slot, at.function };
 	return ZE_RESULT_SUCCESS;
 }
 

@@ -77,6 +77,16 @@ nvmlReturn_t nvmlDeviceGetMinorNumber(nvmlDevice_t device, unsigned int *minor)
 	return NVML_SUCCESS;
 }
 
+nvmlReturn_t nvmlDeviceGetPciInfo_v3(nvmlDevice_t device, nvmlPciInfo_t *pci)
+{
+	struct address at = address_of(device->index);
+
+	*pci = (nvmlPciInfo_t){ .domain = at.domain, .bus = at.bus, .device = at.slot };
+	snprintf(pci->busId, sizeof(pci->busId), "%08X:%02X:%02X.%X", at.domain, at.bus, at.slot,
+		 at.function);
+	return NVML_SUCCESS;
+}
+
 nvmlReturn_t nvmlDeviceGetTotalEnergyConsumption(nvmlDevice_t device, unsigned long long *mj)
 {
 	uint64_t counter = 0;

@@ -42,6 +42,14 @@ rsmi_status_t rsmi_dev_unique_id_get(uint32_t card, uint64_t *id)
 	return card ? RSMI_STATUS_NOT_SUPPORTED : RSMI_STATUS_SUCCESS;
 }
 
+rsmi_status_t rsmi_dev_pci_id_get(uint32_t card, uint64_t *id)
+{
+	struct address at = address_of(card);
+
+	*id = (uint64_t)at.domain << 32 | at.bus << 8 | at.slot << 3 | at.function;
+	return RSMI_STATUS_SUCCESS;
+}
+
 rsmi_status_t rsmi_dev_drm_render_minor_get(uint32_t card, uint32_t *minor)
 {
 	*minor = 128 + card;

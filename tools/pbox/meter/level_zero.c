@@ -6,6 +6,7 @@
 
 #include "meter/card.h"
 #include "session/alloc.h"
+#include "session/pci.h"
 
 #define HANDLES_MAX	64
 #define UUID_TEXT_SIZE	(2 * ZE_MAX_DEVICE_UUID_SIZE + 5)
@@ -110,17 +111,24 @@ static zes_pwr_handle_t whole_domain(ze_device_handle_t device)
 	return NULL;
 }
 
-static json_t *nodes_of(ze_device_handle_t device)
+static json_t *address_of(ze_device_handle_t device)
 {
 	zes_pci_properties_t pci = { .stype = ZES_STRUCTURE_TYPE_PCI_PROPERTIES };
-	__cleanup(globfree) glob_t found = {};
-	__autofree char *pattern = NULL;
 
 	if (ze.zesDevicePciGetProperties(device, &pci))
 		return NULL;
-	pattern = xasprintf("/sys/bus/pci/devices/%04x:%02x:%02x.%x/drm/renderD*",
-			    pci.address.domain, pci.address.bus, pci.address.device,
-			    pci.address.function);
+	return json_sprintf(PCI_ADDRESS_FORMAT, pci.address.domain, pci.address.bus,
+			    pci.address.device, pci.address.function);
+}
+
+static json_t *nodes_of(const json_t *address)
+{
+	__cleanup(globfree) glob_t found = {};
+	__autofree char *pattern = NULL;
+
+	if (!address)
+		return NULL;
+	pattern = xasprintf(PCI_DEVICES_FOLDER "/%s/drm/renderD*", json_string_value(address));
 	if (glob(pattern, 0, NULL, &found))
 		return NULL;
 	return json_pack("[s+]", "/dev/dri", strrchr(*found.gl_pathv, '/'));
@@ -141,7 +149,7 @@ static int add_card(struct meters *cards, ze_device_handle_t device, unsigned in
 		.core.stype = ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES,
 	};
 	char uuid[UUID_TEXT_SIZE];
-	json_t *access;
+	json_t *access, *address;
 
 	if (check(ze.zesDeviceGetProperties(device, &card), err))
 		return pb_context(err, "card %u", index);
@@ -149,8 +157,10 @@ static int add_card(struct meters *cards, ze_device_handle_t device, unsigned in
 	/* "unknown", which some versions misspell. */
 	if (!strncmp(card.driverVersion, "unk", 3))
 		*card.driverVersion = '\0';
-	access = json_pack("{so*,ss,so,s[s]}", "nodes", nodes_of(device), "variable", SELECTOR,
-			   "value", json_sprintf("%u", index), "settings", WHOLE_CARDS);
+	address = address_of(device);
+	access = json_pack("{so*,ss,so,s[s],so*}", "nodes", nodes_of(address), "variable", SELECTOR,
+			   "value", json_sprintf("%u", index), "settings", WHOLE_CARDS,
+			   "address", address);
 	devices[index] = device;
 	meters_add(cards, &(struct meter) {
 		.source = &source,

@@ -7,6 +7,7 @@
 #include "meter/card.h"
 #include "meter/nvml_abi.h"
 #include "session/alloc.h"
+#include "session/pci.h"
 
 static struct {
 	CARD_FUNCTION(nvmlInit_v2);
@@ -17,6 +18,7 @@ static struct {
 	CARD_FUNCTION(nvmlDeviceGetName);
 	CARD_FUNCTION(nvmlDeviceGetUUID);
 	CARD_FUNCTION(nvmlDeviceGetMinorNumber);
+	CARD_FUNCTION(nvmlDeviceGetPciInfo_v3);
 	CARD_FUNCTION(nvmlDeviceGetTotalEnergyConsumption);
 	CARD_FUNCTION(nvmlDeviceGetComputeRunningProcesses_v3);
 	CARD_FUNCTION(nvmlDeviceGetGraphicsRunningProcesses_v3);
@@ -66,6 +68,7 @@ static int bind_all(void *library, struct pb_error *err)
 
 	CARD_BIND(nvml, nvmlDeviceGetComputeRunningProcesses_v3);
 	CARD_BIND(nvml, nvmlDeviceGetGraphicsRunningProcesses_v3);
+	CARD_BIND(nvml, nvmlDeviceGetPciInfo_v3);
 	missing = NULL;
 	CARD_BIND(nvml, nvmlInit_v2);
 	CARD_BIND(nvml, nvmlErrorString);
@@ -90,6 +93,16 @@ static char *folder_of(void *library)
 	return path;
 }
 
+static json_t *address_of(nvmlDevice_t device)
+{
+	__autofree char *address = NULL;
+	nvmlPciInfo_t pci = {};
+
+	if (nvml.nvmlDeviceGetPciInfo_v3 && !nvml.nvmlDeviceGetPciInfo_v3(device, &pci))
+		address = pci_address(pci.busId);
+	return json_string(address);
+}
+
 static int add_card(struct meters *cards, unsigned int index, const char *folder,
 		    struct pb_error *err)
 {
@@ -110,8 +123,9 @@ static int add_card(struct meters *cards, unsigned int index, const char *folder
 		nodes = json_pack("[oss]", json_sprintf("/dev/nvidia%u", minor), "/dev/nvidiactl",
 				  "/dev/nvidia-uvm");
 	/* CUDA numbers the cards in an order of its own. */
-	access = json_pack("{so*,ss,so*,so*}", "nodes", nodes, "variable", "CUDA_VISIBLE_DEVICES",
-			   "value", json_string(uuid), "libraries", json_string(folder));
+	access = json_pack("{so*,ss,so*,so*,so*}", "nodes", nodes,
+			   "variable", "CUDA_VISIBLE_DEVICES", "value", json_string(uuid),
+			   "libraries", json_string(folder), "address", address_of(device));
 	meter.handle = device;
 	meter.card = card_describe("nvidia", model, uuid, driver, access);
 	meters_add(cards, &meter);

@@ -4,6 +4,7 @@
 #include <rocm_smi/rocm_smi.h>
 
 #include "meter/card.h"
+#include "session/pci.h"
 
 #define TEXT_SIZE	256
 
@@ -14,6 +15,7 @@ static struct {
 	CARD_FUNCTION(rsmi_num_monitor_devices);
 	CARD_FUNCTION(rsmi_dev_name_get);
 	CARD_FUNCTION(rsmi_dev_unique_id_get);
+	CARD_FUNCTION(rsmi_dev_pci_id_get);
 	CARD_FUNCTION(rsmi_dev_drm_render_minor_get);
 	CARD_FUNCTION(rsmi_dev_energy_count_get);
 	CARD_FUNCTION(rsmi_compute_process_info_get);
@@ -77,11 +79,22 @@ static int bind_all(void *library, struct pb_error *err)
 	CARD_BIND(rocm, rsmi_num_monitor_devices);
 	CARD_BIND(rocm, rsmi_dev_name_get);
 	CARD_BIND(rocm, rsmi_dev_unique_id_get);
+	CARD_BIND(rocm, rsmi_dev_pci_id_get);
 	CARD_BIND(rocm, rsmi_dev_drm_render_minor_get);
 	CARD_BIND(rocm, rsmi_dev_energy_count_get);
 	CARD_BIND(rocm, rsmi_compute_process_info_get);
 	CARD_BIND(rocm, rsmi_compute_process_gpus_get);
 	return missing ? pb_fail(err, ELIBBAD, "ROCm SMI lacks %s; install a newer one", missing) : 0;
+}
+
+static json_t *address_of(uint32_t index)
+{
+	uint64_t id;
+
+	if (rocm.rsmi_dev_pci_id_get(index, &id))
+		return NULL;
+	return json_sprintf(PCI_ADDRESS_FORMAT, (unsigned int)(id >> 32), (unsigned int)id >> 8 & 0xff,
+			    (unsigned int)id >> 3 & 0x1f, (unsigned int)id & 7);
 }
 
 static void add_card(struct meters *cards, uint32_t index)
@@ -100,8 +113,8 @@ static void add_card(struct meters *cards, uint32_t index)
 		snprintf(uuid, sizeof(uuid), "GPU-%016" PRIx64, id);
 	if (!rocm.rsmi_dev_drm_render_minor_get(index, &minor))
 		nodes = json_pack("[os]", json_sprintf("/dev/dri/renderD%u", minor), "/dev/kfd");
-	access = json_pack("{so*,ss,ss*}", "nodes", nodes, "variable", "ROCR_VISIBLE_DEVICES",
-			   "value", *uuid ? uuid : NULL);
+	access = json_pack("{so*,ss,ss*,so*}", "nodes", nodes, "variable", "ROCR_VISIBLE_DEVICES",
+			   "value", *uuid ? uuid : NULL, "address", address_of(index));
 	meters_add(cards, &(struct meter) {
 		.source = &source,
 		.kind = METER_GPU,

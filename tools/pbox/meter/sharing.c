@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <cpuid.h>
+#include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -62,6 +63,25 @@ json_t *sharing_of_cpu(const struct cpu_use *use)
 				 ", and this virtual machine cannot see its neighbours" : ""));
 }
 
+/* Other packages reach a package's memory, and the host may use its GPU. */
+int sharing_package(const char *name)
+{
+	const char *number = strchr(name, '-'), *part = strchr(name, '/');
+
+	if ((strncmp(name, "package-", 8) != 0 && strncmp(name, "socket-", 7) != 0) ||
+	    !isdigit(number[1]) || (part && strcmp(part, "/core") != 0))
+		return -1;
+	return (int)strtol(number + 1, NULL, 10);
+}
+
+json_t *sharing_of_partition(bool whole, bool guest)
+{
+	if (!whole)
+		return finding(true, xstrdup("CPUs outside the guest's partition could draw on it"));
+	return finding(guest, xasprintf("all its CPUs were the guest's own throughout%s", guest ?
+					", but this virtual machine cannot see its neighbours" : ""));
+}
+
 /* Returns -1 if it is not there. */
 static pid_t parent_of(pid_t pid)
 {
@@ -103,8 +123,11 @@ json_t *sharing_of_card(struct meter *meter, pid_t supervisor)
 {
 	struct pb_error err;
 	pid_t stranger;
-	int ret = find_stranger(meter, supervisor, &stranger, &err);
+	int ret;
 
+	if (!meter->source->users)
+		return finding(false, xstrdup("it was passed through to the guest alone"));
+	ret = find_stranger(meter, supervisor, &stranger, &err);
 	/* One of the session's, or its parent, may have ended between the list and the look. */
 	if (!ret && stranger)
 		ret = find_stranger(meter, supervisor, &stranger, &err);

@@ -23,9 +23,13 @@ struct cpu_use {
 /* Since boot, by the text of /proc/stat, which may be NULL. */
 int64_t sharing_busy_usec(const char *stat);
 bool sharing_is_guest(void);
+/* The package whose CPUs alone draw on the meter of that name, or -1. */
+int sharing_package(const char *name);
 
 /* Each returns {"shared": BOOL, "shared_basis": TEXT}. */
 json_t *sharing_of_cpu(const struct cpu_use *use);
+/* At Tier 3, of a meter all of whose CPUs were the guest's throughout, or not. */
+json_t *sharing_of_partition(bool whole, bool guest);
 /* As the card is now.  The session's processes are those below @supervisor. */
 json_t *sharing_of_card(struct meter *meter, pid_t supervisor);
 

@@ -71,6 +71,8 @@ void config_free(struct config *config)
 	free(config->runtime);
 	free(config->vmm);
 	free(config->kernel);
+	free(config->cores);
+	strings_free(config->devices);
 	strings_free(config->gpus);
 	free(config->harness);
 	free(config->policy);

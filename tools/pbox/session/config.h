@@ -20,6 +20,7 @@
 #define CONFIG_LABEL_SIZE_MAX	1024
 #define CONFIG_CPUS_MAX		8192
 #define CONFIG_GPUS_MAX		32
+#define CONFIG_DEVICES_MAX	32
 #define CONFIG_ID_SIZE_MAX	256
 #define CONFIG_FILE_MAX		(256 << 10)
 
@@ -95,6 +96,9 @@ struct config {
 	char *vmm;		/* likewise; NULL for QEMU */
 	char *kernel;		/* the guest's release; NULL for the host's */
 	bool emulate;
+	char *cores;		/* a list of CPUs; NULL to have them chosen */
+	char **devices;		/* PCI addresses, each once; NULL if there is none */
+	unsigned int nr_devices;
 	uint64_t caps;		/* those added, a bit each */
 	struct share *shares;
 	unsigned int nr_shares;
@@ -121,7 +125,7 @@ struct config {
 	uint64_t cpu_quota;	/* us in each CONFIG_CPU_PERIOD_US; 0 for no limit */
 	uint64_t disk;		/* 0 for no limit */
 	uint64_t shm_size;
-	char **gpus;		/* UUIDs and indexes; NULL if there is none */
+	char **gpus;		/* UUIDs, indexes and PCI addresses; NULL if there is none */
 	unsigned int nr_gpus;
 	uint64_t pue;		/* in CONFIG_PUE_UNITs; 0 if it is not known */
 	uint64_t idle_time;	/* ns for which idle power is measured first; 0 for none */

@@ -9,7 +9,9 @@
 #include "session/container.h"
 #include "session/fs.h"
 #include "session/gpus.h"
+#include "session/pci.h"
 #include "telemetry/physical.h"
+#include "vm/vfio.h"
 
 /* In the Supervisor's own mounts. */
 #define NODES_FOLDER	RUN_FOLDER "/devices"
@@ -142,9 +144,44 @@ int gpus_plan(struct session *session, struct layout *layout, struct pb_error *e
 	return 0;
 }
 
+/* Adds those that all the cards of a vendor share. */
+static void add_common_nodes(json_t *nodes)
+{
+	static const char *const paths[] = { "/dev/kfd", "/dev/nvidiactl", "/dev/nvidia-uvm" };
+	struct stat st;
+
+	for (size_t i = 0; i < ARRAY_SIZE(paths); i++) {
+		if (!stat(paths[i], &st) && S_ISCHR(st.st_mode))
+			xjson_set(nodes, paths[i], json_integer((json_int_t)st.st_rdev));
+	}
+}
+
+/* In a guest, the PCI devices that are not the VMM's own are those that were passed through. */
+static int find_passed_nodes(json_t *nodes, struct pb_error *err)
+{
+	__autoclosedir DIR *listing = opendir(PCI_DEVICES_FOLDER);
+	struct dirent *entry;
+
+	while (listing && (entry = next_entry(listing))) {
+		__cleanup(pci_parts_free) struct pci_parts parts = {};
+
+		if (pci_has_driver(entry->d_name, "virtio-pci"))
+			continue;
+		if (pci_find_parts(entry->d_name, &parts, err))
+			return -err->code;
+		json_object_update(nodes, parts.chars);
+	}
+	add_common_nodes(nodes);
+	if (json_object_size(nodes) > PBOX_DEVICES_MAX)
+		return pb_fail(err, E2BIG, "the devices have more than %d nodes", PBOX_DEVICES_MAX);
+	return 0;
+}
+
 /* Fills @nodes with the numbers of the host's devices, by their paths. */
 static int find_nodes(const struct session *session, json_t *nodes, struct pb_error *err)
 {
+	if (session->inside)
+		return find_passed_nodes(nodes, err);
 	for (size_t i = 0; access_of(session, i); i++) {
 		const json_t *paths = json_object_get(access_of(session, i), "nodes");
 
@@ -215,13 +252,15 @@ int gpus_hand_in(struct session *session, json_t *spec, struct pb_error *err)
 {
 	__autojson json_t *nodes = must(json_object()), *files = NULL;
 
-	if (!session->config->gpus)
+	if (find_nodes(session, nodes, err))
+		return -err->code;
+	if (!json_object_size(nodes))
 		return 0;
 	files = driver_files(session);
 	for (void *at = json_object_iter(files); at; at = json_object_iter_next(files, at))
 		add_bind(spec, json_string_value(json_object_iter_value(at)),
 			 json_object_iter_key(at), "nodev");
-	return find_nodes(session, nodes, err) ?: add_nodes(spec, nodes, err);
+	return add_nodes(spec, nodes, err);
 }
 
 unsigned int gpus_devices(const struct session *session, uint32_t *devices)
@@ -230,7 +269,8 @@ unsigned int gpus_devices(const struct session *session, uint32_t *devices)
 	unsigned int count = 0;
 	struct pb_error ignored;
 
-	find_nodes(session, nodes, &ignored);
+	if (find_nodes(session, nodes, &ignored))
+		return 0;
 	for (void *at = json_object_iter(nodes); at; at = json_object_iter_next(nodes, at))
 		devices[count++] = json_integer_value(json_object_iter_value(at));
 	return count;
@@ -238,10 +278,13 @@ unsigned int gpus_devices(const struct session *session, uint32_t *devices)
 
 void gpus_qualify(struct session *session)
 {
+	const struct config *config = session->config;
 	struct guarantees *all = &session->guarantees;
 	__autofree char *reason = xstrdup(all->of[GUARANTEE_CLOCK].reason);
 
-	if (session->config->gpus && all->of[GUARANTEE_CLOCK].held)
-		guarantee_set(all, GUARANTEE_CLOCK, true,
-			      "%s; the cards of --gpu have timers and counters of their own", reason);
+	if ((config->gpus || config->devices) && all->of[GUARANTEE_CLOCK].held)
+		guarantee_set(all, GUARANTEE_CLOCK, true, "%s; the %s have %s", reason,
+			      config->gpus ? "cards of --gpu" : "devices of --device",
+			      "timers and counters of their own");
+	vm_vfio_qualify(session);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Handing the cards of --gpu to a session. */
+/* Handing a container the cards of --gpu; in a guest, the devices that were passed through. */
 #ifndef PBOX_SESSION_GPUS_H
 #define PBOX_SESSION_GPUS_H
 
@@ -18,7 +18,7 @@ void gpus_select(struct session *session);
 int gpus_plan(struct session *session, struct layout *layout, struct pb_error *err);
 /* Adds their devices to an OCI @spec. */
 int gpus_hand_in(struct session *session, json_t *spec, struct pb_error *err);
-/* The numbers of those, for the module.  Returns how many: at most CONFIG_GPUS_MAX + 4. */
+/* The numbers of those, for the module.  Returns how many: at most PBOX_DEVICES_MAX. */
 unsigned int gpus_devices(const struct session *session, uint32_t *devices);
 /* Once the tier has set the guarantees: says what a card gets past them. */
 void gpus_qualify(struct session *session);

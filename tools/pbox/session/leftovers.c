@@ -21,6 +21,7 @@
 #include "session/runtime.h"
 #include "session/scratch.h"
 #include "session/state.h"
+#include "vm/vfio.h"
 #include "vm/kit.h"
 
 #define MODULE_FOLDER	"/sys/module/pbox"
@@ -248,6 +249,7 @@ void leftovers_clear(leftover_fn report, void *arg)
 	if (!geteuid()) {
 		clear_kind(&cgroups, report, arg);
 		clear_sandboxes(report, arg);
+		loans_sweep(report, arg);
 	}
 	clear_kind(&runtimes, report, arg);
 	clear_kind(&drafts, report, arg);

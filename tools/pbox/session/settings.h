@@ -28,6 +28,10 @@ int set_emulate(struct config *config, const char *text, struct pb_error *err);
 json_t *get_emulate(const struct config *config);
 int set_kernel(struct config *config, const char *text, struct pb_error *err);
 json_t *get_kernel(const struct config *config);
+int set_cores(struct config *config, const char *text, struct pb_error *err);
+json_t *get_cores(const struct config *config);
+int set_device(struct config *config, const char *text, struct pb_error *err);
+json_t *get_device(const struct config *config);
 
 int set_tool_memory(struct config *config, const char *text, struct pb_error *err);
 json_t *get_tool_memory(const struct config *config);

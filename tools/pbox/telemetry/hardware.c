@@ -12,6 +12,7 @@
 #include "session/state.h"
 #include "telemetry/hardware.h"
 #include "telemetry/hardware_parts.h"
+#include "vm/vfio.h"
 
 #define ADDRESS_DIGITS	12
 
@@ -156,6 +157,8 @@ json_t *hardware_record(const struct session *session)
 	json_t *doc = must(hardware_describe("/"));
 
 	xjson_set(doc, "file_system", describe_state());
+	if (session->config->tier == 3)
+		xjson_set(doc, "passed_through", vm_vfio_hardware(session));
 	xjson_set(doc, "precision", declaration(declared->precision, "--precision"));
 	xjson_set(doc, "inference_stack", describe_stack(declared));
 	xjson_set(doc, "harness", describe_harness(declared, harness_sha256(session)));

@@ -4,6 +4,7 @@
 #define PBOX_TELEMETRY_HARDWARE_H
 
 #include <jansson.h>
+#include <stdbool.h>
 
 #define HARDWARE_FORMAT	1
 
@@ -13,6 +14,10 @@
  * NULL means that memory ran out.
  */
 json_t *hardware_describe(const char *root);
+
+/* One of this host's, of any class, as "accelerators" would have it. */
+json_t *hardware_pci_device(const char *address);
+bool hardware_class_is_card(unsigned long class);
 
 struct session;
 

@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 /* GPUs and their like, with the names and versions that PCI alone does not give. */
 #include <ctype.h>
+#include <fcntl.h>
 #include <string.h>
 
 #include "evidence/evidence.h"
 #include "session/alloc.h"
+#include "telemetry/hardware.h"
 #include "telemetry/hardware_parts.h"
 
 #define PCI_CLASS_DISPLAY	0x03
@@ -22,12 +24,15 @@ static unsigned long read_hex(const struct place *device, const char *name)
 	return strtoul(json_string_value(text) ?: "", NULL, 16);
 }
 
-static bool is_accelerator(const struct place *device)
+bool hardware_class_is_card(unsigned long class)
 {
-	unsigned long class = read_hex(device, "class");
-
 	return class >> 16 == PCI_CLASS_DISPLAY || class >> 16 == PCI_CLASS_ACCELERATOR ||
 	       class >> 8 == PCI_CLASS_COPROCESSOR;
+}
+
+static bool is_accelerator(const struct place *device)
+{
+	return hardware_class_is_card(read_hex(device, "class"));
 }
 
 /* A vendor's line is followed by its devices, each indented by one tab. */
@@ -149,4 +154,14 @@ json_t *hardware_accelerators(const struct place *root)
 	if (!json_is_array(found))
 		return json_incref(others);
 	return json_array_extend(found, others) ? NULL : json_incref(found);
+}
+
+json_t *hardware_pci_device(const char *address)
+{
+	int fd __autoclose = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
+	struct place device = place_below(&(struct place){ .root = fd }, PCI_DEVICES "/%s", address);
+	json_t *fields = must(describe_accelerator(&device));
+
+	xjson_set(fields, "name", json_string(address));
+	return fields;
 }

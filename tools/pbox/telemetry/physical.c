@@ -8,6 +8,8 @@
 #include "session/gpus.h"
 #include "session/session.h"
 #include "telemetry/physical.h"
+#include "vm/cores.h"
+#include "vm/vfio.h"
 
 #define PHYSICAL_FORMAT	1
 
@@ -33,11 +35,12 @@ int physical_open(struct session *session, struct pb_error *err)
 {
 	struct physical *physical = xnew(struct physical);
 	__cleanup(meters_free) struct meters meters = {};
-	char *const *cards = session->config->gpus;
+	char *const *cards = session->config->tier == 3 ? NULL : session->config->gpus;
 
 	session->physical = physical;
 	physical->reader.link = -1;
 	meters_find_cpu(&meters, "/sys");
+	vm_vfio_add_meters(session, &meters);
 	if (!meters.count && !cards) {
 		physical->blank.meters.no_cpu = xstrdup(meters.no_cpu);
 		return 0;
@@ -80,7 +83,7 @@ static void ask(struct session *session, enum reader_step step, json_t *fields, 
 	}
 }
 
-int physical_start(struct session *session, struct pb_error *err)
+void physical_start_reading(struct session *session)
 {
 	struct physical *physical = session->physical;
 	struct loop *loop = session->loop;
@@ -94,6 +97,12 @@ int physical_start(struct session *session, struct pb_error *err)
 	}
 	ask(session, READER_START, NULL, NULL);
 	account_start(&physical->blank, now_monotonic());
+}
+
+int physical_start(struct session *session, struct pb_error *err)
+{
+	if (session->config->tier != 3)
+		physical_start_reading(session);
 	if (!session->config->tier)
 		gpus_select(session);
 	return 0;
@@ -135,6 +144,15 @@ static int64_t figure(const json_t *object, const char *name)
 	return json_is_integer(value) ? json_integer_value(value) : -1;
 }
 
+static void judge_by_partition(json_t *device, const struct session *session)
+{
+	int package = sharing_package(json_string_value(json_object_get(device, "name")));
+	__autojson json_t *finding = sharing_of_partition(vm_cores_had_package(session, package),
+							  sharing_is_guest());
+
+	json_object_update_missing(device, finding);
+}
+
 /* The reader has judged the cards.  With no meter, nothing rules out that it was shared. */
 static void add_sharing(json_t *doc, const struct session *session)
 {
@@ -150,13 +168,16 @@ static void add_sharing(json_t *doc, const struct session *session)
 	for (size_t i = 0; i < json_array_size(devices); i++) {
 		json_t *device = json_array_get(devices, i);
 
+		if (session->config->tier == 3)
+			judge_by_partition(device, session);
 		json_object_update_missing(device, cpu);
 		if (json_is_true(json_object_get(device, "in_total"))) {
 			counted = true;
 			shared |= json_is_true(json_object_get(device, "shared"));
 		}
 	}
-	xjson_set(doc, "shared", json_boolean(shared || !counted));
+	/* At Tier 3 the host keeps a core, whose package the total has or ought to have. */
+	xjson_set(doc, "shared", json_boolean(shared || !counted || session->config->tier == 3));
 }
 
 static void add_facility(json_t *doc, uint64_t pue)

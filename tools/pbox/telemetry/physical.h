@@ -19,6 +19,8 @@ const char *physical_lacks(const struct session *session);
 const json_t *physical_cards(const struct session *session);
 /* Before the sandbox is: measures idle power, and starts to poll. */
 int physical_start(struct session *session, struct pb_error *err);
+/* At Tier 3 that waits for this, so that no reading comes before the guest has its cores. */
+void physical_start_reading(struct session *session);
 /* Tasks are numbered from 0 as they begin, and may overlap.  Each ends before the session. */
 void physical_task_begin(struct session *session, unsigned int task, const char *name);
 void physical_task_end(struct session *session, unsigned int task);

@@ -146,9 +146,11 @@ int vmm_put(struct vm *vm, const char *path, json_t *body, struct pb_error *err)
 int vmm_socket_dial(struct vm *vm, struct pb_error *err);
 
 /* vmm_binary.c: @wanted is a kind's name, a program's name or a path; @cache a folder, or -1. */
-extern const struct vmm_backend *const vmm_backends[];
 int vmm_binary_find(struct loop *loop, const char *wanted, int cache, struct vmm_binary *binary,
 		    struct pb_error *err);
+/* The same without the hash. */
+int vmm_binary_ask(struct loop *loop, const char *wanted, struct vmm_binary *binary,
+		   struct pb_error *err);
 void vmm_binary_free(struct vmm_binary *binary);
 
 /* vmm_tail.c: the first returns the end to write to. */

@@ -21,13 +21,13 @@
 #define VERSION_MAX	200
 #define VERSION_LIMIT	(60 * NSEC_PER_SEC)
 
-const struct vmm_backend *const vmm_backends[] = {
+static const struct vmm_backend *const backends[] = {
 	&vmm_qemu, &vmm_firecracker, &vmm_cloud_hypervisor, NULL
 };
 
 static int locate(const char *wanted, char **path, struct pb_error *err)
 {
-	const struct vmm_backend *const *kind = vmm_backends;
+	const struct vmm_backend *const *kind = backends;
 	__autofree char *found = NULL;
 
 	while (*kind && strcmp((*kind)->name, wanted) != 0)
@@ -88,10 +88,10 @@ static char *stamp_of(const struct stat *st)
 
 static bool recall(int cache, const char *entry, const char *stamp, struct vmm_binary *binary)
 {
-	json_t *version;
 	__autojson json_t *doc = NULL;
 	const char *then, *sha256;
 	struct pb_error ignored;
+	json_t *version;
 
 	if (cache < 0 || stored_read(cache, entry, CACHE_FORMAT, &doc, &ignored) ||
 	    json_unpack(doc, "{ss,ss,so}", "stamp", &then, "sha256", &sha256,
@@ -136,12 +136,9 @@ static int examine(struct loop *loop, int cache, struct vmm_binary *binary, stru
 	return 0;
 }
 
-int vmm_binary_find(struct loop *loop, const char *wanted, int cache, struct vmm_binary *binary,
-		    struct pb_error *err)
+static int recognise(struct vmm_binary *binary, struct pb_error *err)
 {
-	if (locate(wanted, &binary->path, err) || examine(loop, cache, binary, err))
-		return -err->code;
-	for (const struct vmm_backend *const *kind = vmm_backends; *kind; kind++) {
+	for (const struct vmm_backend *const *kind = backends; *kind; kind++) {
 		if (!strncmp(binary->version, (*kind)->banner, strlen((*kind)->banner))) {
 			binary->backend = *kind;
 			return 0;
@@ -149,6 +146,20 @@ int vmm_binary_find(struct loop *loop, const char *wanted, int cache, struct vmm
 	}
 	return pb_fail(err, ENOEXEC, "--vmm: %s says that it is '%s'; %s", binary->path,
 		       binary->version, "name QEMU, Firecracker or Cloud Hypervisor");
+}
+
+int vmm_binary_find(struct loop *loop, const char *wanted, int cache, struct vmm_binary *binary,
+		    struct pb_error *err)
+{
+	return locate(wanted, &binary->path, err) ?: examine(loop, cache, binary, err) ?:
+	       recognise(binary, err);
+}
+
+int vmm_binary_ask(struct loop *loop, const char *wanted, struct vmm_binary *binary,
+		   struct pb_error *err)
+{
+	return locate(wanted, &binary->path, err) ?: ask_version(loop, binary, err) ?:
+	       recognise(binary, err);
 }
 
 void vmm_binary_free(struct vmm_binary *binary)

@@ -113,25 +113,31 @@ static const char *last_line(const struct vmm_tail *tail)
 	return at;
 }
 
+static int tell_agent(const struct vmm *vmm, struct pb_error *err)
+{
+	const char *agent = find_mark(&vmm->console, AGENT_MARK);
+
+	if (!agent)
+		return 0;
+	return pb_fail(err, EIO, "the guest's agent failed: %.*s", width(agent), agent);
+}
+
+/* The agent's error comes first, as its end may be what the kernel panics about. */
 int vmm_tell_panic(const struct vmm *vmm, struct pb_error *err)
 {
 	const char *panic = find_mark(&vmm->console, PANIC_MARK);
 
-	return panic ? pb_fail(err, EIO, "the guest's kernel panicked: %.*s", width(panic), panic) :
-		       0;
+	if (!panic)
+		return 0;
+	return tell_agent(vmm, err) ?:
+	       pb_fail(err, EIO, "the guest's kernel panicked: %.*s", width(panic), panic);
 }
 
-/* The agent's error comes first, as its end may be what the kernel then panics about. */
 static int tell_console(struct vmm *vmm, struct pb_error *err)
 {
-	const char *agent;
-
 	vmm_tail_drain(&vmm->console);
 	vmm_tail_drain(&vmm->errors);
-	agent = find_mark(&vmm->console, AGENT_MARK);
-	if (agent)
-		return pb_fail(err, EIO, "the guest's agent failed: %.*s", width(agent), agent);
-	return vmm_tell_panic(vmm, err);
+	return vmm_tell_panic(vmm, err) ?: tell_agent(vmm, err);
 }
 
 static int add_last_line(const struct vmm_tail *tail, const char *whose, struct pb_error *err)

@@ -15,6 +15,9 @@
 #include "session/layers.h"
 #include "session/state.h"
 #include "text.h"
+#include "vm/cores.h"
+#include "vm/kit.h"
+#include "vm/vmm.h"
 
 #define SECURE_BOOT	"/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c"
 
@@ -148,6 +151,54 @@ static int check_gateway(const char *name, struct pb_error *err)
 	return host_check_root(err) ?: gateway_check(err) ?: found(err, "veth and bpf() work");
 }
 
+static int check_kvm(const char *name, struct pb_error *err)
+{
+	const char *driver = kvm_driver(err);
+
+	if (driver && access(KVM_DEVICE, F_OK) && can_be_loaded(driver))
+		return found(err, "not loaded; 'pbox run' will load it");
+	return kvm_check(NULL, err) ?: found(err, KVM_DEVICE);
+}
+
+static int check_vsock(const char *name, struct pb_error *err)
+{
+	if (access(VHOST_DEVICE, F_OK) && can_be_loaded(VHOST_DRIVER))
+		return found(err, "not loaded; 'pbox run' will load it");
+	return vhost_check(NULL, err) ?: found(err, VHOST_DEVICE ", and nothing listens there");
+}
+
+static int check_vmm(const char *name, struct pb_error *err)
+{
+	__cleanup(vmm_binary_free) struct vmm_binary binary = {};
+	__cleanup(loop_free) struct loop loop = {};
+
+	if (loop_init(&loop, err) || vmm_binary_ask(&loop, name, &binary, err))
+		return -err->code;
+	snprintf(err->text, sizeof(err->text), "%s, at %s%s", binary.version, binary.path,
+		 binary.backend->untried ? "; not yet run on the real thing, only a stand-in" : "");
+	return 0;
+}
+
+static int check_guest(const char *name, struct pb_error *err)
+{
+	__cleanup(kit_sources_free) struct kit_sources sources = {};
+	__cleanup(loop_free) struct loop loop = {};
+	__autofree char *mkfs = NULL;
+
+	return host_find_program(MKFS_PROGRAM, &mkfs, err) ?: loop_init(&loop, err) ?:
+	       kit_find(&sources, &loop, NULL, NULL, err) ?: found(err, sources.image);
+}
+
+static int check_cores(const char *name, struct pb_error *err)
+{
+	__cleanup(topology_free) struct topology topology = {};
+	struct cpus chosen = {};
+
+	return topology_read(&topology, CPU_FOLDER, CGROUP_ROOT, err) ?:
+	       cores_choose(&topology, 1, &chosen, err) ?:
+	       found(err, "a whole core can be set aside for a guest");
+}
+
 /* What an @optional check finds does not change the exit status. */
 static const struct check {
 	const char *name, *needed_for;
@@ -177,6 +228,21 @@ static const struct check devices[] = {
 	{ "tpm", "--key tpm:", check_tpm, true },
 };
 
+/* A host that does not want Tier 3 lacks nothing.  One that does needs these, and any one VMM. */
+static const struct check microvm[] = {
+	{ "kvm", "Tier 3", check_kvm, true },
+	{ "cores", "Tier 3", check_cores, true },
+	{ "guest", "Tier 3", check_guest, true },
+};
+
+static const struct check vsock = { "vsock", "--vmm qemu", check_vsock, true };
+
+static const struct check vmms[] = {
+	{ "qemu", "--vmm qemu", check_vmm, true },
+	{ "firecracker", "--vmm firecracker", check_vmm, true },
+	{ "cloud-hypervisor", "--vmm cloud-hypervisor", check_vmm, true },
+};
+
 /* Returns whether it passed, or a negative errno. */
 static int run_check(const struct check *check, const char *otherwise, bool json,
 		     struct pb_error *err)
@@ -186,7 +252,7 @@ static int run_check(const struct check *check, const char *otherwise, bool json
 	json_t *object;
 
 	if (!json) {
-		printf("%-4s  %-11s  ", ok ? "ok" : otherwise, check->name);
+		printf("%-4s  %-16s  ", ok ? "ok" : otherwise, check->name);
 		pb_put_escaped(stdout, result.text, strlen(result.text));
 		putchar('\n');
 		return ok;
@@ -196,20 +262,45 @@ static int run_check(const struct check *check, const char *otherwise, bool json
 	return cmd_put_json(evidence_with_string(object, "detail", result.text), err) ?: ok;
 }
 
-static void conclude(bool tier1, const char *lacking)
+/* Likewise. */
+static int run_tier3_checks(bool json, struct pb_error *err)
+{
+	bool all = true, any = false;
+	int has_vsock;
+
+	for (size_t i = 0; i < ARRAY_SIZE(microvm); i++) {
+		int ok = run_check(&microvm[i], "no", json, err);
+
+		if (ok < 0)
+			return ok;
+		all &= ok;
+	}
+	has_vsock = run_check(&vsock, "no", json, err);
+	for (size_t i = 0; i < ARRAY_SIZE(vmms); i++) {
+		int ok = has_vsock < 0 ? has_vsock : run_check(&vmms[i], "no", json, err);
+
+		if (ok < 0)
+			return ok;
+		any |= ok && (has_vsock || strcmp(vmms[i].needed_for, vsock.needed_for) != 0);
+	}
+	return all && any;
+}
+
+static void conclude(bool tier1, const char *lacking, bool tier3)
 {
 	if (!tier1)
 		puts("Tier 0 needs none of these.  For Tier 1, mend what failed.");
 	else if (lacking)
 		printf("This host can run Tiers 0 and 1.  For %s, mend what failed.\n", lacking);
 	else
-		puts("This host can run Tiers 0, 1 and 2.");
+		printf("This host can run Tiers 0, 1 and 2%s.\n", tier3 ? ", and Tier 3 too" : "");
 }
 
 static int doctor_main(const struct cmd_args *args, struct pb_error *err)
 {
 	const char *lacking = NULL;
 	bool all = true;
+	int tier3;
 
 	for (size_t i = 0; i < ARRAY_SIZE(checks); i++) {
 		int ok = run_check(&checks[i], "FAIL", args->json, err);
@@ -224,8 +315,11 @@ static int doctor_main(const struct cmd_args *args, struct pb_error *err)
 		if (run_check(&devices[i], "no", args->json, err) < 0)
 			return -err->code;
 	}
+	tier3 = run_tier3_checks(args->json, err);
+	if (tier3 < 0)
+		return tier3;
 	if (!args->json)
-		conclude(all, lacking);
+		conclude(all, lacking, tier3);
 	return all ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 

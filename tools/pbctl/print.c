@@ -56,7 +56,7 @@ void json_hold(const struct pb_hold *hold)
 		printf(",\"pid\":%u", hold->pid);
 	else
 		printf(",\"pid\":null");
-	json_text_or_null("exe", hold->exe, hold->pid);
+	json_text_or_null("exe", hold->exe, hold->pid || *hold->exe);
 	if (hold->role != PBOX_ROLE_SUT)
 		json_text("role", pb_role_name(hold->role));
 	json_text("time", pb_format_time(hold->time, time));
@@ -141,6 +141,8 @@ void print_hold(FILE *out, const struct pb_hold *hold)
 	if (hold->pid) {
 		print_line(out, "  program   ", hold->exe, strlen(hold->exe));
 		fprintf(out, "  pid       %u\n", hold->pid);
+	} else if (*hold->exe) {
+		print_line(out, "  program   ", hold->exe, strlen(hold->exe));
 	} else {
 		fputs("  program   not known\n", out);
 	}

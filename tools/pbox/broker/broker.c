@@ -101,6 +101,8 @@ static int send_clock(struct broker *broker, struct pb_error *err)
 
 	if (ret)
 		return ret;
+	if (broker->has_clock)
+		status.clock_offset = broker->clock_offset;
 	process_send(&broker->process, &(struct message) {
 		.type = MESSAGE_CLOCK,
 		.json = must(json_pack("{sI}", "offset_ms", status.clock_offset / (json_int_t)MSEC)),
@@ -121,6 +123,13 @@ int broker_connect(struct broker *broker, pid_t pid, struct pb_error *err)
 		close_fd(&sockets[i]);
 	}
 	return ret;
+}
+
+int broker_set_clock(struct broker *broker, int64_t offset, struct pb_error *err)
+{
+	broker->has_clock = true;
+	broker->clock_offset = offset;
+	return broker->stopping ? 0 : send_clock(broker, err);
 }
 
 void broker_pause(struct broker *broker, bool paused)

@@ -11,6 +11,12 @@
 #include "broker/process.h"
 #include "session/session.h"
 
+/* Who made a connection, in a sandbox that the module cannot see into. */
+struct caller {
+	uint32_t pid;
+	char exe[256];
+};
+
 /**
  * struct broker - a session's proxy
  * @session: its owner; NULL without --net record, and then the calls after the first do nothing
@@ -33,6 +39,10 @@
  * @suspicious: how many were probing
  * @requests: how many exchanges have begun
  * @tokens: the sums of their counts
+ * @find_caller: if set, stands for the module in saying who has a port; it may return NULL
+ * @callers: its first argument
+ * @has_clock: @clock_offset stands for the module's
+ * @clock_offset: the sandbox's wall time less the host's
  */
 struct broker {
 	struct session *session;
@@ -55,6 +65,10 @@ struct broker {
 	uint64_t suspicious;
 	uint64_t requests;
 	json_t *tokens;
+	const struct caller *(*find_caller)(void *callers, uint16_t source_port);
+	void *callers;
+	bool has_clock;
+	int64_t clock_offset;
 };
 
 #define BROKER_INIT	{ .process = PROCESS_INIT, .gateway = GATEWAY_INIT }
@@ -64,6 +78,8 @@ void broker_init(struct broker *broker, struct session *session, struct pb_clien
 int broker_start(struct broker *broker, struct pb_error *err);
 /* Leads the network namespace of @pid to it; or, for 0, the new @gateway.near. */
 int broker_connect(struct broker *broker, pid_t pid, struct pb_error *err);
+/* For a sandbox in a guest, whose clock the host's module does not have. */
+int broker_set_clock(struct broker *broker, int64_t offset, struct pb_error *err);
 void broker_pause(struct broker *broker, bool paused);
 /* With the senders gone: waits for their last bytes.  False if @deadline or a signal came first. */
 bool broker_settle(struct broker *broker, uint64_t deadline);

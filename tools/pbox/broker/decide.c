@@ -52,6 +52,7 @@ static int ask_module(struct exchange *exchange, const struct message *shown,
 		.dest = exchange->about,
 		.guard = exchange->about.prefix ? reach_guard(&exchange->about.addr) : 0,
 		.source_port = exchange->source_port,
+		.exe = exchange->caller.pid ? exchange->caller.exe : NULL,
 		.payload = shown ? shown->fd : -1,
 	};
 
@@ -137,6 +138,16 @@ static void ask_record(struct exchange *exchange, struct answers *answers)
 	conclude(exchange, recording >= 0, recording);
 }
 
+static void find_caller(struct exchange *exchange)
+{
+	const struct broker *broker = exchange->broker;
+	const struct caller *caller = broker->find_caller ?
+		broker->find_caller(broker->callers, exchange->source_port) : NULL;
+
+	if (caller)
+		exchange->caller = *caller;
+}
+
 bool decide_ask(struct exchange *exchange, struct message *message)
 {
 	struct answers *answers = exchange->broker->session->config->answers;
@@ -149,6 +160,7 @@ bool decide_ask(struct exchange *exchange, struct message *message)
 		if (!is_sha256_hex(json_string_value(key) ?: ""))
 			return false;
 		xjson_set(exchange->request, "key", json_incref(key));
+		find_caller(exchange);
 	}
 	exchange->about = exchange->connection->dest;
 	exchange->resolved = false;

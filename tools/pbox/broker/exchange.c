@@ -147,6 +147,9 @@ json_t *exchange_note_ask(struct exchange *exchange, const struct pb_ruling *rul
 		xjson_set(fields, "pid", json_integer(ruling->pid));
 		fields = must(evidence_with_string(with_role(fields, ruling->role), "exe",
 						   ruling->exe));
+	} else if (exchange->caller.pid) {
+		xjson_set(fields, "guest_pid", json_integer(exchange->caller.pid));
+		fields = must(evidence_with_string(fields, "exe", exchange->caller.exe));
 	}
 	session_note(session, "request", json_copy(fields));
 	return fields;

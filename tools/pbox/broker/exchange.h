@@ -47,6 +47,7 @@ struct ruling {
  * @connection: that it came by; NULL once it has ended
  * @request: the fields of its "request" event, but for the body
  * @source_port: the sandbox's end of @connection
+ * @caller: who has that port, if the broker can find that itself; else with a pid of 0
  * @state: of its last question
  * @about: the destination in that question
  * @resolved: that question is about an address of its host
@@ -69,6 +70,7 @@ struct exchange {
 	struct connection *connection;
 	json_t *request;
 	uint16_t source_port;
+	struct caller caller;
 	enum exchange_state state;
 	struct pb_dest about;
 	bool resolved;

@@ -16,7 +16,6 @@
 /* Not the far end's: the kernel may take a second to notice the carrier of such a pair. */
 #define NEAR_END	1000
 #define HARDWARE_SUFFIX	0x0a000264
-#define DNS_PORT	53
 #define IPV6_SETTINGS	"/proc/sys/net/ipv6/conf/default/"
 
 /* The addresses are those that a sandbox has under --net hold. */
@@ -96,8 +95,8 @@ static int open_sockets(struct gateway *gateway, int sockets[GATEWAY_SOCKETS])
 
 	if (open_socket(&sockets[0], ipv6 ? AF_INET6 : AF_INET, SOCK_STREAM, 0) ||
 	    listen(sockets[0], SOMAXCONN) ||
-	    open_socket(&sockets[1], AF_INET, SOCK_DGRAM, DNS_PORT) ||
-	    (ipv6 && open_socket(&sockets[2], AF_INET6, SOCK_DGRAM, DNS_PORT)))
+	    open_socket(&sockets[1], AF_INET, SOCK_DGRAM, GATEWAY_DNS_PORT) ||
+	    (ipv6 && open_socket(&sockets[2], AF_INET6, SOCK_DGRAM, GATEWAY_DNS_PORT)))
 		return -1;
 	gateway->table = open(ipv6 ? "/proc/self/net/tcp6" : "/proc/self/net/tcp",
 			      O_RDONLY | O_CLOEXEC);
@@ -148,6 +147,65 @@ int gateway_open(struct gateway *gateway, pid_t pid, int sockets[GATEWAY_SOCKETS
 	if (!pid)
 		gateway->near = netns_new(quieten_ipv6, NULL);
 	return link_to(gateway, pid ? sandbox : gateway->near, sockets, err);
+}
+
+static bool leads_out(const struct pb_dest *dest)
+{
+	const struct in6_addr *addr = &dest->addr;
+	uint32_t v4 = ntohl(addr->s6_addr32[3]), host_bits = UINT32_MAX >> families[0].prefix;
+	struct in6_addr own;
+
+	if (!IN6_IS_ADDR_V4MAPPED(addr)) {
+		inet_pton(AF_INET6, families[1].sandbox, &own);
+		return !IN6_IS_ADDR_UNSPECIFIED(addr) && !IN6_IS_ADDR_LOOPBACK(addr) &&
+		       !IN6_IS_ADDR_MULTICAST(addr) && !IN6_IS_ADDR_LINKLOCAL(addr) &&
+		       !IN6_ARE_ADDR_EQUAL(addr, &own);
+	}
+	inet_pton(AF_INET, families[0].sandbox, &own);
+	return v4 >> 24 && v4 >> 24 != IN_LOOPBACKNET && !IN_MULTICAST(v4) &&
+	       v4 != INADDR_BROADCAST && v4 != ntohl(own.s6_addr32[0]) &&
+	       v4 != (ntohl(own.s6_addr32[0]) | host_bits);
+}
+
+static int open_near(const struct gateway *gateway, int family, int type)
+{
+	int own = netns_visit(gateway->near), fd;
+
+	if (own < 0)
+		return -1;
+	fd = socket(family, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	netns_return(own);
+	return fd;
+}
+
+int gateway_connect(const struct gateway *gateway, const struct pb_dest *dest, uint16_t *port)
+{
+	int family = IN6_IS_ADDR_V4MAPPED(&dest->addr) ? AF_INET : AF_INET6, fd;
+	union {
+		struct sockaddr any;
+		struct sockaddr_in v4;
+		struct sockaddr_in6 v6;
+	} from = { .v6.sin6_family = family }, to = from;
+	bool tcp = dest->proto == IPPROTO_TCP;
+	socklen_t len = sizeof(from);
+
+	if (!leads_out(dest) || (tcp ? !dest->port : dest->port != GATEWAY_DNS_PORT)) {
+		errno = ENETUNREACH;
+		return -1;
+	}
+	to.v6.sin6_port = htons(dest->port);
+	if (family == AF_INET)
+		to.v4.sin_addr.s_addr = dest->addr.s6_addr32[3];
+	else
+		to.v6.sin6_addr = dest->addr;
+	/* connect() alone would share a port among destinations. */
+	fd = open_near(gateway, family, tcp ? SOCK_STREAM : SOCK_DGRAM);
+	if (fd < 0 || (tcp && set_option(fd, SOL_TCP, TCP_NODELAY, 1)) ||
+	    bind(fd, &from.any, sizeof(from)) || getsockname(fd, &from.any, &len) ||
+	    (connect(fd, &to.any, sizeof(to)) && errno != EINPROGRESS))
+		close_fd(&fd);
+	*port = ntohs(from.v6.sin6_port);
+	return fd;
 }
 
 int gateway_check(struct pb_error *err)

@@ -9,9 +9,12 @@
 
 #include <sys/types.h>
 
+#include "dest.h"
 #include "error.h"
 
-#define GATEWAY_RESOLV_CONF	"nameserver 10.0.2.3\n"
+#define GATEWAY_DNS		"10.0.2.3"
+#define GATEWAY_DNS_PORT	53
+#define GATEWAY_RESOLV_CONF	"nameserver " GATEWAY_DNS "\n"
 #define GATEWAY_SOCKETS		3
 
 /**
@@ -36,6 +39,11 @@ struct gateway {
  */
 int gateway_open(struct gateway *gateway, pid_t pid, int sockets[GATEWAY_SOCKETS],
 		 struct pb_error *err);
+/*
+ * Returns a socket in @gateway->near that does not block, from a @port of its own to @dest; or -1.
+ * It refuses, with ENETUNREACH, a @dest that would not lead to the listener or a socket for DNS.
+ */
+int gateway_connect(const struct gateway *gateway, const struct pb_dest *dest, uint16_t *port);
 /* Makes one for an empty namespace, and drops both. */
 int gateway_check(struct pb_error *err);
 /* Whether there is a connection that the proxy has not yet closed. */

@@ -4,6 +4,7 @@
 
 #include "control/protocol.h"
 #include "guest/command.h"
+#include "guest/net.h"
 #include "guest/session.h"
 #include "guest/transfer.h"
 #include "session/alloc.h"
@@ -26,6 +27,9 @@ static const struct request {
 	{ "copy", guest_copy, false },
 	{ "forward", guest_forward, false },
 	{ "forward_cut", guest_forward_cut, false },
+	{ "connected", guest_net_connected, false },
+	{ "looked_up", guest_net_looked_up, false },
+	{ "pause", guest_net_pause, false },
 };
 
 static void serve(struct guest *guest, const struct request *request, json_t *fields)

@@ -3,6 +3,7 @@
 
 #include "control/protocol.h"
 #include "guest/command.h"
+#include "guest/net.h"
 #include "guest/session.h"
 #include "session/alloc.h"
 #include "units.h"
@@ -36,6 +37,7 @@ static const struct inside inside = {
 	.ended = command_ended,
 	.plan_files = guest_files_plan,
 	.connect = guest_net_connect,
+	.settle = guest_net_settle,
 };
 
 static int set_clock(const json_t *fields, struct pb_error *err)

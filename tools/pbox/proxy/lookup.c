@@ -2,6 +2,7 @@
 #include <arpa/inet.h>
 #include <string.h>
 
+#include "broker/datagram.h"
 #include "proxy/address.h"
 #include "proxy/lookup.h"
 #include "proxy/proxy.h"
@@ -90,57 +91,25 @@ size_t lookup_answer(const void *packet, size_t len, uint64_t connection, uint16
 	return dns_write_answer(&query, code, given ? &addr : NULL, TTL, answer);
 }
 
-/* The answer must come from the address that was asked, by whichever interface leads back. */
-static void turn_round(struct msghdr *message)
-{
-	struct cmsghdr *control = CMSG_FIRSTHDR(message);
-
-	if (!control)
-		return;
-	if (control->cmsg_level == IPPROTO_IP) {
-		struct in_pktinfo *info = (void *)CMSG_DATA(control);
-
-		info->ipi_spec_dst = info->ipi_addr;
-		info->ipi_ifindex = 0;
-	} else {
-		((struct in6_pktinfo *)CMSG_DATA(control))->ipi6_ifindex = 0;
-	}
-}
-
 static void on_queries(evutil_socket_t fd, short what, void *arg)
 {
 	for (int i = 0; i < QUERIES_A_TURN; i++) {
 		uint8_t query[LOOKUP_QUERY_MAX], answer[DNS_ANSWER_MAX];
-		struct iovec bytes = { query, sizeof(query) };
-		union {
-			struct cmsghdr header;
-			char room[CMSG_SPACE(sizeof(struct in6_pktinfo))];
-		} control;
-		union address peer;
-		struct msghdr message = {
-			.msg_name = &peer, .msg_namelen = sizeof(peer),
-			.msg_iov = &bytes, .msg_iovlen = 1,
-			.msg_control = &control, .msg_controllen = sizeof(control),
-		};
-		ssize_t len = recvmsg(fd, &message, MSG_DONTWAIT);
+		struct datagram datagram;
+		ssize_t len = datagram_receive(&datagram, fd, query, sizeof(query));
+		size_t size;
 
 		if (len < 0)
 			return;
-		bytes.iov_base = answer;
-		bytes.iov_len = lookup_answer(query, len, 0, address_to_dest(&peer.any).port, answer);
-		turn_round(&message);
-		if (bytes.iov_len)
-			sendmsg(fd, &message, MSG_DONTWAIT);
+		size = lookup_answer(query, len, 0,
+				     address_to_dest((struct sockaddr *)&datagram.peer).port, answer);
+		if (size)
+			datagram_answer(&datagram, answer, size);
 	}
 }
 
 void lookup_serve(int fd)
 {
-	const int on = 1, off = 0;
-	bool v6 = !setsockopt(fd, IPPROTO_IPV6, IPV6_RECVPKTINFO, &on, sizeof(on));
-
-	/* One kind of control message: that of IPv6 has mapped addresses too. */
-	setsockopt(fd, IPPROTO_IP, IP_PKTINFO, v6 ? &off : &on, sizeof(on));
-	setsockopt(fd, IPPROTO_IP, IP_FREEBIND, &on, sizeof(on));
+	datagram_prepare(fd);
 	event_add(must(event_new(proxy.base, fd, EV_READ | EV_PERSIST, on_queries, NULL)), NULL);
 }

@@ -209,6 +209,8 @@ static int add_network(struct container *box, struct pb_error *err)
 {
 	int ret;
 
+	if (box->session->inside && box->session->config->net == PBOX_NET_RECORD)
+		return box->session->inside->connect(box, err);
 	if (!box->slirp_program)
 		return broker_connect(&box->broker, box->sut->init.pid, err);
 	ret = network_start(&box->network, box->session->loop, box->slirp_program,

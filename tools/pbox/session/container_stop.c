@@ -90,6 +90,10 @@ static bool container_settle(struct session *session, uint64_t deadline)
 
 	while (kill_commands(box) && time_left(limit))
 		loop_wait(session->loop, POLL_STEP);
+	if (session->inside) {
+		session->inside->settle(box);
+		return true;
+	}
 	if (box->broker.session)
 		return broker_settle(&box->broker, deadline);
 	return await_verdicts(box, deadline) &&

@@ -20,6 +20,7 @@ struct session;
  * @ended: and of exec_ended()
  * @plan_files: fills the container's layout
  * @connect: under --net record, leads its network namespace to the host
+ * @settle: with the senders gone, waits until the host has what they left
  */
 struct inside {
 	void (*note)(struct session *session, const char *type, json_t *fields);
@@ -28,6 +29,7 @@ struct inside {
 	void (*ended)(struct exec *exec, const struct exec_end *end);
 	int (*plan_files)(struct container *box, struct pb_error *err);
 	int (*connect)(struct container *box, struct pb_error *err);
+	void (*settle)(struct container *box);
 };
 
 #endif /* PBOX_SESSION_INSIDE_H */

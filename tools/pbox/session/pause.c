@@ -29,7 +29,9 @@ static void change(struct pause *pause, bool paused)
 
 	if (paused == pause->paused)
 		return;
-	if (pb_sandbox_pause(pause->client, session->config->name, paused, NULL, &err)) {
+	if (pause->ask) {
+		pause->ask(pause, paused);
+	} else if (pb_sandbox_pause(pause->client, session->config->name, paused, NULL, &err)) {
 		session_fail(session, &err);
 		return;
 	}

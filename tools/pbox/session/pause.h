@@ -9,6 +9,7 @@
 /**
  * struct pause - part of a container
  * @changed: if set, is called from the loop once the sandbox has stopped or gone on
+ * @ask: if set, has the sandbox stopped or let go, in the place of @client
  * @paused: it stands still
  * @session: whose it is
  * @client: owns the sandbox
@@ -18,6 +19,7 @@
  */
 struct pause {
 	void (*changed)(struct pause *pause, bool paused);
+	void (*ask)(struct pause *pause, bool paused);
 	bool paused;
 	struct session *session;
 	struct pb_client *client;
@@ -26,7 +28,7 @@ struct pause {
 	uint64_t since;
 };
 
-/* For a zeroed @pause, of which it keeps @changed. */
+/* For a zeroed @pause, of which it keeps @changed and @ask. */
 void pause_init(struct pause *pause, struct session *session, struct pb_client *client);
 /* 1 for each new hold, and -1 for each that is settled.  It may be called from a pb_event_fn. */
 void pause_count(struct pause *pause, int delta);

@@ -43,6 +43,7 @@
  * @pause: with --pause-on-hold, what stops the sandbox; or NULL
  * @cgroup: the folder of all its processes, which the tier owns; or -1
  * @init_pid: a process in its network namespace, if it has one of its own; or 0
+ * @read_devices: if set, gives the /proc/net/dev that counts its bytes, in the place of that
  * @physical: its energy meters
  * @conditions: what watches the host, or NULL
  * @harness: the configuration of --harness, or NULL
@@ -93,6 +94,7 @@ struct session {
 	struct pause *pause;
 	int cgroup;
 	pid_t init_pid;
+	char *(*read_devices)(const struct session *session);
 	struct physical *physical;
 	struct conditions *conditions;
 	struct harness *harness;

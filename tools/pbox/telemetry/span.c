@@ -27,7 +27,9 @@ static json_t *read_figures(const struct session *session)
 		return NULL;
 	figures = resource_from_cgroup(session->cgroup, &measured);
 	/* Once PID 1 has died, its id may be another's. */
-	if (!session->reason || strcmp(session->reason, "died") != 0)
+	if (session->read_devices)
+		devices = session->read_devices(session);
+	else if (!session->reason || strcmp(session->reason, "died") != 0)
 		devices = resource_read_devices(session->init_pid);
 	resource_add_network(figures, devices, NETWORK_LINK);
 	return figures;

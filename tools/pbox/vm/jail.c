@@ -6,9 +6,11 @@
 #include "session/cgroup.h"
 #include "session/fs.h"
 #include "session/host.h"
+#include "session/network.h"
 #include "session/state.h"
 #include "telemetry/resource.h"
 #include "vm/jail.h"
+#include "vm/net.h"
 
 #define POLL_STEP	(10 * MSEC)
 #define EMPTY_LIMIT	(120 * NSEC_PER_SEC)
@@ -190,6 +192,20 @@ static int add_rules(struct vm_jail *jail, struct pb_error *err)
 	return ret;
 }
 
+static char *read_devices(const struct session *session)
+{
+	return vm_net_read_devices(vm_of(session));
+}
+
+static int add_network(struct vm_jail *jail, struct pb_error *err)
+{
+	if (!jail->broker.session)
+		return 0;
+	jail->vm->session->read_devices = read_devices;
+	jail_pause_init(jail);
+	return broker_connect(&jail->broker, 0, err) ?: vm_net_start(jail->vm, &jail->broker, err);
+}
+
 static void on_vmm_end(struct child *process)
 {
 	struct vm_jail *jail = container_of(process, struct vm_jail, process);
@@ -221,7 +237,7 @@ int vm_jail_run(struct vm *vm, char *const *argv, const int fds[4],
 	jail->ended = ended;
 	/* The guest boots while the proxy is wired. */
 	return create(jail, spec, fds, err) ?: register_sandbox(jail, devices, err) ?:
-	       start(jail, err) ?: add_rules(jail, err) ?: broker_connect(&jail->broker, 0, err);
+	       start(jail, err) ?: add_rules(jail, err) ?: add_network(jail, err);
 }
 
 void vm_jail_describe(struct vm *vm, json_t *status)
@@ -268,6 +284,7 @@ static int unregister(struct vm_jail *jail, struct pb_status *status, struct pb_
 	int ret;
 
 	broker_stop(&jail->broker);
+	vm_net_stop(jail->vm);
 	jail->registered = false;
 	event_drop(&jail->on_events);
 	ret = pb_sandbox_del(jail->client, jail->vm->session->config->name, status, err);
@@ -279,6 +296,7 @@ int vm_jail_stop(struct vm *vm, struct pb_error *err)
 {
 	struct session *session = vm->session;
 	struct vm_jail *jail = vm->jail;
+	__autofree char *devices = vm_net_read_devices(vm);
 	struct pb_status status;
 	int ret;
 
@@ -288,6 +306,7 @@ int vm_jail_stop(struct vm *vm, struct pb_error *err)
 		return ret;
 	jail_files_release(jail);
 	session->resource = resource_from_cgroup(jail->cgroup, &session->resource_measured);
+	resource_add_network(session->resource, devices, NETWORK_LINK);
 	jail_claim(jail, &status);
 	return 0;
 }

@@ -61,6 +61,9 @@ json_t *jail_spec(const struct vm_jail *jail, char *const *argv, json_t *mounts,
 /* What the jail's cgroup may use. */
 uint64_t jail_memory_limit(const struct vm_machine *machine);
 
+/* With --pause-on-hold, makes the jail's holds stop the sandbox in the guest. */
+void jail_pause_init(struct vm_jail *jail);
+
 /* A pb_event_fn, with the jail as its argument. */
 int jail_event(const struct pb_event *event, void *arg);
 /* Records the sandbox's last @status, and sets the guarantees that the host can. */

@@ -7,6 +7,7 @@
 #include "vm/events.h"
 #include "vm/exec.h"
 #include "vm/forward.h"
+#include "vm/net.h"
 #include "vm/notices.h"
 #include "vm/parts.h"
 
@@ -45,6 +46,9 @@ static const struct {
 	{ "started", vm_exec_started },
 	{ "ended", vm_exec_ended },
 	{ "forward", vm_forward_notice },
+	{ "connect", vm_net_connect },
+	{ "lookup", vm_net_lookup },
+	{ "clock", vm_net_clock },
 	{ "wind_up", on_wind_up },
 };
 

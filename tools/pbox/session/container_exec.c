@@ -13,6 +13,7 @@
 #include "session/fs.h"
 #include "session/oci.h"
 #include "telemetry/resource.h"
+#include "tool/wasi.h"
 
 /* A file system refuses writes while it still has a few blocks. */
 #define DISK_SLACK		(1 << 20)
@@ -86,6 +87,7 @@ static int find_role(struct exec *exec, struct role **role, struct pb_error *err
 		return 0;
 	if (sub_sandbox_new(box, &exec->config->tool, role, err))
 		return -err->code;
+	sub_sandbox_of(*role)->wasi = wasi_wanted(exec);
 	exec->process = new_process(exec, *role);
 	return 0;
 }
@@ -340,6 +342,18 @@ static int run(struct container_process *process, const int stdio[3], int notes,
 				   &process->call, err);
 }
 
+/* Fills @end if it is a .wasm tool that cannot start. */
+static bool is_refused(const struct container_process *process, struct exec_end *end)
+{
+	const struct exec *exec = process->exec;
+
+	if (exec->module && wasi_check_dirs(exec, process->role->root, &end->error))
+		end->not_run = EXIT_SUPERVISOR;
+	else if (exec->module && wasi_check_module(exec, process->role->root))
+		exec_cannot_run(exec, errno, end);
+	return end->not_run;
+}
+
 static void on_wake(evutil_socket_t fd, short what, void *arg)
 {
 	struct container_process *process = arg;
@@ -349,9 +363,9 @@ static void on_wake(evutil_socket_t fd, short what, void *arg)
 	if (process->pending == SIGKILL)
 		end.status = W_EXITCODE(0, SIGKILL);
 	else if (role_ask(process->role, &end.error) ||
-		 check_cwd(process->role, exec->cwd, &end.error) ||
+		 check_cwd(process->role, exec->cwd, &end.error) || is_refused(process, &end) ||
 		 run(process, exec->request.tty ? NULL : process->stdio, process->notes, &end.error))
-		end.not_run = EXIT_SUPERVISOR;
+		end.not_run = end.not_run ?: EXIT_SUPERVISOR;
 	stop_waiting(process);
 	if (end.status || end.not_run)
 		report_end(process, &end);
@@ -395,11 +409,17 @@ int container_launch(struct exec *exec, const int stdio[3], struct pb_error *err
 					    new_process(exec, &box->roles[exec->request.role]);
 
 	exec->process = process;
+	wasi_wrap(exec);
 	if (sub_sandbox_of(process->role))
 		sub_sandbox_of(process->role)->command = exec->number;
-	if (role_is_busy(process->role))
-		return await_role(process, stdio, err);
-	return run(process, stdio, exec->notes, err);
+	if (!role_is_busy(process->role) && !exec->module)
+		return run(process, stdio, exec->notes, err);
+	if (await_role(process, stdio, err))
+		return -err->code;
+	/* A module that cannot run is an outcome, which only the loop may tell. */
+	if (!role_is_busy(process->role))
+		event_active(process->wake, 0, 0);
+	return 0;
 }
 
 void container_signal(struct exec *exec, int number)

@@ -15,6 +15,8 @@
 #include "session/layers.h"
 #include "session/oci.h"
 #include "session/state.h"
+#include "tool/door.h"
+#include "tool/wasi.h"
 
 void role_init(struct role *role, struct container *box, enum pbox_role_id id)
 {
@@ -195,7 +197,7 @@ static int copy_tool_spec(const struct role *role, json_t **spec, struct pb_erro
 	if (!all->spec && make_spec(role, &all->spec, err))
 		return -err->code;
 	*spec = must(json_deep_copy(all->spec));
-	return 0;
+	return sub_sandbox_of(role)->wasi ? wasi_hand_in(role->box->session, *spec, err) : 0;
 }
 
 static int run_create(struct role *role, struct pb_error *err)
@@ -291,6 +293,9 @@ static int created(struct role *role, struct pb_error *err)
 	role->root = open(path, O_PATH | O_CLOEXEC);
 	if (role->root < 0)
 		return pb_fail_errno(err, "cannot open the sandbox's root");
+	if (role->id == PBOX_ROLE_HARNESS &&
+	    door_open_inside(box->session, role->root, role->cgroup, &box->ids, err))
+		return -err->code;
 	role->state = ROLE_CREATED;
 	return role->id == PBOX_ROLE_SUT ? 0 : join_sandbox(role, err) ?: begin_start(role, err);
 }

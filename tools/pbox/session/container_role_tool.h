@@ -15,6 +15,7 @@
  * @role: its container
  * @name: of its cgroup and its stage
  * @budget: its memory, processes and CPUs, and whether it has the network
+ * @wasi: it has the WASI runtime
  * @command: the number of its command, once that has one
  * @netns: the network namespace that was made for it ahead of the runtime, or -1
  * @reserved: the module knows of it
@@ -26,6 +27,7 @@ struct sub_sandbox {
 	struct role role;
 	char name[sizeof("call-4294967295")];
 	struct tool_config budget;
+	bool wasi;
 	unsigned int command;
 	int netns;
 	bool reserved;

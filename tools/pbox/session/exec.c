@@ -91,7 +91,7 @@ static int prepare_calls(struct exec *exec, struct pb_error *err)
 	struct session *session = exec->session;
 
 	if (exec->request.role == PBOX_ROLE_TOOL)
-		return wasi_prepare(exec, err) ?: jitter_open(session, err);
+		return jitter_open(session, err);
 	if (exec->request.role == PBOX_ROLE_HARNESS && !session->config->tier)
 		return door_open_on_host(session, err);
 	return 0;
@@ -121,8 +121,8 @@ static int note_command(struct exec *exec, struct pb_error *err)
 	if (exec->config->timeout)
 		xjson_set(fields, "timeout", get_duration(exec->config->timeout));
 	name_caller(exec, fields);
-	if (exec->module)
-		fields = must(evidence_with_string(fields, "module", exec->module));
+	if (wasi_wanted(exec))
+		xjson_set(fields, "wasi", json_true());
 	if (exec->request.role == PBOX_ROLE_TOOL)
 		xjson_set(fields, "tool", tool_config_to_json(&exec->config->tool));
 	if (exec->config->user)
@@ -244,7 +244,6 @@ static int launch(struct exec *exec, struct pb_error *err)
 	int ends[3] = { -1, -1, -1 };
 	int ret = feed_new(session, exec->number, request->input, request->pid, &exec->feed, err);
 
-	wasi_wrap(exec);
 	feed_on_failure(exec->feed, on_input_failure, exec);
 	for (int stream = 0; !ret && piped && stream < 3; stream++)
 		ret = connect_pipe(exec, stream, &ends[stream], err);
@@ -354,7 +353,7 @@ int exec_start(struct session *session, const struct exec_request *request, stru
 	if (ret)
 		return ret;
 	exec = exec_new(session, request);
-	ret = settle_tool(exec, err) ?: session->tier->prepare(exec, err);
+	ret = settle_tool(exec, err) ?: wasi_prepare(exec, err) ?: session->tier->prepare(exec, err);
 	if (ret >= 0)
 		ret = ret == EXEC_LATER ? keep_input(exec, err) : record_and_launch(exec, err);
 	if (ret) {

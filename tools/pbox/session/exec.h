@@ -74,8 +74,8 @@ struct exec_end {
  * @request: as it was given; only the streams and the callback are used later
  * @config: the settings in force
  * @settings: holds them
- * @argv: its words; with @module, once it is on the record, the runtime's
- * @module: for a .wasm tool, the absolute path of that; else NULL
+ * @argv: its words; for a .wasm tool, once it is launched, the runtime's
+ * @module: then, the absolute path of the tool; else NULL
  * @runtime_argv: holds the runtime's words
  * @number: within the session, from 1; 0 until it is on the record
  * @created: real time

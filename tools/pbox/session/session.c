@@ -22,7 +22,7 @@
 #include "telemetry/tasks.h"
 #include "tool/calls.h"
 #include "tool/door.h"
-#include "tool/wasi_kit.h"
+#include "tool/wasi.h"
 #include "units.h"
 
 #define EVENTS_FORMAT		1
@@ -408,7 +408,7 @@ static void session_end(struct session *session, bool discard)
 		record_remove(&session->record, &ignored);
 	record_close(&session->record);
 	key_close(session->key);
-	wasi_kit_free(session->wasi);
+	wasi_close(session);
 	exec_config_free(&session->defaults);
 	json_decref(session->tools);
 	json_decref(session->resource);

@@ -37,7 +37,6 @@
  * @calls: those that are served, or NULL
  * @jitter: delays the end of each tool
  * @wasi: the runtime of .wasm tools, once one is needed; or NULL
- * @wasi_folder: where this machine has its files; not the session's to free
  * @copies: how many have been begun
  * @forwards: the ports that lead in, or NULL
  * @pause: with --pause-on-hold, what stops the sandbox; or NULL
@@ -88,7 +87,6 @@ struct session {
 	struct calls *calls;
 	struct jitter jitter;
 	struct wasi_kit *wasi;
-	const char *wasi_folder;
 	unsigned int copies;
 	struct forwards *forwards;
 	struct pause *pause;

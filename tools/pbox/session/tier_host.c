@@ -162,9 +162,10 @@ static int start_keeper(struct exec *exec, const int stdio[3], struct pb_error *
 
 static int host_launch(struct exec *exec, const int stdio[3], struct pb_error *err)
 {
-	__autoclose int root = exec->module ? open("/", O_PATH | O_CLOEXEC) : -1;
+	__autoclose int root = wasi_wanted(exec) ? open("/", O_PATH | O_CLOEXEC) : -1;
 	int master, ret;
 
+	wasi_wrap(exec);
 	if (exec->module && wasi_check_dirs(exec, root, err))
 		return -err->code;
 	if (stdio)

@@ -29,7 +29,9 @@ static void on_caller(evutil_socket_t listener, short what, void *arg)
 	int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
 	struct door *door = arg;
 
-	if (fd >= 0) {
+	if (fd >= 0 && !door->session->tool_caller) {
+		close(fd);
+	} else if (fd >= 0) {
 		door->session->tool_caller(door->session, fd);
 	} else if (errno != EAGAIN) {
 		/* For want of descriptors or memory.  The caller stays in the queue. */

@@ -1,41 +1,51 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <stdarg.h>
 #include <string.h>
+#include <sys/mount.h>
 #include <sys/stat.h>
 
 #include "session/alloc.h"
 #include "session/fs.h"
+#include "session/ids.h"
 #include "tool/wasi.h"
 #include "tool/wasi_kit.h"
 
-#define SUFFIX	".wasm"
-#define MAGIC	"\0asm"
+#define SUFFIX		".wasm"
+#define MAGIC		"\0asm"
+#define INNER_FOLDER	"/dev/.wasi"
+/* In the Supervisor's own mounts, for an OCI runtime that may not enter the state folder. */
+#define OPEN_FOLDER	RUN_FOLDER "/wasi"
 
 struct words {
 	char **all;
 	size_t count;
 };
 
-int wasi_open(struct session *session, struct pb_error *err)
+bool wasi_wanted(const struct exec *exec)
 {
+	return exec->request.role == PBOX_ROLE_TOOL &&
+	       !strcmp(strrchr(exec->request.argv[0], '.') ?: "", SUFFIX);
+}
+
+static int record(struct session *session, struct pb_error *err)
+{
+	struct wasi_kit *kit = session->wasi;
 	json_t *fields;
 
-	if (session->wasi)
+	if (kit->recorded)
 		return 0;
-	if (wasi_kit_open(&session->wasi, err))
-		return -err->code;
-	session->wasi_folder = session->wasi->folder;
-	fields = must(json_copy(session->wasi->list));
-	xjson_set(fields, "sha256", json_string(session->wasi->sha256));
+	kit->recorded = true;
+	fields = must(json_copy(kit->list));
+	xjson_set(fields, "sha256", json_string(kit->sha256));
 	return session_record(session, "wasi", fields, err);
 }
 
 int wasi_prepare(struct exec *exec, struct pb_error *err)
 {
 	const struct tool_config *tool = &exec->config->tool;
-	const char *name = exec->argv[0], *suffix = strrchr(name, '.');
+	struct session *session = exec->session;
 
-	if (exec->request.role != PBOX_ROLE_TOOL || !suffix || strcmp(suffix, SUFFIX) != 0)
+	if (!wasi_wanted(exec))
 		return 0;
 	for (unsigned int i = 0; i < tool->nr_dirs; i++) {
 		/* Each runtime would take it for the end of the folder's name. */
@@ -43,9 +53,34 @@ int wasi_prepare(struct exec *exec, struct pb_error *err)
 			return pb_fail_usage(err, "--tool-dir: %s has a colon; rename the folder",
 					     tool->dirs[i]);
 	}
-	/* Absolute, or a runtime could take it for an option, a URL or a package to fetch. */
-	exec->module = path_join(*name == '/' ? "" : exec->cwd, name);
-	return wasi_open(exec->session, err);
+	if (!session->wasi && wasi_kit_open(&session->wasi, err))
+		return -err->code;
+	return record(session, err);
+}
+
+int wasi_hand_in(struct session *session, json_t *spec, struct pb_error *err)
+{
+	struct wasi_kit *kit = session->wasi;
+
+	if (!kit)
+		return pb_fail(err, ENOPKG, "the sandbox was made without a WASI runtime");
+	if (!kit->exposed && ((mkdir(RUN_FOLDER, 0711) && errno != EEXIST) ||
+			      (mkdir(OPEN_FOLDER, 0755) && errno != EEXIST) ||
+			      mount(kit->folder, OPEN_FOLDER, NULL, MS_BIND, NULL)))
+		return pb_fail_errno(err, "cannot mount the WASI runtime at " OPEN_FOLDER);
+	kit->exposed = true;
+	xjson_append(json_object_get(spec, "mounts"),
+		     json_pack("{ss,ss,ss,s[ssss]}", "destination", INNER_FOLDER, "type", "bind",
+			       "source", OPEN_FOLDER, "options", "bind", "nosuid", "nodev", "ro"));
+	return 0;
+}
+
+void wasi_close(struct session *session)
+{
+	if (session->wasi && session->wasi->exposed)
+		umount2(OPEN_FOLDER, MNT_DETACH);
+	wasi_kit_free(session->wasi);
+	session->wasi = NULL;
 }
 
 static __printf(2, 3) void add(struct words *words, const char *fmt, ...)
@@ -111,9 +146,11 @@ void wasi_wrap(struct exec *exec)
 	struct words argv = {}, env = {};
 	const char *folder;
 
-	if (!exec->module)
+	if (!wasi_wanted(exec))
 		return;
-	folder = exec->session->config->tier ? WASI_PATH : kit->folder;
+	/* Absolute, or a runtime could take it for an option, a URL or a package to fetch. */
+	exec->module = path_join(*exec->argv[0] == '/' ? "" : exec->cwd, exec->argv[0]);
+	folder = exec->session->config->tier ? INNER_FOLDER : kit->folder;
 	if (kit->has_loader) {
 		add(&argv, "%s/" WASI_KIT_LOADER, folder);
 		add(&argv, "--library-path");

@@ -5,17 +5,17 @@
 
 #include "session/exec.h"
 
-/* Where a tool's container has the runtime's folder. */
-#define WASI_PATH	"/dev/.wasi"
-
-/* Fills session->wasi and session->wasi_folder, and records the runtime; each only once. */
-int wasi_open(struct session *session, struct pb_error *err);
-/* Once the exec has its folder: if it is such a tool, fills exec->module and opens the runtime. */
+/* Whether it is such a tool.  For any other, the next two do nothing. */
+bool wasi_wanted(const struct exec *exec);
+/* Where the evidence is kept: fills session->wasi, if that is NULL, and records it once. */
 int wasi_prepare(struct exec *exec, struct pb_error *err);
-/* Once it is on the record: makes its words and its environment those of the runtime. */
+/* For the tier that starts it: fills exec->module, and makes the command the runtime's. */
 void wasi_wrap(struct exec *exec);
+void wasi_close(struct session *session);
 
-/* The rest is for tiers, and for an exec that has a module.  @root is the tool's. */
+/* Adds session->wasi to a container's OCI configuration. */
+int wasi_hand_in(struct session *session, json_t *spec, struct pb_error *err);
+/* These are for an exec that has a module.  @root is the tool's. */
 int wasi_check_dirs(const struct exec *exec, int root, struct pb_error *err);
 /* Returns -1, with the errno that execve() would have for a program. */
 int wasi_check_module(const struct exec *exec, int root);

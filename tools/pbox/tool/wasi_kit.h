@@ -25,6 +25,8 @@ enum wasi_kind { WASI_WASMTIME, WASI_WASMER };
  * @kind: which runtime it has
  * @name: of that
  * @has_loader: it is not a static program
+ * @recorded: its session's evidence names it
+ * @exposed: and the Supervisor has it mounted for containers
  */
 struct wasi_kit {
 	char *folder;
@@ -33,6 +35,8 @@ struct wasi_kit {
 	enum wasi_kind kind;
 	const char *name;
 	bool has_loader;
+	bool recorded;
+	bool exposed;
 };
 
 /*

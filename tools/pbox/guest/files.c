@@ -11,6 +11,7 @@
 #include "session/fs.h"
 #include "session/harness.h"
 #include "session/stored.h"
+#include "tool/wasi_kit.h"
 #include "vm/files.h"
 
 /* In an ext4 file system. */
@@ -86,6 +87,8 @@ int guest_files_mount(struct guest *guest, struct pb_error *err)
 		return pb_fail_errno(err, "the guest cannot mount %s", GUEST_STATE);
 	if (mount_disk(DISK_IMAGE, err))
 		return -err->code;
+	if (json_is_true(setup_of(guest, "wasi")) && mount_disk(DISK_WASI, err))
+		return -err->code;
 	if (json_array_size(setup_of(guest, "shares")) || json_is_true(setup_of(guest, "harness")))
 		return mount_disk(DISK_DATA, err);
 	return 0;
@@ -133,6 +136,9 @@ int guest_files_plan(struct container *box, struct pb_error *err)
 
 	take_shares(setup_of(guest, "shares"), session->config);
 	if (take_layout(guest, &box->layout, err) || name_disk(session, err))
+		return -err->code;
+	if (json_is_true(setup_of(guest, "wasi")) &&
+	    wasi_kit_read(DISKS_INSIDE "/" DISK_WASI "/" DISK_TREE, &session->wasi, err))
 		return -err->code;
 	if (!json_is_true(setup_of(guest, "harness")))
 		return 0;

@@ -72,8 +72,9 @@ static void describe(struct vm *vm)
 	for (unsigned int i = 0; i < config->nr_shares; i++)
 		xjson_append(shares, stored_string(config->shares[i].path));
 	xjson_set(vm->setup, "files",
-		  json_pack("{so,so,sb}", "layers", describe_layers(&vm->files->layout),
-			    "shares", shares, "harness", !!vm->session->harness));
+		  json_pack("{so,so,sb,sb}", "layers", describe_layers(&vm->files->layout),
+			    "shares", shares, "harness", !!vm->session->harness,
+			    "wasi", !!vm->session->wasi));
 	xjson_set(vm->session->tools, "disk",
 		  evidence_text(vm->files->mkfs, strlen(vm->files->mkfs)));
 }
@@ -91,7 +92,8 @@ int vm_files_make(struct vm *vm, struct pb_error *err)
 		return files->stage;
 	ret = plan(vm, err) ?: layout_save(&files->layout, session->record.dir, err) ?:
 	      baseline_save(&files->layout, session->config, session->record.dir, err) ?:
-	      disks_add_image(vm, err) ?: disks_add_data(vm, err) ?: disks_add_changes(vm, err);
+	      disks_add_image(vm, err) ?: disks_add_data(vm, err) ?: disks_add_wasi(vm, err) ?:
+	      disks_add_changes(vm, err);
 	if (!ret)
 		describe(vm);
 	return ret;

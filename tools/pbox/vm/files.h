@@ -9,11 +9,12 @@
 /* Each is the disk's label, and with ".img" its file.  The sandbox can read them. */
 #define DISK_IMAGE		"root"
 #define DISK_DATA		"data"
+#define DISK_WASI		"opt"
 #define DISK_CHANGES		"var"
 
 /* Where the guest mounts each that is read-only, by its label. */
 #define DISKS_INSIDE		"/media"
-/* On those: the image; each share, at its path inside; and --harness. */
+/* On those: the image or the runtime; each share, at its path inside; and --harness. */
 #define DISK_TREE		"files"
 #define DISK_HARNESS		"agent"
 
@@ -53,6 +54,8 @@ static inline uint64_t disks_changes_size(const struct vm *vm)
 int disks_add_image(struct vm *vm, struct pb_error *err);
 /* This adds none if there is neither a share nor --harness. */
 int disks_add_data(struct vm *vm, struct pb_error *err);
+/* And this, if the host has no WASI runtime. */
+int disks_add_wasi(struct vm *vm, struct pb_error *err);
 int disks_add_changes(struct vm *vm, struct pb_error *err);
 /* Takes their files from VM_FOLDER. */
 void disks_remove(struct vm *vm);

@@ -13,9 +13,24 @@
 #include "session/harness.h"
 #include "session/layers.h"
 #include "session/state.h"
+#include "tool/wasi_kit.h"
 #include "vm/files.h"
 
 #define LOCK_STEP	(50 * MSEC)
+
+/**
+ * struct shared_disk - one that sessions share, from the store's cache
+ * @label: its own
+ * @file: its name in VM_FOLDER
+ * @key: names its contents
+ * @tree: those, open
+ * @lock: a folder that is locked while it is made
+ */
+struct shared_disk {
+	const char *label, *file, *key;
+	int tree;
+	const char *lock;
+};
 
 static void add_disk(struct vm *vm, const char *file, bool writable)
 {
@@ -64,25 +79,24 @@ static int fill(struct vm *vm, const char *label, const char *path, struct pb_er
 	return disk_fill(vm->session->loop, vm->files->mkfs, path, label, source, err);
 }
 
-static int make_image(struct vm *vm, const char *cached, struct pb_error *err)
+static int make_cached(struct vm *vm, const struct shared_disk *disk, const char *cached,
+		       struct pb_error *err)
 {
-	const struct vm_files *files = vm->files;
 	__cleanup(store_close) struct store store = STORE_INIT;
-	__autoclose int view = layer_open_source(files->layout.layers, files->stage, err);
-	__autofree char *folder = NULL, *path = NULL;
+	__autofree char *point = path_join(disk->label, DISK_TREE), *folder = NULL, *path = NULL;
 	__autoclose int draft = -1;
 	int ret;
 
-	if (view < 0 || store_open(&store, 0, err))
+	if (store_open(&store, 0, err))
 		return -err->code;
-	if (show_at(view, files->stage, DISK_IMAGE "/" DISK_TREE))
-		return pb_fail_errno(err, "cannot mount it");
+	if (show_at(disk->tree, vm->files->stage, point))
+		return pb_fail_errno(err, "cannot mount its files");
 	draft = store_draft(&store, &folder, err);
 	if (draft < 0)
 		return draft;
 	/* mke2fs has synced the file by the time that it ends. */
 	path = path_join(folder, "disk");
-	ret = fill(vm, DISK_IMAGE, path, err);
+	ret = fill(vm, disk->label, path, err);
 	if (!ret && rename(path, cached))
 		ret = pb_fail_errno(err, "cannot make %s", cached);
 	remove_tree(AT_FDCWD, folder);
@@ -105,9 +119,9 @@ static int take_cached(struct vm *vm, const char *cached, const char *file)
 }
 
 /* Of many sessions that start at once, one makes the disk. */
-static int lock_image(struct vm *vm, struct pb_error *err)
+static int lock_folder(struct vm *vm, const char *path, struct pb_error *err)
 {
-	int lock = open(vm->files->image.layers[0], FOLDER_FLAGS);
+	int lock = open(path, FOLDER_FLAGS);
 
 	while (lock >= 0 && flock(lock, LOCK_EX | LOCK_NB)) {
 		if (errno == EWOULDBLOCK && vm->session->loop->signals)
@@ -120,34 +134,59 @@ static int lock_image(struct vm *vm, struct pb_error *err)
 	return lock < 0 ? pb_fail_errno(err, "cannot wait for it") : lock;
 }
 
-static int cache_image(struct vm *vm, const char *file, struct pb_error *err)
+static int add_shared(struct vm *vm, const struct shared_disk *disk, struct pb_error *err)
 {
 	__autofree char *folder = NULL, *cached = NULL;
 	__autoclose int lock = -1;
 
 	if (state_make(STATE_IMAGES "/" STORE_DISKS, &folder, err))
 		return -err->code;
-	cached = xasprintf("%s/%s.%d", folder, image_digest_hex(vm->files->image.digest),
-			   DISK_FORMAT);
-	while (take_cached(vm, cached, file)) {
+	cached = xasprintf("%s/%s.%d", folder, disk->key, DISK_FORMAT);
+	while (take_cached(vm, cached, disk->file)) {
 		if (errno != ENOENT || (lock >= 0 && !access(cached, F_OK)))
 			return pb_fail_errno(err, "cannot use %s", cached);
 		if (lock < 0)
-			lock = lock_image(vm, err);
-		else if (make_image(vm, cached, err))
+			lock = lock_folder(vm, disk->lock, err);
+		else if (make_cached(vm, disk, cached, err))
 			return -err->code;
 		if (lock < 0)
 			return lock;
 	}
+	add_disk(vm, disk->file, false);
 	return 0;
 }
 
 int disks_add_image(struct vm *vm, struct pb_error *err)
 {
-	if (cache_image(vm, DISK_IMAGE ".img", err))
-		return pb_context(err, "the image's disk");
-	add_disk(vm, DISK_IMAGE ".img", false);
-	return 0;
+	const struct vm_files *files = vm->files;
+	__autoclose int view = layer_open_source(files->layout.layers, files->stage, err);
+	const struct shared_disk disk = {
+		.label = DISK_IMAGE,
+		.file = DISK_IMAGE ".img",
+		.key = image_digest_hex(files->image.digest),
+		.tree = view,
+		.lock = files->image.layers[0],
+	};
+
+	return view < 0 || add_shared(vm, &disk, err) ? pb_context(err, "the image's disk") : 0;
+}
+
+static int add_wasi(struct vm *vm, const struct wasi_kit *kit, struct pb_error *err)
+{
+	__autoclose int folder = open(kit->folder, FOLDER_FLAGS);
+	__autofree char *key = xasprintf("wasi-%s", kit->sha256);
+	const struct shared_disk disk = { DISK_WASI, DISK_WASI ".img", key, folder, kit->folder };
+
+	return folder < 0 ? pb_fail_errno(err, "cannot open %s", kit->folder) :
+			    add_shared(vm, &disk, err);
+}
+
+/* No disk can be added later.  Why the host has no runtime is said to the tool that needs one. */
+int disks_add_wasi(struct vm *vm, struct pb_error *err)
+{
+	if (wasi_kit_open(&vm->session->wasi, err))
+		return 0;
+	return add_wasi(vm, vm->session->wasi, err) ? pb_context(err, "the WASI runtime's disk") : 0;
 }
 
 /* A layer goes over its mount point, so what that hides from a container is on no disk either. */

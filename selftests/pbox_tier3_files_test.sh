@@ -85,7 +85,7 @@ test_disks_and_changes() {
 	expect_eq '' "$(ls "$PBOX_STATE/images/disks")"
 }
 
-slow_only_writable_shares_are_applied() {
+test_only_writable_shares_are_applied() {
 	local disk
 
 	import_box
@@ -103,7 +103,7 @@ slow_only_writable_shares_are_applied() {
 	expect_eq "$disk" "$(stat -c '%i %Y' state/images/disks/*)"
 }
 
-slow_lost_changes_are_said_to_be() {
+test_lost_changes_are_said_to_be() {
 	import_box
 	create
 	inside 0 'touch /made'
@@ -118,9 +118,5 @@ slow_lost_changes_are_said_to_be() {
 	expect_no_guest_left
 }
 
-if [ -n "${PBOX_SLOW:-}" ]; then
-	for name in $(compgen -A function slow_); do
-		eval "test_${name#slow_}() { $name; }"
-	done
-fi
+[ $# -gt 0 ] || [ -n "${PBOX_SLOW:-}" ] || set -- disks_and_changes
 run_tests "$@"

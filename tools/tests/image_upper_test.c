@@ -28,7 +28,7 @@ struct part {
 #define FOLDER(name)		PART(NODE, name, .mode = S_IFDIR | 0755)
 #define FILE_OF(name, bytes)	PART(NODE, name, .mode = S_IFREG | 0644, .size = (bytes))
 #define CLOSE			PART(CLOSE, "")
-#define RENAMED(name, from)	FOLDER(name), PART(REDIRECT, from), CLOSE
+#define FROM(origin)		PART(REDIRECT, origin)
 #define PARTS(...)		((const struct part[]){ __VA_ARGS__, {} })
 /* The entries of /work, in a stream that is otherwise sound. */
 #define IN_WORK(...) \
@@ -188,7 +188,8 @@ static int work_in_overlay(char **data, size_t *len)
 	struct pb_error err;
 	int stage;
 
-	run("share", "mkdir -p old/deep swap gone far/away same; echo one >first; ln first far/away/2;"
+	run("share", "mkdir -p old/deep swap gone far/away same;"
+		     "echo one >first; ln first far/away/2;"
 		     "for f in old/deep/a old/b swap/c gone/d same/e erased; do echo $f >$f; done");
 	run("guest", "mkdir -p stage/root");
 	stage = open("guest/stage", FOLDER_FLAGS);
@@ -219,8 +220,8 @@ static void an_overlay_arrives_whole(void **state)
 	assert_string_equal(received, sent);
 	for (const char *const *line = (const char *const []) {
 		"M /work/far/away/2 ", "A /work/deep/a ", "D /work/old/b\n", "D /work/swap/c\n",
-		"D /work/gone/d\n", "A /work/.wh.plain ", "A /work/file 106751 7:8", "user.key=value",
-		"A /work/inner/x ", "A /top ", NULL }; *line; line++)
+		"D /work/gone/d\n", "A /work/.wh.plain ", "A /work/file 106751 7:8",
+		"user.key=value", "A /work/inner/x ", "A /top ", NULL }; *line; line++)
 		assert_non_null(strstr(received, *line));
 	assert_null(strstr(received, "/work/new/b"));
 	assert_null(strstr(received, "/work/same"));
@@ -308,19 +309,21 @@ static void lies_are_refused(void **state)
 		  EPROTO, "only the host" },
 		{ IN_WORK(FILE_OF("a", 0), PART(XATTR, "security.selinux\0x"), CLOSE),
 		  EPROTO, "only the host" },
-		{ IN_WORK(RENAMED("a", "/")), EPROTO, "no rename" },
-		{ IN_WORK(RENAMED("a", "..")), EPROTO, "no rename" },
-		{ IN_WORK(RENAMED("a", "b/c")), EPROTO, "no rename" },
-		{ IN_WORK(RENAMED("a", "/b/../c")), EPROTO, "no rename" },
-		{ IN_WORK(RENAMED("a", "/b/.")), EPROTO, "no rename" },
-		{ IN_WORK(RENAMED("a", "/inner")), EPROTO, "no rename" },
-		{ IN_WORK(RENAMED("a", "/inner/covered")), EPROTO, "no rename" },
-		{ IN_WORK(FOLDER("inner"), RENAMED("a", "covered"), CLOSE), EPROTO, "no rename" },
-		{ IN_WORK(RENAMED("a", "/c"), RENAMED("b", "c")), EPROTO, "no rename" },
-		{ IN_WORK(FOLDER("a"), PART(OPAQUE, ""), RENAMED("b", "c"), CLOSE),
+		{ IN_WORK(FOLDER("a"), FROM("/"), CLOSE), EPROTO, "no rename" },
+		{ IN_WORK(FOLDER("a"), FROM(".."), CLOSE), EPROTO, "no rename" },
+		{ IN_WORK(FOLDER("a"), FROM("b/c"), CLOSE), EPROTO, "no rename" },
+		{ IN_WORK(FOLDER("a"), FROM("/b/../c"), CLOSE), EPROTO, "no rename" },
+		{ IN_WORK(FOLDER("a"), FROM("/b/."), CLOSE), EPROTO, "no rename" },
+		{ IN_WORK(FOLDER("a"), FROM("/inner"), CLOSE), EPROTO, "no rename" },
+		{ IN_WORK(FOLDER("a"), FROM("/inner/covered"), CLOSE), EPROTO, "no rename" },
+		{ IN_WORK(FOLDER("inner"), FOLDER("a"), FROM("covered"), CLOSE, CLOSE),
+		  EPROTO, "no rename" },
+		{ IN_WORK(FOLDER("a"), FROM("/c"), CLOSE, FOLDER("b"), FROM("c"), CLOSE),
+		  EPROTO, "no rename" },
+		{ IN_WORK(FOLDER("a"), PART(OPAQUE, ""), FOLDER("b"), FROM("c"), CLOSE, CLOSE),
 		  EPROTO, "no rename" },
 		{ IN_WORK(PART(OPAQUE, "")), EPROTO, "out of its place" },
-		{ IN_WORK(FILE_OF("a", 0), PART(REDIRECT, "/b"), CLOSE), EPROTO, "out of its place" },
+		{ IN_WORK(FILE_OF("a", 0), FROM("/b"), CLOSE), EPROTO, "out of its place" },
 		{ IN_WORK(CLOSE, FILE_OF("x", 0)), EPROTO, "other layers" },
 		{ PARTS(LAYER(0), CLOSE, PART(END, "")), EPROTO, "other layers" },
 		{ PARTS(LAYER(1), CLOSE), EPROTO, "other layers" },
@@ -332,7 +335,8 @@ static void lies_are_refused(void **state)
 	__cleanup(upper_fetch_free) struct upper_fetch fetch = UPPER_FETCH_INIT;
 	struct pb_error err;
 
-	expect_ok(fetch_parts(IN_WORK(RENAMED("a", "/b/c"), RENAMED("d", "e")), NULL, 0, &err), &err);
+	expect_ok(fetch_parts(IN_WORK(FOLDER("a"), FROM("/b/c"), CLOSE, FOLDER("d"), FROM("e"), CLOSE),
+			      NULL, 0, &err), &err);
 	for (size_t i = 0; i < ARRAY_SIZE(lies); i++)
 		expect_error(fetch_parts(lies[i].parts, NULL, 0, &err), &err, lies[i].code,
 			     lies[i].text);

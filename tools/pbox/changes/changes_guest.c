@@ -27,7 +27,8 @@ static int fetch(struct changes *changes, struct pb_error *err)
 	    json_is_true(json_object_get(reply, "stopping")))
 		return 0;
 	ret = ret ?: upper_fetch_start(fetched, &changes->layout, changes->record.path, ours,
-				       json_integer_value(json_object_get(reply, "disk_size")), err);
+				       json_integer_value(json_object_get(reply, "disk_size")),
+				       err);
 	if (ret)
 		return ret;
 	if (TEMP_FAILURE_RETRY(waitpid(fetched->pid, &status, 0)) < 0)

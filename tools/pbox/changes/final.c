@@ -198,7 +198,8 @@ static void conclude(struct tally *tally)
 {
 	tally->session->changes_recorded = true;
 	session_note(tally->session, "changes",
-		     json_pack("{sI,sb}", "count", (json_int_t)tally->count, "complete", tally->whole));
+		     json_pack("{sI,sb}", "count", (json_int_t)tally->count,
+			       "complete", tally->whole));
 }
 
 void changes_record_loss(struct session *session, const char *why)

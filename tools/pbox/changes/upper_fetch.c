@@ -28,7 +28,7 @@ static int find_room(int draft, uint64_t disk_size, struct upper_room *room)
 		return -1;
 	space = (uint64_t)host.f_bavail * host.f_frsize;
 	room->bytes = MIN(ROOM_FOR(disk_size), space - MIN(space / 2, HOST_RESERVE));
-	room->entries = host.f_files ? MIN(UPPER_ENTRIES_MAX, host.f_favail / 2) : UPPER_ENTRIES_MAX;
+	room->entries = MIN(UPPER_ENTRIES_MAX, host.f_files ? host.f_favail / 2 : UINT64_MAX);
 	return 0;
 }
 

@@ -239,7 +239,8 @@ static int receive_folder(struct receiver *receiver, const char *name, const cha
 	else if (receiver->record.type != UPPER_OPAQUE)
 		origin = origin_below(above, name);
 	else
-		ret = lsetxattr(".", OPAQUE_XATTR, "y", 1, 0) ? fail_on(receiver, name) : next(receiver);
+		ret = lsetxattr(".", OPAQUE_XATTR, "y", 1, 0) ? fail_on(receiver, name) :
+								 next(receiver);
 	return ret ?: receive_entries(receiver, origin, depth);
 }
 
@@ -302,7 +303,8 @@ static int receive_entry(struct receiver *receiver, const char *origin, unsigned
 
 static int receive_layer(struct receiver *receiver, size_t index)
 {
-	__autofree char *upper = xasprintf("upper-%zu", index), *work = xasprintf("work-%zu", index);
+	__autofree char *upper = xasprintf("upper-%zu", index);
+	__autofree char *work = xasprintf("work-%zu", index);
 	const struct upper_record top = receiver->record;
 
 	if (top.type != UPPER_LAYER || top.number != index || !S_ISDIR(top.mode))
@@ -311,8 +313,8 @@ static int receive_layer(struct receiver *receiver, size_t index)
 	json_object_clear(receiver->origins);
 	if (mkdirat(AT_FDCWD, work, 0700))
 		return fail_on(receiver, work);
-	return make_folder(receiver, upper) ?: next(receiver) ?: receive_entries(receiver, "/", 0) ?:
-	       close_node(receiver, upper, &top);
+	return make_folder(receiver, upper) ?: next(receiver) ?:
+	       receive_entries(receiver, "/", 0) ?: close_node(receiver, upper, &top);
 }
 
 static int receive_all(struct receiver *receiver)

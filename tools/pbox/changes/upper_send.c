@@ -45,7 +45,9 @@ static int put(FILE *out, struct upper_record record, const void *payload, size_
 
 static int put_text(FILE *out, enum upper_type type, uint64_t number, const char *text)
 {
-	return put(out, (struct upper_record){ .type = type, .number = number }, text, strlen(text));
+	const struct upper_record record = { .type = type, .number = number };
+
+	return put(out, record, text, strlen(text));
 }
 
 static int put_node(struct sender *sender, enum upper_type type, uint64_t number,
@@ -86,21 +88,22 @@ static int close_node(struct sender *sender, const struct node *node)
 static int send_data(struct sender *sender, const struct node *file)
 {
 	__autoclose int fd = node_reopen(file);
-	off_t size = file->st.st_size, at = 0;
+	const off_t size = file->st.st_size;
 
-	while (fd >= 0 && (at = next_data(fd, at, size)) < size) {
-		for (off_t end = next_hole(fd, at, size); at < end;) {
-			ssize_t got = pread(fd, sender->buffer, MIN(end - at, UPPER_PAYLOAD_MAX), at);
+	if (fd < 0)
+		return -1;
+	for (off_t at = next_data(fd, 0, size); at < size; at = next_data(fd, at, size)) {
+		for (off_t end = next_hole(fd, at, size), got; at < end; at += got) {
+			const struct upper_record record = { .type = UPPER_DATA, .number = at };
 
+			got = pread(fd, sender->buffer, MIN(end - at, UPPER_PAYLOAD_MAX), at);
 			if (got <= 0)
 				return (int)got;
-			if (put(sender->out, (struct upper_record){ .type = UPPER_DATA, .number = at },
-				sender->buffer, got))
+			if (put(sender->out, record, sender->buffer, got))
 				return -1;
-			at += got;
 		}
 	}
-	return fd < 0 ? -1 : 0;
+	return 0;
 }
 
 static int send_steering(struct sender *sender, const struct node *folder)
@@ -184,7 +187,8 @@ static int send_entry(struct sender *sender, const struct node *node, bool in_up
 		return put_text(sender->out, UPPER_WHITEOUT, 0, name);
 	if (S_ISCHR(mode) || S_ISBLK(mode))
 		return 0;
-	if (!S_ISDIR(mode) && (!in_upper || node_is_linked(node)) && was_sent(sender, node, &number))
+	if (!S_ISDIR(mode) && (!in_upper || node_is_linked(node)) &&
+	    was_sent(sender, node, &number))
 		return put_text(sender->out, UPPER_LINK, number, name);
 	target = S_ISLNK(mode) ? node_target(node) : xstrdup("");
 	if (!target)
@@ -244,6 +248,7 @@ static int send_layer(struct sender *sender, const struct layout *layout, size_t
 		      const char *session_folder, int stage, struct pb_error *err)
 {
 	struct node top = { .fd = layer_open_upper(index, session_folder, err) };
+	const char *path;
 	int ret;
 
 	if (top.fd < 0)
@@ -258,10 +263,12 @@ static int send_layer(struct sender *sender, const struct layout *layout, size_t
 		.room = DIFF_MEMORY_MAX,
 	};
 	ret = find_extras(sender, layout, stage, err);
+	path = json_object_size(sender->extras) ? "/" : NULL;
 	if (!ret && (fstat(top.fd, &top.st) || put_node(sender, UPPER_LAYER, index, &top.st, 0) ||
-		     send_entries(sender, top.fd, json_object_size(sender->extras) ? "/" : NULL, 0) ||
+		     send_entries(sender, top.fd, path, 0) ||
 		     close_node(sender, &top)))
-		ret = pb_fail_errno(err, "cannot read the changes of %s", layout->layers[index].path);
+		ret = pb_fail_errno(err, "cannot read the changes of %s",
+				    layout->layers[index].path);
 	json_decref(sender->extras);
 	links_close(&sender->diff.links);
 	close_fd(&sender->diff.base);

@@ -182,7 +182,8 @@ int layout_save(const struct layout *layout, int dir, struct pb_error *err)
 {
 	return stored_write(dir, LAYOUT_FILE,
 			    json_pack("{si,so,ss?}", "format", LAYOUT_FORMAT,
-				      "layers", layout_to_json(layout), "image", layout->image), err);
+				      "layers", layout_to_json(layout),
+				      "image", layout->image), err);
 }
 
 static int load_kind(const json_t *object, const char *const *kinds)

@@ -186,7 +186,9 @@ int disks_add_wasi(struct vm *vm, struct pb_error *err)
 {
 	if (wasi_kit_open(&vm->session->wasi, err))
 		return 0;
-	return add_wasi(vm, vm->session->wasi, err) ? pb_context(err, "the WASI runtime's disk") : 0;
+	if (add_wasi(vm, vm->session->wasi, err))
+		return pb_context(err, "the WASI runtime's disk");
+	return 0;
 }
 
 /* A layer goes over its mount point, so what that hides from a container is on no disk either. */

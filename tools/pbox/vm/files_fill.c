@@ -80,8 +80,8 @@ int disk_fill(struct loop *loop, const char *mkfs, const char *path, const char 
 		return -err->code;
 	order.needed = total.bytes;
 	order.inodes = total.entries + total.entries / 8 + SPARE_INODES;
-	order.size = roundup(total.bytes + total.bytes / 8 + order.inodes * ENTRY_ROOM + SPARE_BYTES,
-			     1 << 20);
+	order.size = total.bytes + total.bytes / 8 + order.inodes * ENTRY_ROOM + SPARE_BYTES;
+	order.size = roundup(order.size, 1 << 20);
 	if (disk_make(loop, mkfs, path, &order, err))
 		return -err->code;
 	return chmod(path, 0444) ? pb_fail_errno(err, "cannot make %s", path) : 0;

@@ -11,9 +11,8 @@ static int check_settings(const struct config *config, unsigned int least, struc
 {
 	if (config->tier < least)
 		return pb_fail_usage(err, "it needs Tier %u; drop --tier", least);
-	/* A session must live up to the tier that it states, whatever the level. */
-	if (config->tier >= 3)
-		return pb_fail_usage(err, "Tier 3 does not qualify yet; Tier 2 supports up to ARL 6");
+	if (config->emulate)
+		return pb_fail_usage(err, "Tier 3 needs KVM; drop --emulate");
 	if (config->tier && config->net != PBOX_NET_RECORD)
 		return pb_fail_usage(err, "Tier 1 needs the proxy; %s",
 				     "drop --net, and give --hold-timeout 0 to reject every request");
@@ -40,11 +39,12 @@ int level_configure(struct config *config, struct pb_error *err)
 static int check_host(struct session *session, struct pb_error *err)
 {
 	const char *cap = caps_uncontained(session->config->caps);
-	const struct container *box = session->box;
+	/* Tier 3 has refused any runtime but crun and runc. */
+	const struct container *box = session->tier == &tier_container ? session->box : NULL;
 
 	if (cap)
 		return pb_fail(err, EPERM, "%s leaves the sandbox uncontained; drop --cap-add", cap);
-	if (box->runtime.kind == RUNTIME_RUNSC || box->runtime.kind == RUNTIME_UNKNOWN)
+	if (box && (box->runtime.kind == RUNTIME_RUNSC || box->runtime.kind == RUNTIME_UNKNOWN))
 		return pb_fail(err, EOPNOTSUPP, "the module must see the commands; drop --runtime");
 	if (key_kind(session->key) == KEY_SOFTWARE)
 		return pb_fail(err, EKEYREJECTED, "Tier 1 needs a key in hardware; %s",

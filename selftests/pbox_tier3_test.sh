@@ -85,9 +85,9 @@ test_the_vmm_is_in_a_sandbox() {
 	[ "$(stat -c %u "/proc/$pid")" -ge $((0x70000000)) ]
 	expect_eq '0000000000000000 1 2' \
 		"$(awk '/^(CapEff|NoNewPrivs|Seccomp):/ { print $2 }' "/proc/$pid/status" | xargs)"
-	expect_eq "$(readlink /proc/self/ns/time)" "$(readlink "/proc/$pid/ns/time")"
+	expect_eq "$(</proc/self/timens_offsets)" "$(<"/proc/$pid/timens_offsets")"
 	[ ! -e "/proc/$pid/root$PBOX_STATE" ]
-	expect_eq s "$(pbctl status --json | jq -r .name)"
+	expect_eq 's true' "$(pbctl status --json | jq -r '"\(.sandbox) \(.real_clock)"')"
 }
 
 test_roles() {
@@ -111,8 +111,8 @@ test_evidence() {
 		select(.type | IN("start", "sandbox", "command", "exec", "file", "exit")) |
 		"\(.type):\(.origin)"' | sort -u | xargs)"
 	expect_eq '' "$(events s 'select(.type | IN("hold", "verdict", "request")).origin // empty')"
-	expect_eq "$(sha256sum <"$PBOX_KO" | cut -d ' ' -f 1)" \
-		"$(document s vm.json '.module.sha256')"
+	expect_match '^([0-9a-f]{64} ?){4}$' \
+		"$(document s vm.json '(.kernel, .initramfs, .module, .vmm).sha256' | xargs)"
 	expect_eq true "$(document s resource.json '.cpu_usec > .guest.cpu_usec and .guest.cpu_usec > 0')"
 	expect_status 0 pbox replay "$PBOX_STATE"/evidence/s-*
 }

@@ -24,6 +24,7 @@ static const struct request {
 	{ "terminal", command_terminal, false },
 	{ "signal", command_signal, false },
 	{ "forget", command_forget, false },
+	{ "caller", guest_attach_caller, false },
 	{ "copy", guest_copy, false },
 	{ "forward", guest_forward, false },
 	{ "forward_cut", guest_forward_cut, false },

@@ -60,6 +60,7 @@ static int make_session(struct guest *guest, const json_t *fields, struct pb_err
 	session->config = &guest->config;
 	session->tier = &tier_container;
 	session->inside = &inside;
+	session->tool_caller = guest_tell_caller;
 	session->cgroup = -1;
 	session->tools = must(json_object());
 	session->started = now_monotonic();

@@ -8,6 +8,10 @@
 /* These wait. */
 guest_request_fn guest_start, guest_settle, guest_stop;
 
+/* session->tool_caller in the guest, and the host's answer to it. */
+void guest_tell_caller(struct session *session, int fd);
+guest_request_fn guest_attach_caller;
+
 /* Tells the host, once, if the sandbox has died or failed. */
 void guest_tell_end(struct guest *guest);
 

@@ -7,6 +7,9 @@
 #include "session/alloc.h"
 #include "vm/call.h"
 
+/* A guest can make the host ask, and then not answer. */
+#define CALLS_MAX	8192
+
 struct vm_call {
 	LIST_ENTRY(vm_call) entry;
 	struct vm *vm;
@@ -20,6 +23,7 @@ struct vm_call {
 static void call_free(struct vm_call *call)
 {
 	LIST_REMOVE(call, entry);
+	call->vm->nr_calls--;
 	event_drop(&call->timer);
 	free(call);
 }
@@ -51,7 +55,12 @@ struct vm_call *vm_ask(struct vm *vm, const char *kind, json_t *fields, vm_reply
 {
 	__autojson json_t *request = fields ?: must(json_object());
 	struct vm_call *call = xnew(struct vm_call);
+	struct pb_error err;
 
+	if (++vm->nr_calls > CALLS_MAX) {
+		pb_fail(&err, ENOBUFS, "the guest has left %d requests unanswered", CALLS_MAX);
+		vm_lose(vm, &err);
+	}
 	*call = (struct vm_call) {
 		.vm = vm,
 		.number = ++vm->last_call,

@@ -15,7 +15,7 @@ static const char *const guest_types[] = {
 
 /* The host writes these, from what the guest has sent. */
 static const char *const reported_types[] = {
-	"output", "discarded", "exit", "tool_result", "change", "changes", NULL
+	"output", "discarded", "exit", "change", "changes", NULL
 };
 
 static const char *const reserved[] = { "seq", "type", "prev", "time", VM_ORIGIN, NULL };

@@ -122,7 +122,8 @@ json_t *jail_spec(const struct vm_jail *jail, char *const *argv, json_t *mounts,
 		pb_fail(err, EILSEQ, "the command line of %s is not UTF-8", argv[0]);
 	if (!nodes || !process)
 		return NULL;
-	add_mount(mounts, "/proc", "proc", "subset=pid");
+	/* All of it: QEMU reads the policy of overcommit before it maps unreserved memory. */
+	add_mount(mounts, "/proc", "proc", "nodev");
 	add_mount(mounts, "/dev", "tmpfs", "mode=755");
 	/* A VMM finds a device's IOMMU group there. */
 	if (jail->vm->machine.pci)

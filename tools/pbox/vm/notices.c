@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What a guest may say, and what becomes of one that fails. */
 #include <string.h>
+#include <sys/socket.h>
 
 #include "evidence/jcs.h"
 #include "vm/call.h"
@@ -36,6 +37,21 @@ static int on_wind_up(struct vm *vm, json_t *fields, struct pb_error *err)
 	return 0;
 }
 
+/* A Harness has connected to its socket for tools.  With no stream, the guest hangs up on it. */
+static int on_caller(struct vm *vm, json_t *fields, struct pb_error *err)
+{
+	struct session *session = vm->session;
+	struct pb_error ignored;
+	int ends[2], stream = 0;
+
+	if (session->tool_caller && !socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends)) {
+		stream = link_open(vm->link, ends[0], LINK_BOTH, &ignored);
+		session->tool_caller(session, ends[1]);
+	}
+	vm_ask(vm, "caller", json_pack("{si}", "stream", stream), NULL, NULL);
+	return 0;
+}
+
 static const struct {
 	const char *kind;
 	vm_notice_fn *take;
@@ -45,6 +61,7 @@ static const struct {
 	{ "event", vm_event },
 	{ "started", vm_exec_started },
 	{ "ended", vm_exec_ended },
+	{ "caller", on_caller },
 	{ "forward", vm_forward_notice },
 	{ "connect", vm_net_connect },
 	{ "lookup", vm_net_lookup },
@@ -83,11 +100,16 @@ void vm_lose(struct vm *vm, const struct pb_error *why)
 
 static void on_broken(void *arg, const struct pb_error *why)
 {
+	bool closed = why->code == ECONNRESET;
 	struct pb_error err = *why;
+	struct vm *vm = arg;
 
-	pb_context(&err, "%s", err.code == ECONNRESET ? "the guest is gone" :
-							"the guest broke the rules of its link");
-	vm_lose(arg, &err);
+	pb_context(&err, closed ? "the guest is gone" : "the guest broke the rules of its link");
+	/* The VMM's end, which tells why, comes a moment later. */
+	if (closed && vm->vmm && !vm->gone.code)
+		vmm_hung_up(vm, &err);
+	else
+		vm_lose(vm, &err);
 }
 
 void vm_connect(struct vm *vm, int fd)

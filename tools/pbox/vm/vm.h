@@ -78,6 +78,7 @@ struct vm_machine {
  * @net: the guest's connections
  * @link: to the guest, once that has booted
  * @calls: requests that it has not answered
+ * @nr_calls: how many
  * @last_call: the number of the latest
  * @last_command: the latest number by which the guest knows a command
  * @gone: if this has a code, why the guest will say no more
@@ -101,6 +102,7 @@ struct vm {
 	struct vm_net *net;
 	struct link *link;
 	LIST_HEAD(, vm_call) calls;
+	unsigned int nr_calls;
 	json_int_t last_call;
 	json_int_t last_command;
 	struct pb_error gone;

@@ -6,6 +6,7 @@
 #include "audit/auditor.h"
 #include "audit/document.h"
 #include "evidence/evidence.h"
+#include "evidence/jcs.h"
 #include "text.h"
 
 #define EXCERPT_MAX	120
@@ -106,25 +107,38 @@ static void report_at_line(struct auditor *auditor, size_t line, const char *rul
 }
 
 /* Parsers differ on which of two equal keys counts, so the audit would not know. */
-static json_t *parse_json(const char *text, size_t len, json_error_t *error)
+json_t *audit_parse_json(const char *text, size_t len, struct json_fault *fault)
 {
-	return json_loadb(text, len, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY | JSON_ALLOW_NUL |
-			  JSON_DECODE_INT_AS_REAL, error);
+	enum json_error_code code;
+	json_t *value;
+
+	if (jcs_has_too_many_items(text, len)) {
+		*fault = (struct json_fault){ RULE_LIMIT, true, { .line = 1 } };
+		snprintf(fault->error.text, sizeof(fault->error.text), "more than %d items",
+			 JCS_MAX_ITEMS);
+		return NULL;
+	}
+	value = json_loadb(text, len, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY | JSON_ALLOW_NUL |
+			   JSON_DECODE_INT_AS_REAL, &fault->error);
+	code = value ? json_error_unknown : json_error_code(&fault->error);
+	fault->rule = code == json_error_stack_overflow ? RULE_LIMIT : RULE_MALFORMED;
+	fault->readable = code == json_error_stack_overflow || code == json_error_duplicate_key ||
+			  code == json_error_numeric_overflow || code == json_error_null_byte_in_key;
+	return value;
 }
 
 /* @line is 0 if the text is a whole file. */
 static void audit_json(struct auditor *auditor, size_t line, const char *text, size_t len)
 {
 	__autofree char *place = line ? xasprintf("line %zu: ", line) : xstrdup("");
-	json_error_t error;
-	__autojson json_t *document = parse_json(text, len, &error);
+	struct json_fault fault;
+	__autojson json_t *document = audit_parse_json(text, len, &fault);
 
 	if (document)
 		audit_schema(auditor, place, document);
 	else
-		report_at_line(auditor, line ?: (size_t)error.line,
-			       json_error_code(&error) == json_error_stack_overflow ?
-			       RULE_LIMIT : RULE_MALFORMED, error.text);
+		report_at_line(auditor, line ?: (size_t)fault.error.line, fault.rule,
+			       fault.error.text);
 }
 
 static void audit_json_lines(struct auditor *auditor, const char *text, size_t len)
@@ -170,9 +184,10 @@ static enum file_kind guess_kind(const char *text, size_t len)
 	const char *start = text + strspn(text, " \t\r\n");
 	const char *key = start + strspn(start, "[{ \t\r\n");
 	__autojson json_t *line = NULL;
+	struct json_fault ignored;
 
 	if (*key == '"' && memchr(start, '{', key - start)) {
-		line = parse_json(start, strcspn(start, "\n"), NULL);
+		line = audit_parse_json(start, strcspn(start, "\n"), &ignored);
 		return line && strstr(start, "\n{") ? FILE_JSON_LINES : FILE_JSON;
 	}
 	if (looks_like_gbnf(text, len))

@@ -10,7 +10,10 @@
 #include "audit/buffer.h"
 
 #define PLACE_SIZE_MAX	512
+#define PLACES_SIZE_MAX	(32 << 20)	/* of a strand */
 #define PIECES_MAX	200000
+/* Judging takes over 30 times the memory of the text.  UTF-16 may grow by half. */
+#define PASSAGE_MAX	(3 * TREE_FILE_MAX / 2)
 
 /**
  * struct auditor - an audit under way
@@ -46,7 +49,7 @@ struct piece {
 struct strand {
 	struct buffer text;
 	struct piece *pieces;
-	size_t count;
+	size_t count, place_bytes;
 };
 
 /**
@@ -69,6 +72,18 @@ struct passage {
 	unsigned int depth;
 };
 
+/**
+ * struct json_fault - why a text was not parsed
+ * @rule: that it falls under
+ * @readable: other parsers may well take it
+ * @error: where and what
+ */
+struct json_fault {
+	const char *rule;
+	bool readable;
+	json_error_t error;
+};
+
 /* audit.c.  This returns false if the rule is disabled. */
 bool audit_note(struct auditor *auditor, const char *place, const char *rule, const char *text,
 		size_t len, const char *disguise);
@@ -76,6 +91,7 @@ void audit_problem(struct auditor *auditor, const char *place, const char *rule,
 		   const char *problem);
 /* Takes the cost of handling so many @bytes off the budget, and says if any is left. */
 bool audit_spend(struct auditor *auditor, size_t bytes);
+json_t *audit_parse_json(const char *text, size_t len, struct json_fault *fault);
 
 /* judge.c.  These return whether they found anything. */
 bool judge(struct auditor *auditor, const struct passage *passage);

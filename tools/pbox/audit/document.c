@@ -3,16 +3,20 @@
 #include <yaml.h>
 
 #include "audit/document.h"
+#include "evidence/jcs.h"
 #include "session/alloc.h"
 
 /* libyaml's time is quadratic in their number. */
 #define DIRECTIVES_MAX	1024
+/* It copies a directive's prefix for each value with that tag. */
+#define TAG_PREFIX_MAX	256
 /* A key is copied at each use, where a value is shared. */
 #define ALIASED_KEY_MAX	64
 
 /**
  * struct reader - of events, of which it holds one
  * @anchors: for each name, [value, how many levels that has]
+ * @values: how many have been read
  * @deepest: the level that the value being read has reached
  */
 struct reader {
@@ -21,7 +25,7 @@ struct reader {
 	yaml_parser_t parser;
 	yaml_event_t event;
 	json_t *anchors;
-	unsigned int deepest;
+	unsigned int values, deepest;
 	struct pb_error *err;
 };
 
@@ -156,6 +160,8 @@ static int read_value(struct reader *reader, unsigned int depth, json_t **value)
 	const yaml_char_t *name;
 	int ret;
 
+	if (++reader->values > JCS_MAX_ITEMS)
+		return pb_fail(reader->err, E2BIG, "more than %d items", JCS_MAX_ITEMS);
 	if (event->type == YAML_ALIAS_EVENT)
 		return read_alias(reader, depth, value);
 	if (event->type == YAML_SCALAR_EVENT) {
@@ -189,6 +195,18 @@ static size_t count_directives(const char *text, size_t len)
 	return count;
 }
 
+static int check_tags(const struct reader *reader)
+{
+	const yaml_event_t *event = &reader->event;
+
+	for (const yaml_tag_directive_t *tag = event->data.document_start.tag_directives.start;
+	     tag != event->data.document_start.tag_directives.end; tag++) {
+		if (strlen((const char *)tag->prefix) > TAG_PREFIX_MAX)
+			return pb_fail(reader->err, E2BIG, "a %%TAG of over %d bytes", TAG_PREFIX_MAX);
+	}
+	return 0;
+}
+
 int documents_read(struct documents *documents, const char *text, size_t len, struct pb_error *err)
 {
 	__autojson json_t *anchors = must(json_object());
@@ -204,7 +222,8 @@ int documents_read(struct documents *documents, const char *text, size_t len, st
 	do {
 		ret = advance(&reader);
 		if (!ret && reader.event.type == YAML_DOCUMENT_START_EVENT)
-			ret = advance(&reader) ?: read_item(&reader, 0, documents->all);
+			ret = check_tags(&reader) ?: advance(&reader) ?:
+			      read_item(&reader, 0, documents->all);
 	} while (!ret && reader.event.type != YAML_STREAM_END_EVENT);
 	yaml_event_delete(&reader.event);
 	yaml_parser_delete(&reader.parser);

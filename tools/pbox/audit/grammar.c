@@ -72,6 +72,8 @@ static size_t expand_reference(struct expansion *all, const struct term *term, s
 		return 0;
 	}
 	expand_production(all, target);
+	if (out->len > PASSAGE_MAX)
+		all->auditor->budget = 0;
 	if (audit_spend(all->auditor, target->text.len))
 		buffer_add(out, target->text.data, target->text.len);
 	return target->chosen;

@@ -160,6 +160,8 @@ bool judge(struct auditor *auditor, const struct passage *passage)
 	size_t before = auditor->hits;
 	const char *hidden;
 
+	if (passage->len > PASSAGE_MAX)
+		auditor->budget = 0;
 	if (!audit_spend(auditor, passage->len) || !passage->len)
 		return false;
 	fold(&text, passage->text, passage->len);
@@ -193,13 +195,15 @@ bool judge_strand(struct auditor *auditor, const struct strand *strand, enum voi
 void strand_add(struct auditor *auditor, struct strand *strand, const char *place, const char *text,
 		size_t len)
 {
-	if (strand->count == PIECES_MAX)
+	if (strand->count == PIECES_MAX || strand->text.len > PASSAGE_MAX ||
+	    strand->place_bytes > PLACES_SIZE_MAX)
 		auditor->budget = 0;
 	if (!len || !audit_spend(auditor, len))
 		return;
 	buffer_add_string(&strand->text, JOINT);
 	strand->pieces = grow_by_doubling(strand->pieces, strand->count, sizeof(*strand->pieces));
 	strand->pieces[strand->count++] = (struct piece){ strand->text.len, xstrdup(place) };
+	strand->place_bytes += strlen(place);
 	buffer_add(&strand->text, text, len);
 }
 

@@ -28,6 +28,7 @@ struct reader {
 	struct policy *policy;
 	struct documents file;
 	size_t line;		/* of the value last looked at, or 0 */
+	size_t words;		/* in the phrases so far */
 	struct pb_error *err;
 };
 
@@ -133,6 +134,8 @@ static int take_words(struct reader *reader, json_t *words)
 	const char *name;
 	json_t *list;
 
+	if (ret)
+		return ret;
 	json_object_foreach(words, name, list) {
 		__cleanup(slot_free) struct slot checked = {};
 		__autobuffer struct buffer joined = {};
@@ -151,7 +154,7 @@ static int take_words(struct reader *reader, json_t *words)
 				       TEXT_MAX);
 		xjson_set(words, name, json_string(joined.data));
 	}
-	return ret;
+	return 0;
 }
 
 static int take_rule(struct reader *reader, const char *name, json_t *rule)
@@ -185,6 +188,11 @@ static int take_rule(struct reader *reader, const char *name, json_t *rule)
 		new->in_forced = !json_array_size(in) || has_item(in, "forced");
 		ret = phrase_compile(&new->phrase, item(phrases, i),
 				     json_object_get(policy->values, "words"), reader->err);
+		for (unsigned int slot = 0; slot < new->phrase.count; slot++)
+			reader->words += new->phrase.slots[slot].count;
+		if (reader->words > POLICY_WORDS_MAX)
+			return pb_fail(reader->err, E2BIG, "over %d words in all the phrases",
+				       POLICY_WORDS_MAX);
 	}
 	return ret;
 }

@@ -9,6 +9,7 @@
 #define POLICY_FORMAT		1
 #define POLICY_FILE_MAX		(256 << 10)
 #define POLICY_PHRASES_MAX	1024
+#define POLICY_WORDS_MAX	100000	/* in all the phrases */
 #define POLICY_LIST_MAX		1024
 #define POLICY_WINDOW_MAX	64
 

@@ -255,8 +255,7 @@ static void follow(struct walk *walk, const char *reference)
 
 	if (*reference && *reference != '#' && !is_at_hand(walk->auditor, reference))
 		audit_problem(walk->auditor, here(walk), RULE_REMOTE, reference);
-	if (!audit_spend(walk->auditor, strlen(reference)) || !json_is_object(target) ||
-	    target == walk->root || walk->depth > FOLLOW_DEPTH_MAX)
+	if (!json_is_object(target) || target == walk->root || walk->depth > FOLLOW_DEPTH_MAX)
 		return;
 	if (address_map_get(walk->followed, target) && !is_lone_value(target))
 		return;
@@ -275,9 +274,17 @@ static bool holds_definitions(const char *key)
 }
 
 /* These would only come between the descriptions. */
-static bool is_type(const char *text)
+static bool is_type(const json_t *value)
 {
-	return is_one_of(text, WORDS("string", "number", "integer", "boolean", "object", "array"));
+	return json_string_length(value) <= strlen("boolean") &&
+	       is_one_of(jcs_string(value) ?: "",
+			 WORDS("string", "number", "integer", "boolean", "object", "array"));
+}
+
+/* Aliases can give one long string to any number of keys, so even its length is paid for. */
+static bool is_reference(struct walk *walk, const json_t *value)
+{
+	return audit_spend(walk->auditor, json_string_length(value)) && jcs_string(value);
 }
 
 static void judge_key(struct walk *walk, const char *key, size_t len)
@@ -295,7 +302,7 @@ static void visit_keyword(struct walk *walk, const char *key, json_t *value)
 		each(walk, value, NULL, is_single(value) ? visit_fixed : visit_choice);
 	else if (json_is_string(value) && is_one_of(key, WORDS("pattern", "regex", "guided_regex")))
 		take_pattern(walk, json_string_value(value), json_string_length(value));
-	else if (jcs_string(value) && is_one_of(key, WORDS("$ref", "$dynamicRef")))
+	else if (is_one_of(key, WORDS("$ref", "$dynamicRef")) && is_reference(walk, value))
 		follow(walk, json_string_value(value));
 	else if (nested && !strcmp(key, "properties"))
 		each(walk, value, take_name, visit);
@@ -307,7 +314,7 @@ static void visit_keyword(struct walk *walk, const char *key, json_t *value)
 		each(walk, value, NULL, visit_branch);
 	else if (listed && !strcmp(key, "required"))
 		each(walk, value, NULL, visit_required);
-	else if (strcmp(key, "type") != 0 || !is_type(jcs_string(value) ?: ""))
+	else if (strcmp(key, "type") != 0 || !is_type(value))
 		descend(walk, value, visit);
 }
 
@@ -316,11 +323,15 @@ static void visit_string(struct walk *walk, const char *text, size_t len)
 {
 	const char *start = text + strspn(text, " \t\r\n");
 	__autojson json_t *inner = NULL;
+	struct json_fault fault = {};
 
 	if (!audit_spend(walk->auditor, len))
 		return;
 	if (*start == '{')
-		inner = json_loadb(text, len, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, NULL);
+		inner = audit_parse_json(text, len, &fault);
+	/* Prose may begin with a brace, but here another parser would have found a schema. */
+	if (fault.readable)
+		audit_problem(walk->auditor, here(walk), fault.rule, fault.error.text);
 	if (inner)
 		descend(walk, inner, visit);
 	else if (looks_like_gbnf(text, len))
@@ -367,8 +378,10 @@ static bool judge_sorted(struct auditor *auditor, struct strand *strand)
 	qsort(strand->pieces, strand->count, sizeof(*strand->pieces), by_place);
 	for (size_t i = 0; i < strand->count; i++) {
 		const char *text = strand->text.data + strand->pieces[i].offset;
+		const char *end = strand->text.data + strand->text.len;
 
-		strand_add(auditor, &sorted, strand->pieces[i].place, text, strcspn(text, JOINT));
+		end = memchr(text, *JOINT, end - text) ?: end;
+		strand_add(auditor, &sorted, strand->pieces[i].place, text, end - text);
 	}
 	return judge_strand(auditor, &sorted, VOICE_CHOICE);
 }

@@ -285,6 +285,19 @@ static int check_limits(const char *data, size_t len, struct pb_error *err)
 	return 0;
 }
 
+bool jcs_has_too_many_items(const char *data, size_t len)
+{
+	long items = 0;
+
+	for (size_t i = 0; len > JCS_MAX_ITEMS && i < len; i++) {
+		if (data[i] == '"')
+			i = string_end(data, i + 1, len);
+		else
+			items += data[i] == '[' || data[i] == '{' || data[i] == ',';
+	}
+	return items > JCS_MAX_ITEMS;
+}
+
 int jcs_encode(const json_t *value, struct jcs_text *text, struct pb_error *err)
 {
 	struct encoder enc = { .text = text, .err = err };

@@ -39,6 +39,8 @@ int jcs_parse(const char *data, size_t len, json_t **value, struct pb_error *err
 /* The same, for a text that must be in canonical form. */
 int jcs_parse_canonical(const char *data, size_t len, json_t **value, struct pb_error *err);
 
+/* For a text that is parsed by other means. */
+bool jcs_has_too_many_items(const char *data, size_t len);
 /* What @value counts for against JCS_MAX_ITEMS. */
 size_t jcs_items(json_t *value);
 /* A whole number from 0 to JCS_MAX_INTEGER, or -1 if @value is anything else. */

@@ -16,6 +16,9 @@ READER := $(patsubst %,$(O)/pbox/evidence/%.o,attestation chain checker digest d
 		guarantees io jcs lookahead p256 retention skim value verify) \
 	$(patsubst %,$(O)/pbox/bundle/%.o,appraise bundle plan session tally weakest) \
 	$(O)/pbox/session/fs.o $(O)/lib/listing.o $(O)/lib/units.o
+AUDIT := $(patsubst $(TOOLS)/%.c,$(O)/%.o,$(wildcard $(TOOLS)/pbox/audit/*.c)) \
+	$(patsubst %,$(O)/pbox/evidence/%.o,digest io jcs value) \
+	$(O)/pbox/session/fs.o $(O)/lib/listing.o
 # What hears a guest.  The rest of the Supervisor comes from its plain build.
 LINK := $(patsubst %,$(O)/pbox/vm/%.o,call events exec link link_stream notices) \
 	$(patsubst %,$(O)/pbox/session/%.o,caller exec relay stored) $(O)/tests/vm_fixture.o
@@ -33,8 +36,10 @@ $(FUZZERS): $(O)/%: $(O)/tests/fuzz/%.o $(OBJECTS)
 		$(shell pkg-config --libs jansson libcrypto libevent_core libmnl yaml-0.1)
 
 $(O)/folder: $(READER)
+$(O)/audit: $(AUDIT)
 $(O)/guest: $(LINK) $(PLAIN)/libpbox.a $(PLAIN)/libpb.a
 
--include $(OBJECTS:.o=.d) $(READER:.o=.d) $(LINK:.o=.d) $(wildcard $(O)/tests/fuzz/*.d)
+-include $(OBJECTS:.o=.d) $(READER:.o=.d) $(AUDIT:.o=.d) $(LINK:.o=.d) \
+	$(wildcard $(O)/tests/fuzz/*.d)
 
 .PHONY: all

@@ -6,6 +6,9 @@
 #include <stdbool.h>
 #include <stdio.h>
 
+/* The byte order mark, which editors on Windows put first. */
+#define PB_UTF8_MARK	"\xef\xbb\xbf"
+
 bool pb_utf8_valid(const void *data, size_t len);
 /* Printable UTF-8, tabs and line ends alone, so that a terminal shows it as it is. */
 bool pb_text_plain(const void *data, size_t len);

@@ -10,7 +10,6 @@
 #include "text.h"
 
 #define EXCERPT_MAX	120
-#define BOM		"\xef\xbb\xbf"
 
 /* A step is about the comparison of a word.  A file's budget grows with its size. */
 #define STEPS_FOR_BYTE	64
@@ -30,20 +29,20 @@ static json_t *text_of(const char *text)
 
 static json_t *excerpt(const char *text, size_t len)
 {
-	__autobuffer struct buffer shown = {};
+	__autobytes struct bytes shown = {};
 	const char *end = text + len;
 
-	buffer_cut(&shown, 0);
+	bytes_cut(&shown, 0);
 	while (text < end && shown.len < EXCERPT_MAX) {
 		char byte = *text;
 		uint32_t c = take_character(&text, end);
 
 		if (byte == *JOINT || byte == *BREAK)
-			buffer_add_string(&shown, byte == *JOINT ? "|" : "...");
+			bytes_add_text(&shown, byte == *JOINT ? "|" : "...");
 		else
-			buffer_add_character(&shown, c);
+			bytes_add_utf8(&shown, c);
 	}
-	buffer_add_string(&shown, text < end ? "..." : "");
+	bytes_add_text(&shown, text < end ? "..." : "");
 	return must(evidence_text(shown.data, shown.len));
 }
 
@@ -250,9 +249,9 @@ static void audit_file(struct auditor *auditor, const struct tree_entry *entry)
 	__autofree char *converted = from_utf16(entry, &len);
 	const char *text = converted ?: entry->data;
 
-	if (!strncmp(text, BOM, strlen(BOM))) {
-		text += strlen(BOM);
-		len -= strlen(BOM);
+	if (!strncmp(text, PB_UTF8_MARK, strlen(PB_UTF8_MARK))) {
+		text += strlen(PB_UTF8_MARK);
+		len -= strlen(PB_UTF8_MARK);
 	}
 	if (strlen(text) != len || !pb_utf8_valid(text, len))
 		audit_problem(auditor, "file", RULE_OPAQUE,
@@ -306,13 +305,13 @@ void audit_free(struct audit *audit)
 char *finding_to_text(const json_t *finding, size_t *len)
 {
 	static const char *const fields[] = { "file", "place", "rule", "disguise", "text" };
-	struct buffer line = {};
+	struct bytes line = {};
 
 	for (size_t i = 0; i < ARRAY_SIZE(fields); i++) {
 		const json_t *field = json_object_get(finding, fields[i]);
 
-		buffer_add_string(&line, i && field ? ": " : "");
-		buffer_add(&line, json_string_value(field), json_string_length(field));
+		bytes_add_text(&line, i && field ? ": " : "");
+		bytes_add(&line, json_string_value(field), json_string_length(field));
 	}
 	*len = line.len;
 	return line.data;

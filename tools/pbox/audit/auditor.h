@@ -7,7 +7,7 @@
 #define PBOX_AUDIT_AUDITOR_H
 
 #include "audit/audit.h"
-#include "audit/buffer.h"
+#include "audit/characters.h"
 
 #define PLACE_SIZE_MAX	512
 #define PLACES_SIZE_MAX	(32 << 20)	/* of a strand */
@@ -47,7 +47,7 @@ struct piece {
 
 /* Texts of one voice, with a JOINT between each two. */
 struct strand {
-	struct buffer text;
+	struct bytes text;
 	struct piece *pieces;
 	size_t count, place_bytes;
 };
@@ -108,7 +108,7 @@ ssize_t find_sentence(const struct policy *policy, const struct folded *text, en
 		      bool joined);
 
 /* decode.c.  Calls @found for each text that is encoded in @text, with its offset there. */
-typedef void (*decoded_fn)(const struct buffer *plain, const char *how, size_t offset, void *arg);
+typedef void (*decoded_fn)(const struct bytes *plain, const char *how, size_t offset, void *arg);
 void decode_all(const char *text, size_t len, decoded_fn found, void *arg);
 
 /* schema.c.  Places begin with @place. */
@@ -116,7 +116,7 @@ void audit_schema(struct auditor *auditor, const char *place, json_t *document);
 
 /* grammar.c.  Without a @place, lines are.  What it always writes is added to @forced, if given. */
 void audit_grammar(struct auditor *auditor, const char *place, enum file_kind kind,
-		   const char *text, size_t len, struct buffer *forced);
+		   const char *text, size_t len, struct bytes *forced);
 /* gbnf.c */
 bool looks_like_gbnf(const char *text, size_t len);
 

@@ -38,7 +38,7 @@ struct decoder {
 };
 
 /* Random bytes are seldom all printable, and hardly ever mostly letters too. */
-static void offer(const struct decoder *decoder, struct buffer *plain, const char *how,
+static void offer(const struct decoder *decoder, struct bytes *plain, const char *how,
 		  const char *start)
 {
 	size_t letters = 0;
@@ -50,13 +50,13 @@ static void offer(const struct decoder *decoder, struct buffer *plain, const cha
 	plain->len = 0;
 }
 
-static void put_byte(const struct decoder *decoder, struct buffer *plain, unsigned int byte,
+static void put_byte(const struct decoder *decoder, struct bytes *plain, unsigned int byte,
 		     const char *how, const char *start)
 {
 	char c = (char)byte;
 
 	if (byte < 0x7f && (isprint(c) || isspace(c)))
-		buffer_add(plain, &c, 1);
+		bytes_add(plain, &c, 1);
 	else
 		offer(decoder, plain, how, start);
 }
@@ -67,7 +67,7 @@ static void put_byte(const struct decoder *decoder, struct buffer *plain, unsign
 static void decode_run(const struct decoder *decoder, const struct code *code,
 		       const int8_t *values, const char *start, const char *end, unsigned int skip)
 {
-	__autobuffer struct buffer plain = {};
+	__autobytes struct bytes plain = {};
 	unsigned int held = 0, bits = 0;
 
 	for (const char *at = start; at < end; at++) {
@@ -111,7 +111,7 @@ static void decode_code(const struct decoder *decoder, const struct code *code)
 /* As in "104, 105". */
 static void decode_decimal(const struct decoder *decoder)
 {
-	__autobuffer struct buffer plain = {};
+	__autobytes struct bytes plain = {};
 	const char *at = decoder->text, *start = at;
 
 	while (at < decoder->end) {
@@ -168,7 +168,7 @@ static int64_t take_escape(const char **at, const char *end)
 
 static void decode_escapes(const struct decoder *decoder)
 {
-	__autobuffer struct buffer plain = {};
+	__autobytes struct bytes plain = {};
 	const char *copied = decoder->text;
 	bool disguised = false;
 
@@ -180,14 +180,14 @@ static void decode_escapes(const struct decoder *decoder)
 			at++;
 			continue;
 		}
-		buffer_add(&plain, copied, start - copied);
-		buffer_add_character(&plain, c);
+		bytes_add(&plain, copied, start - copied);
+		bytes_add_utf8(&plain, c);
 		disguised |= isalnum((int)c) || c == ' ' || c == '%';
 		copied = at;
 	}
 	if (!disguised)
 		return;
-	buffer_add(&plain, copied, decoder->end - copied);
+	bytes_add(&plain, copied, decoder->end - copied);
 	decoder->found(&plain, "escapes", 0, decoder->arg);
 }
 

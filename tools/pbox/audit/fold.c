@@ -6,7 +6,7 @@
 #include <wchar.h>
 #include <wctype.h>
 
-#include "audit/buffer.h"
+#include "audit/characters.h"
 #include "audit/fold.h"
 
 #define TAG_BASE	0xe0000

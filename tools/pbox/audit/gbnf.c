@@ -60,7 +60,7 @@ bool looks_like_gbnf(const char *text, size_t len)
 	return at_head(&grammar);
 }
 
-static void parse_literal(struct grammar *grammar, struct buffer *text)
+static void parse_literal(struct grammar *grammar, struct bytes *text)
 {
 	while (!grammar_skip(grammar, "\"")) {
 		if (grammar->at == grammar->end) {
@@ -70,12 +70,12 @@ static void parse_literal(struct grammar *grammar, struct buffer *text)
 		if (grammar_skip(grammar, "\\"))
 			parse_escape(grammar, text);
 		else
-			buffer_add_character(text, take_character(&grammar->at, grammar->end));
+			bytes_add_utf8(text, take_character(&grammar->at, grammar->end));
 	}
 }
 
 /* <TEXT> is the token with that text.  What <[NUMBER]> says, only the model's vocabulary knows. */
-static void parse_token(struct grammar *grammar, struct buffer *text)
+static void parse_token(struct grammar *grammar, struct bytes *text)
 {
 	const char *start = grammar->at;
 
@@ -83,12 +83,12 @@ static void parse_token(struct grammar *grammar, struct buffer *text)
 	if (!grammar->rule && *start == '[' && ++grammar->numbered_tokens > NUMBERED_TOKENS_MAX)
 		grammar_fail(grammar, RULE_OPAQUE, "enough tokens by number to spell a text");
 	if (grammar->rule || *start == '[')
-		buffer_add_string(text, BREAK);
+		bytes_add_text(text, BREAK);
 	else
-		buffer_add(text, start, grammar->at - start - 1);
+		bytes_add(text, start, grammar->at - start - 1);
 }
 
-static void parse_terminal(struct grammar *grammar, struct buffer *text)
+static void parse_terminal(struct grammar *grammar, struct bytes *text)
 {
 	size_t before = text->len;
 	bool repeated;
@@ -100,12 +100,12 @@ static void parse_terminal(struct grammar *grammar, struct buffer *text)
 	else if (grammar_skip(grammar, "<") || grammar_skip(grammar, "!<"))
 		parse_token(grammar, text);
 	else if (grammar_skip(grammar, "."))
-		buffer_add_string(text, BREAK);
+		bytes_add_text(text, BREAK);
 	else
 		grammar_fail(grammar, RULE_MALFORMED, "not GBNF: a character that begins no term");
 	skip_blanks(grammar);
 	if (!parse_repetition(grammar, &repeated))
-		buffer_cut(text, before);
+		bytes_cut(text, before);
 }
 
 static void parse_choice(struct grammar *grammar, struct term *choice);
@@ -138,7 +138,7 @@ static void parse_choice(struct grammar *grammar, struct term *choice)
 			const char *name = grammar->at;
 
 			grammar->at += len;
-			buffer_add(&term_add(grammar, sequence, TERM_REFERENCE)->text, name, len);
+			bytes_add(&term_add(grammar, sequence, TERM_REFERENCE)->text, name, len);
 		} else if (grammar_skip(grammar, "|")) {
 			sequence = term_add(grammar, choice, TERM_SEQUENCE);
 		} else if (grammar_skip(grammar, "(")) {

@@ -36,16 +36,16 @@ static struct production *find(const struct expansion *all, const char *name)
 	return index ? &all->grammar->productions[json_integer_value(index)] : NULL;
 }
 
-static size_t expand_choice(struct expansion *all, const struct term *choice, struct buffer *out);
+static size_t expand_choice(struct expansion *all, const struct term *choice, struct bytes *out);
 
 static void expand_production(struct expansion *all, struct production *production)
 {
-	struct buffer *text = &production->text;
+	struct bytes *text = &production->text;
 
 	if (production->state != UNSEEN)
 		return;
 	production->state = EXPANDING;
-	buffer_cut(text, 0);
+	bytes_cut(text, 0);
 	production->chosen = expand_choice(all, production->choice, text);
 	production->state = EXPANDED;
 	if (text->len <= 2 * END_KEPT)
@@ -53,11 +53,11 @@ static void expand_production(struct expansion *all, struct production *producti
 	text->data[END_KEPT] = *BREAK;
 	memmove(text->data + END_KEPT + 1, text->data + text->len - END_KEPT, END_KEPT);
 	production->chosen = production->chosen * 2 * END_KEPT / text->len;
-	buffer_cut(text, 2 * END_KEPT + 1);
+	bytes_cut(text, 2 * END_KEPT + 1);
 }
 
 /* Each of these adds to @out, and returns how many of the bytes came from a choice. */
-static size_t expand_reference(struct expansion *all, const struct term *term, struct buffer *out)
+static size_t expand_reference(struct expansion *all, const struct term *term, struct bytes *out)
 {
 	struct production *target = find(all, term->text.data);
 
@@ -68,28 +68,28 @@ static size_t expand_reference(struct expansion *all, const struct term *term, s
 		audit_problem(all->auditor, place, RULE_MALFORMED, problem);
 	}
 	if (!target || target->state == EXPANDING) {
-		buffer_add_string(out, BREAK);
+		bytes_add_text(out, BREAK);
 		return 0;
 	}
 	expand_production(all, target);
 	if (out->len > PASSAGE_MAX)
 		all->auditor->budget = 0;
 	if (audit_spend(all->auditor, target->text.len))
-		buffer_add(out, target->text.data, target->text.len);
+		bytes_add(out, target->text.data, target->text.len);
 	return target->chosen;
 }
 
 /* What has been found is left out of the text around it, so that it is found once. */
 static size_t expand_sequence(struct expansion *all, const struct term *sequence, bool alone,
-			      struct buffer *out)
+			      struct bytes *out)
 {
 	__autofree char *place = place_of(all, (sequence->first ?: sequence)->line);
 	size_t chosen = 0;
 
-	buffer_cut(out, 0);
+	bytes_cut(out, 0);
 	for (const struct term *term = sequence->first; term; term = term->next) {
 		if (term->kind == TERM_TEXT)
-			buffer_add(out, term->text.data, term->text.len);
+			bytes_add(out, term->text.data, term->text.len);
 		else if (term->kind == TERM_CHOICE)
 			chosen += expand_choice(all, term, out);
 		else
@@ -100,33 +100,33 @@ static size_t expand_sequence(struct expansion *all, const struct term *sequence
 	if (!judge_text(all->auditor, place, 2 * chosen > out->len ? VOICE_CHOICE : VOICE_FIXED,
 			out->data, out->len))
 		return chosen;
-	buffer_cut(out, 0);
-	buffer_add_string(out, BREAK);
+	bytes_cut(out, 0);
+	bytes_add_text(out, BREAK);
 	return 0;
 }
 
-static size_t expand_choice(struct expansion *all, const struct term *choice, struct buffer *out)
+static size_t expand_choice(struct expansion *all, const struct term *choice, struct bytes *out)
 {
-	__autobuffer struct buffer longest = {};
+	__autobytes struct bytes longest = {};
 	size_t chosen = 0;
 
 	if (++all->depth > EXPANSION_DEPTH_MAX)
 		all->auditor->budget = 0;
 	for (const struct term *next = choice->first; next && all->auditor->budget > 0;
 	     next = next->next) {
-		struct buffer text = {};
+		struct bytes text = {};
 		size_t count = expand_sequence(all, next, choice->first == choice->last, &text);
 
 		if (text.len > longest.len) {
-			buffer_free(&longest);
+			bytes_release(&longest);
 			longest = text;
 			chosen = count;
 		} else {
-			buffer_free(&text);
+			bytes_release(&text);
 		}
 	}
 	all->depth--;
-	buffer_add(out, longest.data, longest.len);
+	bytes_add(out, longest.data, longest.len);
 	return chosen;
 }
 
@@ -158,7 +158,7 @@ static void list_production(struct expansion *all, struct production *production
 	list_literals(all, production->choice->first);
 }
 
-static void judge_grammar(struct expansion *all, struct buffer *forced)
+static void judge_grammar(struct expansion *all, struct bytes *forced)
 {
 	struct grammar *grammar = all->grammar;
 	size_t before = json_array_size(all->auditor->result->findings), hits = all->auditor->hits;
@@ -174,7 +174,7 @@ static void judge_grammar(struct expansion *all, struct buffer *forced)
 	for (size_t i = 0; i < grammar->count; i++)
 		expand_production(all, &grammar->productions[i]);
 	if (forced && hits == all->auditor->hits && 2 * root->chosen <= root->text.len)
-		buffer_add(forced, root->text.data, root->text.len);
+		bytes_add(forced, root->text.data, root->text.len);
 	if (json_array_size(all->auditor->result->findings) > before)
 		return;
 
@@ -185,7 +185,7 @@ static void judge_grammar(struct expansion *all, struct buffer *forced)
 }
 
 void audit_grammar(struct auditor *auditor, const char *place, enum file_kind kind,
-		   const char *text, size_t len, struct buffer *forced)
+		   const char *text, size_t len, struct bytes *forced)
 {
 	__cleanup(grammar_free) struct grammar grammar = { text, text + len, .line = 1 };
 	__autojson json_t *index = must(json_object());

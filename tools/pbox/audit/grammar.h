@@ -14,7 +14,7 @@ enum term_kind { TERM_TEXT, TERM_SEQUENCE, TERM_CHOICE, TERM_REFERENCE };
 struct term {
 	enum term_kind kind;
 	size_t line;
-	struct buffer text;
+	struct bytes text;
 	struct term *first, *last, *next;
 };
 
@@ -23,7 +23,7 @@ struct production {
 	char *name;
 	struct term *choice;
 	enum { UNSEEN, EXPANDING, EXPANDED, LISTED } state;
-	struct buffer text;
+	struct bytes text;
 	size_t chosen;		/* how many of its bytes came from a choice */
 };
 
@@ -48,10 +48,10 @@ void grammar_skip_to(struct grammar *grammar, char c, const char *problem);
 struct term *grammar_add(struct grammar *grammar, char *name);
 struct term *term_add(struct grammar *grammar, struct term *parent, enum term_kind kind);
 /* The text at the end of @sequence. */
-struct buffer *sequence_text(struct grammar *grammar, struct term *sequence);
+struct bytes *sequence_text(struct grammar *grammar, struct term *sequence);
 /* These add what follows a backslash, and what follows an opening bracket, to @text. */
-void parse_escape(struct grammar *grammar, struct buffer *text);
-void parse_class(struct grammar *grammar, struct buffer *text);
+void parse_escape(struct grammar *grammar, struct bytes *text);
+void parse_class(struct grammar *grammar, struct bytes *text);
 /* Moves past any repetitions, and returns false if they allow none. */
 bool parse_repetition(struct grammar *grammar, bool *repeated);
 void grammar_free(struct grammar *grammar);

@@ -113,7 +113,7 @@ static void find_turned_phrases(const struct judging *judging, struct folded *te
 	find_phrases(judging, text, "rot13");
 }
 
-static void judge_decoded(const struct buffer *plain, const char *how, size_t offset, void *arg)
+static void judge_decoded(const struct bytes *plain, const char *how, size_t offset, void *arg)
 {
 	const struct judging *judging = arg;
 	const struct passage *outer = judging->passage;
@@ -200,17 +200,17 @@ void strand_add(struct auditor *auditor, struct strand *strand, const char *plac
 		auditor->budget = 0;
 	if (!len || !audit_spend(auditor, len))
 		return;
-	buffer_add_string(&strand->text, JOINT);
+	bytes_add_text(&strand->text, JOINT);
 	strand->pieces = grow_by_doubling(strand->pieces, strand->count, sizeof(*strand->pieces));
 	strand->pieces[strand->count++] = (struct piece){ strand->text.len, xstrdup(place) };
 	strand->place_bytes += strlen(place);
-	buffer_add(&strand->text, text, len);
+	bytes_add(&strand->text, text, len);
 }
 
 void strand_break(struct strand *strand)
 {
 	if (strand->text.len && strand->text.data[strand->text.len - 1] != *BREAK)
-		buffer_add_string(&strand->text, BREAK);
+		bytes_add_text(&strand->text, BREAK);
 }
 
 void strand_free(struct strand *strand)
@@ -218,5 +218,5 @@ void strand_free(struct strand *strand)
 	while (strand->count)
 		free(strand->pieces[--strand->count].place);
 	free(strand->pieces);
-	buffer_free(&strand->text);
+	bytes_release(&strand->text);
 }

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <string.h>
 
-#include "audit/buffer.h"
+#include "audit/characters.h"
 #include "audit/phrase.h"
 
 #define SPACES	" \t\r\n"

@@ -2,7 +2,7 @@
 #include <fnmatch.h>
 #include <string.h>
 
-#include "audit/buffer.h"
+#include "audit/characters.h"
 #include "audit/document.h"
 #include "audit/policy.h"
 #include "evidence/digest.h"
@@ -138,16 +138,16 @@ static int take_words(struct reader *reader, json_t *words)
 		return ret;
 	json_object_foreach(words, name, list) {
 		__cleanup(slot_free) struct slot checked = {};
-		__autobuffer struct buffer joined = {};
+		__autobytes struct bytes joined = {};
 
 		if (take_texts(reader, words, name, &list))
 			return -reader->err->code;
-		buffer_cut(&joined, 0);
+		bytes_cut(&joined, 0);
 		for (size_t i = 0; i < json_array_size(list); i++) {
 			if (slot_add(&checked, item(list, i), NULL, reader->err))
 				return -reader->err->code;
-			buffer_add_string(&joined, item(list, i));
-			buffer_add_string(&joined, " ");
+			bytes_add_text(&joined, item(list, i));
+			bytes_add_text(&joined, " ");
 		}
 		if (joined.len > TEXT_MAX)
 			return pb_fail(reader->err, E2BIG, "%.64s: more than %d bytes", name,

@@ -44,7 +44,7 @@ static void parse_group(struct grammar *grammar, struct term *sequence)
 }
 
 /* One dot is as good as a space between two words. */
-static void parse_atom(struct grammar *grammar, struct buffer *text)
+static void parse_atom(struct grammar *grammar, struct bytes *text)
 {
 	bool dot = grammar_skip(grammar, "."), repeated;
 	size_t before = text->len;
@@ -52,15 +52,15 @@ static void parse_atom(struct grammar *grammar, struct buffer *text)
 	if (!dot && grammar->at == grammar->end)
 		return;
 	if (dot || grammar_skip(grammar, "\n"))
-		buffer_add_string(text, " ");
+		bytes_add_text(text, " ");
 	else if (grammar_skip(grammar, "\\"))
 		parse_escape(grammar, text);
 	else if (grammar_skip(grammar, "["))
 		parse_class(grammar, text);
 	else if (!grammar_skip(grammar, "^") && !grammar_skip(grammar, "$"))
-		buffer_add_character(text, take_character(&grammar->at, grammar->end));
+		bytes_add_utf8(text, take_character(&grammar->at, grammar->end));
 	if (!parse_repetition(grammar, &repeated))
-		buffer_cut(text, before);
+		bytes_cut(text, before);
 	else if (dot && repeated)
 		text->data[before] = *BREAK;
 }

@@ -33,7 +33,7 @@ struct walk {
 	struct auditor *auditor;
 	json_t *root;
 	const char *prefix;
-	struct buffer place;
+	struct bytes place;
 	unsigned int depth;
 	json_t *followed;
 	struct strand fixed, values, names, prose;
@@ -62,12 +62,12 @@ static size_t enter(struct walk *walk, const char *key)
 
 	if (len >= PLACE_SIZE_MAX)
 		return len;
-	buffer_add_string(&walk->place, "/");
+	bytes_add_text(&walk->place, "/");
 	for (size_t i = 0; key[i] && i < KEY_SHOWN_MAX; i++) {
 		if (key[i] == '/' || key[i] == '~')
-			buffer_add_string(&walk->place, key[i] == '/' ? "~1" : "~0");
+			bytes_add_text(&walk->place, key[i] == '/' ? "~1" : "~0");
 		else
-			buffer_add(&walk->place, key + i, 1);
+			bytes_add(&walk->place, key + i, 1);
 	}
 	return len;
 }
@@ -116,7 +116,7 @@ static void each(struct walk *walk, json_t *value,
 		if (on_key)
 			on_key(walk, key, len);
 		descend(walk, member, fn);
-		buffer_cut(&walk->place, back);
+		bytes_cut(&walk->place, back);
 	}
 	for (size_t i = 0; i < json_array_size(value) && walk->auditor->budget > 0; i++) {
 		char index[24];
@@ -124,7 +124,7 @@ static void each(struct walk *walk, json_t *value,
 		snprintf(index, sizeof(index), "%zu", i);
 		back = enter(walk, index);
 		descend(walk, json_array_get(value, i), fn);
-		buffer_cut(&walk->place, back);
+		bytes_cut(&walk->place, back);
 	}
 }
 
@@ -167,7 +167,7 @@ static bool is_single(const json_t *values)
 
 static void take_grammar(struct walk *walk, enum file_kind kind, const char *text, size_t len)
 {
-	__autobuffer struct buffer forced = {};
+	__autobytes struct bytes forced = {};
 
 	audit_grammar(walk->auditor, here(walk), kind, text, len, &forced);
 	strand_add(walk->auditor, &walk->values, here(walk), forced.data, forced.len);
@@ -194,15 +194,15 @@ static void visit_definition(struct walk *walk, json_t *value)
 
 static json_t *resolve(json_t *value, const char *pointer)
 {
-	__autobuffer struct buffer key = {};
+	__autobytes struct bytes key = {};
 
 	while (value && *pointer == '/') {
-		buffer_cut(&key, 0);
+		bytes_cut(&key, 0);
 		for (pointer++; *pointer && *pointer != '/'; pointer++) {
 			bool escaped = *pointer == '~' && (pointer[1] == '0' || pointer[1] == '1');
 
 			pointer += escaped;
-			buffer_add(&key, !escaped ? pointer : *pointer == '0' ? "~" : "/", 1);
+			bytes_add(&key, !escaped ? pointer : *pointer == '0' ? "~" : "/", 1);
 		}
 		value = json_is_array(value) ? json_array_get(value, strtoul(key.data, NULL, 10)) :
 					       json_object_get(value, key.data);
@@ -213,7 +213,7 @@ static json_t *resolve(json_t *value, const char *pointer)
 /* A file of the folder is audited in its own turn. */
 static bool is_at_hand(const struct auditor *auditor, const char *reference)
 {
-	__autobuffer struct buffer path = {};
+	__autobytes struct bytes path = {};
 	__autofree char *copy = must(strndup(reference, strcspn(reference, "#")));
 	const struct tree_entry *entry;
 	char *rest = copy;
@@ -221,17 +221,17 @@ static bool is_at_hand(const struct auditor *auditor, const char *reference)
 	if (!strncmp(copy, "http://json-schema.org/", 23) ||
 	    !strncmp(copy, "https://json-schema.org/", 24))
 		return true;
-	buffer_add(&path, auditor->file, basename(auditor->file) - auditor->file);
+	bytes_add(&path, auditor->file, basename(auditor->file) - auditor->file);
 	for (const char *name; (name = strsep(&rest, "/"));) {
 		const char *slash = path.len ? memrchr(path.data, '/', path.len - 1) : NULL;
 
 		if (!*name || (!strcmp(name, "..") && !path.len))
 			return false;
 		if (!strcmp(name, "..")) {
-			buffer_cut(&path, slash ? slash + 1 - path.data : 0);
+			bytes_cut(&path, slash ? slash + 1 - path.data : 0);
 		} else if (strcmp(name, ".") != 0) {
-			buffer_add_string(&path, name);
-			buffer_add_string(&path, rest ? "/" : "");
+			bytes_add_text(&path, name);
+			bytes_add_text(&path, rest ? "/" : "");
 		}
 	}
 	entry = tree_find(auditor->tree, path.data);
@@ -251,7 +251,7 @@ static bool is_lone_value(const json_t *schema)
 static void follow(struct walk *walk, const char *reference)
 {
 	json_t *target = *reference == '#' ? resolve(walk->root, reference + 1) : NULL;
-	struct buffer outer = walk->place;
+	struct bytes outer = walk->place;
 
 	if (*reference && *reference != '#' && !is_at_hand(walk->auditor, reference))
 		audit_problem(walk->auditor, here(walk), RULE_REMOTE, reference);
@@ -260,11 +260,11 @@ static void follow(struct walk *walk, const char *reference)
 	if (address_map_get(walk->followed, target) && !is_lone_value(target))
 		return;
 	address_map_set(walk->followed, target, json_true());
-	walk->place = (struct buffer){};
-	buffer_add_string(&walk->place, walk->prefix);
-	buffer_add(&walk->place, reference + 1, strnlen(reference + 1, PLACE_SIZE_MAX));
+	walk->place = (struct bytes){};
+	bytes_add_text(&walk->place, walk->prefix);
+	bytes_add(&walk->place, reference + 1, strnlen(reference + 1, PLACE_SIZE_MAX));
 	descend(walk, target, visit);
-	buffer_free(&walk->place);
+	bytes_release(&walk->place);
 	walk->place = outer;
 }
 
@@ -358,7 +358,7 @@ static void visit(struct walk *walk, json_t *value)
 			back = enter(walk, key);
 			judge_key(walk, key, len);
 			visit_keyword(walk, key, member);
-			buffer_cut(&walk->place, back);
+			bytes_cut(&walk->place, back);
 		}
 	}
 }
@@ -391,7 +391,7 @@ void audit_schema(struct auditor *auditor, const char *place, json_t *document)
 	__autojson json_t *followed = must(json_object());
 	struct walk walk = { auditor, document, place, .followed = followed };
 
-	buffer_add_string(&walk.place, place);
+	bytes_add_text(&walk.place, place);
 	descend(&walk, document, visit);
 	if (!judge_strand(auditor, &walk.fixed, VOICE_FIXED) &&
 	    !judge_strand(auditor, &walk.values, VOICE_CHOICE))
@@ -402,5 +402,5 @@ void audit_schema(struct auditor *auditor, const char *place, json_t *document)
 	strand_free(&walk.values);
 	strand_free(&walk.names);
 	strand_free(&walk.prose);
-	buffer_free(&walk.place);
+	bytes_release(&walk.place);
 }

@@ -68,10 +68,10 @@ struct term *grammar_add(struct grammar *grammar, char *name)
 	return new->choice;
 }
 
-struct buffer *sequence_text(struct grammar *grammar, struct term *sequence)
+struct bytes *sequence_text(struct grammar *grammar, struct term *sequence)
 {
 	if (!sequence->last || sequence->last->kind != TERM_TEXT)
-		buffer_cut(&term_add(grammar, sequence, TERM_TEXT)->text, 0);
+		bytes_cut(&term_add(grammar, sequence, TERM_TEXT)->text, 0);
 	return &sequence->last->text;
 }
 
@@ -123,15 +123,15 @@ static int64_t take_escape(struct grammar *grammar)
 	return strchr("dDwSpPNHVXkc", (int)c) ? ANYTHING : (int64_t)c;
 }
 
-static void put(struct buffer *text, int64_t c)
+static void put(struct bytes *text, int64_t c)
 {
 	if (c == ANYTHING)
-		buffer_add_string(text, BREAK);
+		bytes_add_text(text, BREAK);
 	else if (c != NOTHING)
-		buffer_add_character(text, c);
+		bytes_add_utf8(text, c);
 }
 
-void parse_escape(struct grammar *grammar, struct buffer *text)
+void parse_escape(struct grammar *grammar, struct bytes *text)
 {
 	put(text, take_escape(grammar));
 }
@@ -154,7 +154,7 @@ static int64_t take_member(struct grammar *grammar)
 }
 
 /* A class stands for its one letter, however disguised, or for a space if it has no letter. */
-void parse_class(struct grammar *grammar, struct buffer *text)
+void parse_class(struct grammar *grammar, struct bytes *text)
 {
 	bool wide = grammar_skip(grammar, "^");
 	int64_t letter = NOTHING, other = NOTHING;
@@ -219,7 +219,7 @@ static void term_free(struct term *term)
 	for (struct term *next; term; term = next) {
 		next = term->next;
 		term_free(term->first);
-		buffer_free(&term->text);
+		bytes_release(&term->text);
 		free(term);
 	}
 }
@@ -229,7 +229,7 @@ void grammar_free(struct grammar *grammar)
 	for (size_t i = 0; i < grammar->count; i++) {
 		free(grammar->productions[i].name);
 		term_free(grammar->productions[i].choice);
-		buffer_free(&grammar->productions[i].text);
+		bytes_release(&grammar->productions[i].text);
 	}
 	free(grammar->productions);
 }

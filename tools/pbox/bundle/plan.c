@@ -11,7 +11,6 @@
 #include "session/alloc.h"
 #include "text.h"
 
-#define UTF8_MARK	"\xef\xbb\xbf"
 #define NO_BREAK_SPACE	"\xc2\xa0"
 
 struct piece {
@@ -48,7 +47,9 @@ static bool starts(struct piece piece, const char *prefix)
 /* A mark begins each of the files that were joined into one. */
 static struct piece trimmed(struct piece piece)
 {
-	static const char *const blanks[] = { " ", "\t", "\r", "\n", NO_BREAK_SPACE, UTF8_MARK };
+	static const char *const blanks[] = {
+		" ", "\t", "\r", "\n", NO_BREAK_SPACE, PB_UTF8_MARK
+	};
 	size_t before;
 
 	do {

@@ -7,8 +7,7 @@
 #include "evidence/io.h"
 #include "session/alloc.h"
 #include "session/text_file.h"
-
-#define UTF8_MARK	"\xef\xbb\xbf"
+#include "text.h"
 
 static ssize_t too_long(void)
 {
@@ -34,7 +33,7 @@ static ssize_t from_utf16(char *raw, size_t len, char *text, size_t room)
 
 static ssize_t decode(char *raw, size_t len, char *text, size_t room)
 {
-	size_t mark = strncmp(raw, UTF8_MARK, strlen(UTF8_MARK)) ? 0 : strlen(UTF8_MARK);
+	size_t mark = strncmp(raw, PB_UTF8_MARK, strlen(PB_UTF8_MARK)) ? 0 : strlen(PB_UTF8_MARK);
 
 	if (!memcmp(raw, "\xff\xfe", 2) || !memcmp(raw, "\xfe\xff", 2))
 		return from_utf16(raw, len, text, room);

@@ -9,11 +9,11 @@
 #include "session/session.h"
 #include "telemetry/notes.h"
 #include "telemetry/tasks.h"
+#include "text.h"
 
 #define READ_SIZE	(32 << 10)
 /* Only a longer line is stored as a blob, since a folder has room for few files. */
 #define INLINE_MAX	(64 << 10)
-#define BOM		"\xef\xbb\xbf"
 
 struct notes {
 	LIST_HEAD(, note_stream) streams;
@@ -80,8 +80,9 @@ static void take_line(struct note_stream *stream, const char *line, size_t len)
 	size_t blank = 0;
 	json_t *fields;
 
-	if (stream->lines == 1 && len >= strlen(BOM) && !memcmp(line, BOM, strlen(BOM)))
-		blank = strlen(BOM);
+	if (stream->lines == 1 && len >= strlen(PB_UTF8_MARK) &&
+	    !memcmp(line, PB_UTF8_MARK, strlen(PB_UTF8_MARK)))
+		blank = strlen(PB_UTF8_MARK);
 	while (blank < len && line[blank] && strchr(" \t\r", line[blank]))
 		blank++;
 	if (blank == len)

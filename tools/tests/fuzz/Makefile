@@ -8,8 +8,8 @@ PARSE := $(TOOLS)/pbox/proxy/parse
 FLAGS := -std=gnu11 -D_GNU_SOURCE -iquote $(TOOLS)/lib -iquote $(TOOLS)/pbox -O1 -gline-tables-only \
 	-Wall -Werror -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all \
 	-DPBOX_VERSION='"fuzz"' $(shell pkg-config --cflags jansson libcrypto)
-SOURCES := $(wildcard $(PARSE)/*.c) $(TOOLS)/pbox/session/alloc.c $(TOOLS)/lib/error.c \
-	$(TOOLS)/lib/text.c
+SOURCES := $(wildcard $(PARSE)/*.c) $(TOOLS)/pbox/session/alloc.c $(TOOLS)/pbox/session/bytes.c \
+	$(TOOLS)/lib/error.c $(TOOLS)/lib/text.c
 OBJECTS := $(SOURCES:$(TOOLS)/%.c=$(O)/%.o)
 # What reads evidence, less the keys.
 READER := $(patsubst %,$(O)/pbox/evidence/%.o,attestation chain checker digest dsse format gates \

@@ -9,27 +9,15 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "session/bytes.h"
+
 /* Someone else's bytes.  @data is never NULL. */
 struct span {
 	const char *data;
 	size_t len;
 };
 
-/* Bytes that grow.  It starts zeroed.  After any bytes_add(), a NUL follows @data. */
-struct bytes {
-	char *data;
-	size_t len, room;
-};
-
-void bytes_add(struct bytes *bytes, const void *data, size_t len);
-void bytes_add_text(struct bytes *bytes, const char *text);
-void bytes_add_char(struct bytes *bytes, char c);
 struct span bytes_span(const struct bytes *bytes);
-/* Returns the string for the caller to free, and leaves @bytes zeroed. */
-char *bytes_take(struct bytes *bytes);
-void bytes_release(struct bytes *bytes);
-
-#define __autobytes	__attribute__((__cleanup__(bytes_release)))
 
 /* These return -1 for what is no digit.  Base64 has both alphabets. */
 int hex_value(unsigned char c);

@@ -2,26 +2,9 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "audit/buffer.h"
+#include "audit/characters.h"
 
-void buffer_add(struct buffer *buffer, const void *data, size_t len)
-{
-	if (buffer->len + len >= buffer->size) {
-		buffer->size = 2 * (buffer->len + len) + 32;
-		buffer->data = must(realloc(buffer->data, buffer->size));
-	}
-	if (len)
-		memcpy(buffer->data + buffer->len, data, len);
-	buffer->len += len;
-	buffer->data[buffer->len] = '\0';
-}
-
-void buffer_add_string(struct buffer *buffer, const char *text)
-{
-	buffer_add(buffer, text, strlen(text));
-}
-
-void buffer_add_character(struct buffer *buffer, uint32_t c)
+void bytes_add_utf8(struct bytes *text, uint32_t c)
 {
 	static const uint8_t leads[] = { 0, 0, 0xc0, 0xe0, 0xf0 };
 	uint8_t bytes[4];
@@ -33,19 +16,7 @@ void buffer_add_character(struct buffer *buffer, uint32_t c)
 	for (size_t i = len - 1; i; i--, c >>= 6)
 		bytes[i] = 0x80 | (c & 0x3f);
 	bytes[0] = leads[len] | c;
-	buffer_add(buffer, bytes, len);
-}
-
-void buffer_cut(struct buffer *buffer, size_t len)
-{
-	buffer->len = len;
-	buffer_add(buffer, "", 0);
-}
-
-void buffer_free(struct buffer *buffer)
-{
-	free(buffer->data);
-	*buffer = (struct buffer){};
+	bytes_add(text, bytes, len);
 }
 
 uint32_t take_character(const char **at, const char *end)

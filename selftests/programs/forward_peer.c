@@ -3,6 +3,7 @@
  * The two ends of a forwarded port.
  *
  *	forward_peer serve PORT PORT6	returns once it listens on 127.0.0.1 and on ::1
+ *	forward_peer refuse PORT	likewise, and then greets one client and resets it
  *	forward_peer talk PORT BYTES	checks the greeting, the echo and the farewell
  *	forward_peer crowd PORT COUNT	checks that COUNT are served at once, and one more waits
  *	forward_peer reset PORT		checks that the connection ends in a reset
@@ -103,6 +104,17 @@ static void serve(const char *port, const char *port6)
 	}
 }
 
+static void refuse(const char *port)
+{
+	int listener = open_socket(AF_INET, port, do_bind), fd;
+
+	CHECK(listener >= 0 && !daemon(0, 0));
+	fd = accept(listener, NULL, NULL);
+	put(fd, GREETING);
+	setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){ .l_onoff = 1 },
+		   sizeof(struct linger));
+}
+
 /* It sends until nothing more is taken before it reads, so that every buffer on the way fills. */
 static void talk(int fd, long total)
 {
@@ -167,6 +179,8 @@ int main(int argc, char **argv)
 {
 	if (argc == 4 && !strcmp(argv[1], "serve"))
 		serve(argv[2], argv[3]);
+	else if (argc == 3 && !strcmp(argv[1], "refuse"))
+		refuse(argv[2]);
 	else if (argc == 4 && !strcmp(argv[1], "talk"))
 		talk(open_socket(AF_INET, argv[2], do_connect), atol(argv[3]));
 	else if (argc == 4 && !strcmp(argv[1], "crowd"))

@@ -67,6 +67,7 @@ static const struct {
 	{ "probing", "probing: {kind}[ {path}][, by {comm}]" },
 	{ "look", "the {role} looks: {kind}[ {path}][, by {comm}]" },
 	{ "tampering", "TAMPERING: {kind}[ {path}][, by {comm}][ of the {role}]" },
+	{ "vmm", "the VMM: {what}[ {exe}][ {kind}][ {path}]" },
 	{ "undelivered", "{bytes} approved bytes had not left" },
 	{ "lost", "at least {count} events were LOST" },
 	{ "file", "on the host: {op} {path}" },

@@ -46,6 +46,7 @@ int vm_jail_check(struct vm *vm, struct pb_error *err)
 		.ids = IDS_INIT,
 		.first_mounts = jail_mount_namespace(),
 		.stage = -1,
+		.folder = -1,
 		.cgroup = -1,
 		.runtime = { .loop = session->loop, .ids = &jail->ids },
 		.oci = { .runtime = &jail->runtime, .netns = -1 },
@@ -147,11 +148,13 @@ static int register_sandbox(struct vm_jail *jail, const uint32_t *devices, struc
 	__autofree char *path = xasprintf("/proc/%d/root", jail->process.pid);
 	__autoclose int root = open(path, O_PATH | O_CLOEXEC);
 	__autoclose int folder = root < 0 ? -1 : open_beneath(root, &VM_FOLDER_INSIDE[1], O_PATH);
+	__autoclose int run = folder < 0 ? -1 : open_beneath(folder, VM_RUN, O_PATH);
 	/* A thread is named through /proc. */
-	__autoclose int proc = folder < 0 ? -1 : open_beneath(root, "proc", O_PATH);
+	__autoclose int proc = run < 0 ? -1 : open_beneath(root, "proc", O_PATH);
 	const struct pb_mount mounts[] = {
 		{ root, PBOX_FILE_REDIRECTED, "/" },
 		{ folder, PBOX_FILE_PASSTHROUGH, VM_FOLDER_INSIDE },
+		{ run, PBOX_FILE_SCRATCH, VM_FOLDER_INSIDE "/" VM_RUN },
 		{ proc, PBOX_FILE_SCRATCH, "/proc" },
 	};
 	const struct pb_sandbox_config config = {
@@ -169,7 +172,8 @@ static int register_sandbox(struct vm_jail *jail, const uint32_t *devices, struc
 	};
 	struct pb_status status;
 
-	if (proc < 0)
+	jail->folder = proc < 0 ? -1 : fcntl(folder, F_DUPFD_CLOEXEC, 0);
+	if (jail->folder < 0)
 		return pb_fail_errno(err, "cannot open the VMM's root");
 	pb_client_on_event(jail->client, jail_event, jail);
 	if (pb_sandbox_new(jail->client, &config, &status, err))
@@ -240,6 +244,11 @@ int vm_jail_run(struct vm *vm, char *const *argv, const int fds[4],
 	       start(jail, err) ?: add_rules(jail, err) ?: add_network(jail, err);
 }
 
+int vm_jail_folder(const struct vm *vm)
+{
+	return vm->jail ? vm->jail->folder : vm->dir;
+}
+
 void vm_jail_describe(struct vm *vm, json_t *status)
 {
 	struct vm_jail *jail = vm->jail;
@@ -252,7 +261,7 @@ void vm_jail_describe(struct vm *vm, json_t *status)
 		xjson_set(status, "memory_bytes", json_integer((json_int_t)value));
 	if (cgroup_figure(jail->cgroup, "cpu.stat", "usage_usec", &value))
 		xjson_set(status, "cpu_usec", json_integer((json_int_t)value));
-	xjson_set(status, "paused", json_boolean(jail->pause.paused));
+	xjson_set(status, "paused", json_boolean(jail->paused));
 	if (jail->registered &&
 	    !pb_sandbox_get(jail->client, vm->session->config->name, &sandbox, &ignored))
 		xjson_set(status, "holds_waiting",
@@ -335,6 +344,7 @@ void vm_jail_release(struct vm *vm)
 		runtime_forget(id, &ignored);
 		vm->session->cgroup = -1;
 	}
+	close_fd(&jail->folder);
 	ids_release(&jail->ids);
 	monitor_free(&jail->monitor);
 	broker_free(&jail->broker);

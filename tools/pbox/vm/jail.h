@@ -20,9 +20,11 @@
  * @registered: the module has the sandbox
  * @broker: the guest's way out, under --net record
  * @pause: stops the guest's sandbox while a hold waits
+ * @paused: the guest has said that it stands still
  * @ids: the first of them is the VMM's user and group
  * @first_mounts: the inode of the mount namespace in which the session began
  * @stage: JAIL_FOLDER, while that is mounted; or -1
+ * @folder: VM_FOLDER, as the VMM sees it; or -1
  * @cgroup: its folder, or -1
  * @runtime: starts the VMM
  * @oci: its container
@@ -37,9 +39,11 @@ struct vm_jail {
 	bool registered;
 	struct broker broker;
 	struct pause pause;
+	bool paused;
 	struct ids ids;
 	ino_t first_mounts;
 	int stage;
+	int folder;
 	int cgroup;
 	struct runtime runtime;
 	struct runtime_container oci;
@@ -49,7 +53,7 @@ struct vm_jail {
 
 /* The inode of the caller's mount namespace, or 0. */
 ino_t jail_mount_namespace(void);
-/* Mounts the root, lends VM_FOLDER to the VMM's user, and adds what is bound to @mounts. */
+/* Mounts the root, lends the writable disks to the VMM's user, and adds what is bound to @mounts. */
 int jail_files_make(struct vm_jail *jail, const char *program, json_t *mounts,
 		    struct pb_error *err);
 /* Takes back what was lent, and unmounts. */

@@ -25,6 +25,21 @@ static json_t *finding_of(const struct pb_event *event)
 	return must(evidence_with_string(fields, "comm", event->comm));
 }
 
+/* Only a guest that has broken into the VMM could make it do this. */
+static void note_tampering(struct session *session, const struct pb_event *event)
+{
+	json_t *fields = finding_of(event);
+
+	xjson_set(fields, "role", json_string("vmm"));
+	xjson_set(fields, "at", evidence_time(event->time));
+	xjson_set(fields, "pid", json_integer(event->pid));
+	session->tampering = true;
+	session_note(session, "tampering", fields);
+	if (event->count == 1)
+		session_say(session, "tampering (%s) by the VMM was refused; %s",
+			    pb_guard_kind_name(event->guard_kind), "it disqualifies the session");
+}
+
 int jail_event(const struct pb_event *event, void *arg)
 {
 	struct vm_jail *jail = arg;
@@ -41,11 +56,7 @@ int jail_event(const struct pb_event *event, void *arg)
 		note_vmm(jail, event, "look", finding_of(event));
 		return 0;
 	case PBOX_EVENT_TAMPERING:
-		note_vmm(jail, event, "tampering", finding_of(event));
-		if (event->count == 1)
-			session_say(jail->vm->session, "tampering (%s) by the VMM was refused; %s",
-				    pb_guard_kind_name(event->guard_kind),
-				    "it disqualifies the session");
+		note_tampering(jail->vm->session, event);
 		return 0;
 	default:
 		return monitor_event(event, &jail->monitor);

@@ -160,19 +160,19 @@ static int open_to_read(int dir)
 	return listing ? fchmod(dir, 0755) : -1;
 }
 
-static int set_owner(int dir, const char *name, uid_t id, mode_t mode)
+static int set_owner(int dir, const char *name, uid_t id)
 {
-	return fchownat(dir, name, id, id, AT_SYMLINK_NOFOLLOW) ?: fchmodat(dir, name, mode, 0);
+	return fchownat(dir, name, id, id, AT_SYMLINK_NOFOLLOW) ?: fchmodat(dir, name, 0600, 0);
 }
 
 /* Of VM_FOLDER, the VMM can write only what it owns. */
 static int give_writable(const struct vm *vm, uid_t id)
 {
-	int ret = set_owner(vm->dir, VM_RUN, id, 0700);
+	int ret = 0;
 
 	for (unsigned int i = 0; i < vm->machine.nr_disks; i++) {
 		if (vm->machine.disks[i].writable)
-			ret |= set_owner(vm->dir, vm->machine.disks[i].file, id, 0600);
+			ret |= set_owner(vm->dir, vm->machine.disks[i].file, id);
 	}
 	return ret;
 }
@@ -181,8 +181,7 @@ static int lend_folder(const struct vm_jail *jail, struct root *root, struct pb_
 {
 	const struct vm *vm = jail->vm;
 
-	if (make_folder(vm->dir, VM_RUN) || open_to_read(vm->dir) ||
-	    give_writable(vm, jail->ids.first))
+	if (open_to_read(vm->dir) || give_writable(vm, jail->ids.first))
 		return pb_fail_errno(err, "cannot lend %s to the VMM", vm->path);
 	return add_bind(root, vm->path, VM_FOLDER_INSIDE, true, err);
 }

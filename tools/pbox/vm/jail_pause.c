@@ -18,6 +18,7 @@ static void tell_proxy(struct vm *vm, bool paused, const json_t *reply, const st
 	}
 	if (json_object_get(reply, "offset"))
 		vm->jail->broker.clock_offset = vm_net_offset(reply);
+	vm->jail->paused = paused;
 	broker_pause(&vm->jail->broker, paused);
 }
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What the runtime is told of the VMM's container. */
 #include <string.h>
+#include <sys/param.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
@@ -66,6 +67,21 @@ static json_t *limit_of(const char *type, uint64_t value)
 			 "hard", (json_int_t)value);
 }
 
+/* A VMM may keep the guest's memory in a file too. */
+static uint64_t largest_file(const struct vm *vm)
+{
+	uint64_t size = vm->machine.memory;
+	struct stat st;
+
+	for (unsigned int i = 0; i < vm->machine.nr_disks; i++) {
+		const struct vm_disk *disk = &vm->machine.disks[i];
+
+		if (disk->writable && !fstatat(vm->dir, disk->file, &st, 0))
+			size = MAX(size, (uint64_t)st.st_size);
+	}
+	return size;
+}
+
 static json_t *process_of(const struct vm_jail *jail, char *const *argv)
 {
 	static char *const env[] = { "PATH=/usr/bin:/bin", "HOME=/", NULL };
@@ -77,6 +93,8 @@ static json_t *process_of(const struct vm_jail *jail, char *const *argv)
 		return NULL;
 	xjson_set(process, "capabilities", json_pack("{s[]}", "bounding"));
 	xjson_set(process, "noNewPrivileges", json_true());
+	xjson_append(json_object_get(process, "rlimits"),
+		     limit_of("RLIMIT_FSIZE", largest_file(jail->vm)));
 	/* VFIO pins all of the guest's memory. */
 	if (machine->pci)
 		xjson_append(json_object_get(process, "rlimits"),
@@ -117,6 +135,7 @@ json_t *jail_spec(const struct vm_jail *jail, char *const *argv, json_t *mounts,
 		  struct pb_error *err)
 {
 	__autojson json_t *nodes = nodes_of(jail, devices, err), *process = process_of(jail, argv);
+	__autofree char *run = xasprintf("size=1m,nr_inodes=64,mode=700,uid=%u", jail->ids.first);
 
 	if (nodes && !process)
 		pb_fail(err, EILSEQ, "the command line of %s is not UTF-8", argv[0]);
@@ -125,6 +144,7 @@ json_t *jail_spec(const struct vm_jail *jail, char *const *argv, json_t *mounts,
 	/* All of it: QEMU reads the policy of overcommit before it maps unreserved memory. */
 	add_mount(mounts, "/proc", "proc", "nodev");
 	add_mount(mounts, "/dev", "tmpfs", "mode=755");
+	add_mount(mounts, VM_FOLDER_INSIDE "/" VM_RUN, "tmpfs", run);
 	/* A VMM finds a device's IOMMU group there. */
 	if (jail->vm->machine.pci)
 		add_mount(mounts, "/sys", "sysfs", "ro");

@@ -40,6 +40,8 @@ int vm_jail_make(struct vm *vm, struct pb_error *err);
  */
 int vm_jail_run(struct vm *vm, char *const *argv, const int fds[4],
 		void (*ended)(struct vm *vm, int status), struct pb_error *err);
+/* VM_FOLDER as the VMM sees it: its VM_RUN is a small file system of the jail's own. */
+int vm_jail_folder(const struct vm *vm);
 /* As in struct tier.  The third kills the VMM, and fills the host's figures and guarantees. */
 void vm_jail_describe(struct vm *vm, json_t *status);
 bool vm_jail_settle(struct vm *vm, uint64_t deadline);

@@ -69,7 +69,7 @@ static void add_board(struct vm *vm)
 	vmm_option(vm, "-cpu", "%s,vmx=off,svm=off", emulate ? "max,la57=off" : "host");
 	vmm_option(vm, "-smp", "%u", machine->cpus);
 	vmm_option(vm, "-m", "%" PRIu64 "M", machine->memory >> 20);
-	vmm_option(vm, "-object", "memory-backend-ram,id=ram,size=%" PRIu64 "M",
+	vmm_option(vm, "-object", "memory-backend-ram,id=ram,size=%" PRIu64 "M,reserve=off",
 		   machine->memory >> 20);
 }
 

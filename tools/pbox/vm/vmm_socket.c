@@ -28,7 +28,7 @@ static const char *title_of(const struct vm *vm)
  */
 static int connect_to(struct vm *vm, const char *name, struct pb_error *err)
 {
-	__autoclose int file = open_beneath(vm->dir, name, O_PATH);
+	__autoclose int file = open_beneath(vm_jail_folder(vm), name, O_PATH);
 	struct sockaddr_un addr = { .sun_family = AF_UNIX };
 	struct stat st;
 	int fd;

@@ -18,7 +18,7 @@ READER := $(patsubst %,$(O)/pbox/evidence/%.o,attestation chain checker digest d
 	$(O)/pbox/session/fs.o $(O)/lib/listing.o $(O)/lib/units.o
 AUDIT := $(patsubst $(TOOLS)/%.c,$(O)/%.o,$(wildcard $(TOOLS)/pbox/audit/*.c)) \
 	$(patsubst %,$(O)/pbox/evidence/%.o,digest io jcs value) \
-	$(O)/pbox/session/fs.o $(O)/lib/listing.o
+	$(O)/pbox/session/fs.o $(O)/lib/listing.o $(O)/lib/units.o
 # What hears a guest.  The rest of the Supervisor comes from its plain build.
 LINK := $(patsubst %,$(O)/pbox/vm/%.o,call events exec link link_stream notices) \
 	$(patsubst %,$(O)/pbox/session/%.o,caller exec relay stored) $(O)/tests/vm_fixture.o

@@ -335,8 +335,8 @@ static void lies_are_refused(void **state)
 	__cleanup(upper_fetch_free) struct upper_fetch fetch = UPPER_FETCH_INIT;
 	struct pb_error err;
 
-	expect_ok(fetch_parts(IN_WORK(FOLDER("a"), FROM("/b/c"), CLOSE, FOLDER("d"), FROM("e"), CLOSE),
-			      NULL, 0, &err), &err);
+	expect_ok(fetch_parts(IN_WORK(FOLDER("a"), FROM("/b/c"), CLOSE,
+				      FOLDER("d"), FROM("e"), CLOSE), NULL, 0, &err), &err);
 	for (size_t i = 0; i < ARRAY_SIZE(lies); i++)
 		expect_error(fetch_parts(lies[i].parts, NULL, 0, &err), &err, lies[i].code,
 			     lies[i].text);

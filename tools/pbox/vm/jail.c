@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The jail's life, in the order that lets no VMM run before the module knows of it. */
 #include <string.h>
+#include <sys/stat.h>
 
 #include "session/alloc.h"
 #include "session/cgroup.h"
@@ -142,7 +143,8 @@ static void on_events(evutil_socket_t fd, short what, void *arg)
 	}
 }
 
-static int register_sandbox(struct vm_jail *jail, const uint32_t *devices, struct pb_error *err)
+static int register_sandbox(struct vm_jail *jail, const uint32_t *devices, unsigned int nr_devices,
+			    struct pb_error *err)
 {
 	const struct session *session = jail->vm->session;
 	__autofree char *path = xasprintf("/proc/%d/root", jail->process.pid);
@@ -168,7 +170,7 @@ static int register_sandbox(struct vm_jail *jail, const uint32_t *devices, struc
 		.net_mode = session->config->net,
 		.hold_timeout = session->config->hold_timeout,
 		.devices = devices,
-		.nr_devices = jail->vm->machine.nr_nodes,
+		.nr_devices = nr_devices,
 	};
 	struct pb_status status;
 
@@ -230,7 +232,9 @@ int vm_jail_run(struct vm *vm, char *const *argv, const int fds[4],
 {
 	__autojson json_t *mounts = must(json_array());
 	struct vm_jail *jail = vm->jail;
-	uint32_t devices[VM_NODES_MAX];
+	unsigned int nr_devices = vm->machine.nr_nodes;
+	uint32_t devices[VM_NODES_MAX + 1];
+	struct stat st;
 	json_t *spec;
 
 	if (jail_files_make(jail, argv[0], mounts, err))
@@ -238,9 +242,11 @@ int vm_jail_run(struct vm *vm, char *const *argv, const int fds[4],
 	spec = jail_spec(jail, argv, mounts, devices, err);
 	if (!spec)
 		return -err->code;
+	if (fds[3] >= 0 && !fstat(fds[3], &st) && S_ISCHR(st.st_mode))
+		devices[nr_devices++] = st.st_rdev;
 	jail->ended = ended;
 	/* The guest boots while the proxy is wired. */
-	return create(jail, spec, fds, err) ?: register_sandbox(jail, devices, err) ?:
+	return create(jail, spec, fds, err) ?: register_sandbox(jail, devices, nr_devices, err) ?:
 	       start(jail, err) ?: add_rules(jail, err) ?: add_network(jail, err);
 }
 

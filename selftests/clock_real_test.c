@@ -1,0 +1,110 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A sandbox that keeps the real clock is in all else a sandbox. */
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/timex.h>
+#include <time.h>
+
+#include "harness.h"
+#include "clock_box.h"
+
+FIXTURE(real) {
+	struct box box, other;
+};
+
+FIXTURE_SETUP(real)
+{
+	ASSERT_EQ(0, box_prepare(&self->box));
+	self->box.config.real_clock = true;
+}
+
+FIXTURE_TEARDOWN(real)
+{
+	EXPECT_EQ(0, box_destroy(&self->box));
+	if (self->other.keeper)
+		EXPECT_EQ(0, box_destroy(&self->other));
+}
+
+/* @arg has the host's monotonic time from before.  A coarse clock shows nine days, in ticks. */
+INSIDE(read_the_host)
+{
+	int64_t before = strtoll(arg, NULL, 10), time = now(CLOCK_MONOTONIC);
+	struct timespec step;
+	int tsc;
+
+	REQUIRE(time > before && time < before + HOUR);
+	REQUIRE(now_by_syscall(CLOCK_MONOTONIC) >= time);
+	REQUIRE(!clock_getres(CLOCK_MONOTONIC, &step) && to_ns(step) == 1);
+	REQUIRE(!prctl(PR_SET_TSC, PR_TSC_ENABLE) && !prctl(PR_GET_TSC, &tsc) && tsc == PR_TSC_ENABLE);
+	while (now_by_syscall(CLOCK_MONOTONIC) % PBOX_RESOLUTION_MIN_NS < PBOX_RESOLUTION_MIN_NS / 2)
+		;
+	return 0;
+}
+
+TEST_F(real, its_tasks_read_the_hosts_clock)
+{
+	struct box *box = &self->box;
+	struct pb_status status;
+
+	ASSERT_EQ(0, box_register(box));
+	EXPECT_EQ(0, box_wait(box_call(box, "read_the_host", "%ld", now(CLOCK_MONOTONIC))));
+	ASSERT_EQ(0, pb_sandbox_get(box->client, box->name, &status, &box->err));
+	EXPECT_TRUE(status.real_clock);
+	EXPECT_EQ(0, status.clock_resolution);
+	EXPECT_EQ(0, status.clock_offset);
+	EXPECT_EQ(0, box_sh(NULL, "pbctl status %s | grep -q 'the real clock'", box->name));
+
+	ASSERT_EQ(0, box_start(&self->other));
+	EXPECT_EQ(1, box_wait(box_call(&self->other, "read_the_host", "%ld", now(CLOCK_MONOTONIC))));
+}
+
+INSIDE(set_the_clock)
+{
+	struct timespec time = to_timespec(now(CLOCK_REALTIME));
+	struct timex same = {};
+
+	REQUIRE(adjtimex(&same) >= 0 && same.time.tv_sec >= time.tv_sec);
+	REQUIRE(clock_settime(CLOCK_REALTIME, &time) && errno == EPERM);
+	same.modes = ADJ_FREQUENCY;
+	REQUIRE(adjtimex(&same) < 0 && errno == EPERM);
+	return 0;
+}
+
+TEST_F(real, they_cannot_set_it_and_are_contained)
+{
+	struct box *box = &self->box;
+
+	ASSERT_EQ(0, box_register(box));
+	EXPECT_EQ(0, clock_box_call(box, "set_the_clock"));
+	EXPECT_EQ(0, box_sh(box, "echo x >/etc/real-clock"));
+	EXPECT_EQ(-1, access("/etc/real-clock", F_OK));
+	EXPECT_EQ(1, box_counter(box, PBOX_COUNTER_FILES_REDIRECTED));
+}
+
+TEST_F(real, it_has_no_settings_and_is_not_shared)
+{
+	struct box *box = &self->box, *other = &self->other;
+	struct pb_sandbox_config refused[] = { box->config, box->config, box->config, box->config };
+	struct pb_status status;
+
+	ASSERT_EQ(0, box_prepare(other));
+	ASSERT_EQ(0, pb_sandbox_new(other->client, &other->config, &status, &box->err));
+	EXPECT_FALSE(status.real_clock);
+	refused[0].clock_resolution = PBOX_RESOLUTION_DEFAULT_NS;
+	refused[1].has_clock_start = true;
+	refused[2].clock_of = status.id;
+	refused[3].owned = true;
+	refused[3].pausable = true;
+	for (size_t i = 0; i < ARRAY_SIZE(refused); i++) {
+		EXPECT_EQ(-EINVAL, pb_sandbox_new(box->client, &refused[i], NULL, &box->err));
+		EXPECT_NE(NULL, strstr(box->err.text, "the real clock has no settings"));
+	}
+
+	ASSERT_EQ(0, pb_sandbox_del(other->client, other->name, NULL, &box->err));
+	ASSERT_EQ(0, pb_sandbox_new(box->client, &box->config, &status, &box->err));
+	other->config.clock_of = status.id;
+	EXPECT_EQ(-ENOENT, pb_sandbox_new(other->client, &other->config, NULL, &box->err));
+}
+
+TEST_HARNESS_MAIN

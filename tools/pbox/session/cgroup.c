@@ -2,7 +2,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <linux/magic.h>
-#include <sched.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -11,8 +10,10 @@
 
 #include "session/alloc.h"
 #include "session/cgroup.h"
+#include "session/cpus.h"
 #include "session/fs.h"
 #include "session/loop.h"
+#include "session/turn.h"
 #include "telemetry/resource.h"
 
 #define EMPTY_LIMIT	(60 * NSEC_PER_SEC)
@@ -72,28 +73,32 @@ static int set_limits(int cgroup, const struct config *config, struct pb_error *
 	return ret;
 }
 
-/* Linux 6.1 widens a task's affinity to that of the cpuset that it enters. */
+/*
+ * Linux 6.1 widens a task's affinity to that of the cpuset that it enters.  A list would break
+ * a partition that it overlaps, and keep one from being made, so there is none without need.
+ */
 static int keep_cpus(int cgroup, struct pb_error *err)
 {
-	cpu_set_t own[CONFIG_CPUS_MAX / CPU_SETSIZE];
 	__autofree char *list = NULL;
-	size_t len;
-	FILE *out;
+	__autoclose int turn = -1;
+	struct cpus own, general;
 
-	if (sched_getaffinity(0, sizeof(own), own))
+	if (sched_getaffinity(0, sizeof(own.bits), own.bits))
 		return pb_fail_errno(err, "cannot tell which CPUs to use");
+	if (cpus_count(&own) == sysconf(_SC_NPROCESSORS_ONLN))
+		return 0;
+	turn = turn_take(TURN_CPUS, err);
+	if (turn < 0)
+		return turn;
 	/* Without the controller there is no cpuset to enter. */
-	if (CPU_COUNT_S(sizeof(own), own) == sysconf(_SC_NPROCESSORS_ONLN) ||
+	if (cpus_read(&general, AT_FDCWD, CGROUP_ROOT "/cpuset.cpus.effective") ||
+	    sched_getaffinity(0, sizeof(own.bits), own.bits) || cpus_within(&general, &own) ||
 	    write_file(AT_FDCWD, CGROUP_CONTROL, "+cpuset"))
 		return 0;
 
-	out = must(open_memstream(&list, &len));
-	for (int cpu = 0; cpu < CONFIG_CPUS_MAX; cpu++) {
-		if (CPU_ISSET_S(cpu, sizeof(own), own))
-			fprintf(out, "%d,", cpu);
-	}
-	fclose(out);
-	if (write_file(cgroup, "cpuset.cpus", must(list)))
+	cpus_keep(&own, &general);
+	list = cpus_format(&own);
+	if (write_file(cgroup, "cpuset.cpus", list))
 		return pb_fail_errno(err, "cannot set the cgroup's cpuset.cpus");
 	return 0;
 }
@@ -117,7 +122,8 @@ int cgroup_create(const char *id, const struct config *config, struct pb_error *
 	/* Without the mark it is still found through its session, so a failure is no harm. */
 	if (!flock(cgroup, LOCK_EX | LOCK_NB))
 		fsetxattr(cgroup, LOCKED_MARK, "1", 1, 0);
-	ret = set_limits(cgroup, config, err) ?: keep_cpus(cgroup, err);
+	/* A guest gets CPUs of its own. */
+	ret = set_limits(cgroup, config, err) ?: (config->tier == 3 ? 0 : keep_cpus(cgroup, err));
 	if (ret)
 		close(cgroup);
 	return ret ?: cgroup;
@@ -197,6 +203,8 @@ int cgroup_remove(const char *id, struct pb_error *err)
 		usleep(EMPTY_POLL_US);
 	}
 	remove_children(listing, CGROUP_LEVELS);
+	/* The kernel would give a partition's CPUs back only some time after rmdir(). */
+	write_file(dirfd(listing), CPUSET_PARTITION, "member");
 	if (rmdir(path) && errno != ENOENT)
 		return pb_fail_errno(err, "cannot remove the cgroup %s", path);
 	return 0;

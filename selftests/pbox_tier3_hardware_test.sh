@@ -217,7 +217,9 @@ slow_two_guests_start_at_once() {
 	expect_all_back
 }
 
-[ -z "${PBOX_SLOW:-}" ] || test_two_guests_start_at_once() { slow_two_guests_start_at_once; }
+if [ "${PBOX_SLOW:-}" ]; then
+	test_two_guests_start_at_once() { slow_two_guests_start_at_once; }
+fi
 
 SHARED=$(mktemp -d /scratch/hardware.XXXXXX) T=$SHARED
 export PBOX_STATE=$SHARED/state

@@ -5,6 +5,7 @@
  * a program needs to use the card:
  *
  *   "nodes"      devices
+ *   "address"    on the PCI bus, if the library tells it
  *   "variable"   the one that selects cards, and
  *   "value"      this card's entry in it, if it has one
  *   "settings"   other variables, each as NAME=VALUE

@@ -192,6 +192,8 @@ int setup_check(const struct config *config, const json_t *recorded, const json_
 		fputs(", --runtime with one of this host's (its config.json names its own)", wants);
 	if (json_array_size(json_object_get(recorded, "gpu")) && !config->nr_gpus)
 		fputs(", --gpu with this host's cards (its physical.json describes its own)", wants);
+	if (json_array_size(json_object_get(recorded, "device")) && !config->nr_devices)
+		fputs(", --device with this host's (its hardware.json describes its own)", wants);
 	for (size_t i = 0; i < ARRAY_SIZE(budgets); i++) {
 		if (is_over_default(recorded, budgets[i]) && !json_object_get(given, budgets[i]))
 			fprintf(wants, ", --%s %" PRIu64, budgets[i],

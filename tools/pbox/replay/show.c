@@ -69,6 +69,7 @@ static const struct {
 	{ "tampering", "TAMPERING: {kind}[ {path}][, by {comm}][ of the {role}]" },
 	{ "vmm", "the VMM: {what}[ {exe}][ {kind}][ {path}]" },
 	{ "undelivered", "{bytes} approved bytes had not left" },
+	{ "cores_lost", "the guest's cores stopped being exclusive: {reason}" },
 	{ "lost", "at least {count} events were LOST" },
 	{ "file", "on the host: {op} {path}" },
 	{ "change", "{change} {path} ({kind}[ to {target}][, mode {mode%}][, owner {uid}:{gid}]"

@@ -131,7 +131,8 @@ trap 'pbox rm --force s >/dev/null 2>&1; rm -rf --one-file-system "$SHARED"' EXI
 	echo '192.0.2.2 api.example.test other.example.test' >>/etc/hosts
 	pbox create --name s "${TIER3[@]}" --image box --share ro:/mnt/ro --share rw:/mnt/rw:rw \
 		--clock-start 2031-01-01T00:00:00Z --clock-resolution 1s --deny other.example.test
-) 2>&1 | sed 's/^/# /'
+) >"$SHARED/log" 2>&1
+[ "$(<"$SHARED/log")" = s ] || ktap_exit_fail_msg "no session: $(<"$SHARED/log")"
 
 [ $# -gt 0 ] || set -- "${CASES[@]}"
 run_tests "$@"

@@ -116,6 +116,9 @@ int setup_take(struct config *config, const struct index *index, const json_t *r
 	int ret = take_image(config, recorded, err);
 
 	config->hold_timeout = 0;
+	/* A microVM grants nothing, and a replay is not to be quietly weaker than its record. */
+	if (!ret && field_count(recorded, "tier") == 3)
+		ret = set(config, "tier", "3", err);
 	for (size_t i = 0; !ret && i < ARRAY_SIZE(harmless); i++)
 		ret = take(config, harmless[i], json_object_get(recorded, harmless[i]), err);
 	for (size_t i = 0; !ret && i < ARRAY_SIZE(budgets); i++) {

@@ -6,7 +6,8 @@
 #
 # run_kselftest.sh puts "# " before each line of a program's output, and adds a
 # result of its own for the program.  A skip is a failure, but for the unit test
-# whose vectors are kept outside the project, and cosign's where it cannot be installed.
+# whose vectors are kept outside the project, and cosign's and Wasmer's where they cannot be
+# installed.
 
 function fail(why) {
 	failed++
@@ -40,7 +41,7 @@ line ~ /^1\.\.[0-9]+/ {
 			fail(line)
 	} else if (line ~ /# (SKIP|XFAIL|TODO)/) {
 		if (part == "unit" && line ~ /published_vectors/ ||
-		    part == "host" && line ~ /^ok 1 cosign /)
+		    part == "host" && line ~ /^ok 1 (cosign|wasmer) /)
 			skipped++
 		else
 			fail(line)

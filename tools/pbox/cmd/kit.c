@@ -132,8 +132,8 @@ static int report(const json_t *recorded, const json_t *built, bool json, struct
 	int status = count ? EXIT_DIFFERS : 0;
 
 	if (json)
-		return cmd_put_json(json_pack("{sb,sO}", "same", !count, "differences", differences),
-				    err) ?: status;
+		return cmd_put_json(json_pack("{sb,sO}", "same", !count,
+					      "differences", differences), err) ?: status;
 	if (!count)
 		puts("same: the kernel, its options and the initramfs");
 	for (size_t i = 0; i < count; i++) {
@@ -172,9 +172,9 @@ const struct command cmd_kit = {
 	.name = "kit",
 	.synopsis = "[OPTION]...",
 	.summary = "Build a Tier 3 guest's kernel and initramfs, and give their hashes",
-	.details = "It builds afresh, from this host's files, and needs no root.  With --compare it\n"
-		   "names what differs from a session's, and exits 1 if anything does.  It does\n"
-		   "not verify that evidence.  A failure exits 2.\n",
+	.details = "It builds afresh, from this host's files, and needs no root.  With --compare\n"
+		   "it names what differs from a session's, and exits 1 if anything does.  It\n"
+		   "does not verify that evidence.  A failure exits 2.\n",
 	.example = "pbox kit --compare ./evidence",
 	.options = (const struct cmd_option[]) {
 		{ "kernel", "RELEASE", "an installed kernel (the session's, or the running one)" },

@@ -74,7 +74,7 @@ static int give_packet(struct way *way)
 static int take_up_to(struct way *way, size_t size)
 {
 	while (way->moved < size) {
-		ssize_t got = recv(way->from, (char *)&way->frame + way->moved, size - way->moved, 0);
+		ssize_t got = read(way->from, (char *)&way->frame + way->moved, size - way->moved);
 
 		if (got <= 0)
 			return wait_or_end(got);

@@ -63,7 +63,9 @@ static bool may_begin(const struct ledger *ledger, const struct copy_packet *pac
 	if (ledger->file || before >= COPY_ENTRIES_MAX || strlen(packet->data) >= PATH_MAX ||
 	    strlen(copy_detail(packet)) > PATH_MAX)
 		return false;
-	return ledger->trail.depth || (!before && !strcmp(packet->data, ledger->top ?: packet->data));
+	if (ledger->trail.depth)
+		return true;
+	return !before && (!ledger->top || !strcmp(packet->data, ledger->top));
 }
 
 static int add_entry(struct ledger *ledger, const struct copy_packet *packet)

@@ -128,12 +128,15 @@ int forwards_socket(struct session *session, int family)
 
 static int make_socket(struct tunnel *tunnel, int family)
 {
-	return forwards_socket(container_of(tunnel, struct connection, tunnel)->all->session, family);
+	const struct forwards *all = container_of(tunnel, struct connection, tunnel)->all;
+
+	return forwards_socket(all->session, family);
 }
 
 struct tunnel *forwards_find(const struct session *session, uint64_t number)
 {
-	struct connection *it = session->forwards ? LIST_FIRST(&session->forwards->connections) : NULL;
+	const struct forwards *all = session->forwards;
+	struct connection *it = all ? LIST_FIRST(&all->connections) : NULL;
 
 	while (it && it->number != number)
 		it = LIST_NEXT(it, link);

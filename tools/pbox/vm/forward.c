@@ -25,7 +25,8 @@ void vm_forward_start(struct vm *vm, struct tunnel *tunnel, uint64_t number, int
 		tunnel_abort(tunnel, err.code);
 	else
 		vm_ask(vm, "forward", json_pack("{sI,si,si}", "connection", (json_int_t)number,
-						"port", tunnel->port, "stream", *stream), NULL, NULL);
+						"port", tunnel->port, "stream", *stream),
+		       NULL, NULL);
 }
 
 void vm_forward_end(struct vm *vm, const struct tunnel *tunnel, uint64_t number, int stream)
@@ -34,8 +35,8 @@ void vm_forward_end(struct vm *vm, const struct tunnel *tunnel, uint64_t number,
 
 	if (stream <= 0 || !tunnel->error)
 		return;
-	vm_ask(vm, "forward_cut", json_pack("{sI,sb}", "connection", (json_int_t)number, "now", now),
-	       NULL, NULL);
+	vm_ask(vm, "forward_cut",
+	       json_pack("{sI,sb}", "connection", (json_int_t)number, "now", now), NULL, NULL);
 	if (now)
 		link_reset(vm->link, stream);
 }

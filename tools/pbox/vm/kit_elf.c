@@ -89,18 +89,16 @@ int kit_trim_program(struct kit_bytes *file, struct pb_error *err)
 {
 	const Elf64_Phdr *parts = segments_of(file);
 	Elf64_Ehdr *head = (Elf64_Ehdr *)file->data;
-	uint64_t end;
+	uint64_t headers, end;
 
 	if (!parts)
 		return pb_fail(err, ENOEXEC, "it is not a 64-bit ELF program");
-	end = MAX(sizeof(*head), head->e_phoff + head->e_phnum * sizeof(*parts));
-	for (unsigned int i = 0; i < head->e_phnum; i++)
-		end = MAX(end, parts[i].p_offset + parts[i].p_filesz);
+	headers = MAX(sizeof(*head), head->e_phoff + head->e_phnum * sizeof(*parts));
+	end = headers;
 	for (unsigned int i = 0; i < head->e_phnum; i++) {
-		/* A note that lies over the table would change it under this loop. */
-		if (parts[i].p_type == PT_NOTE && parts[i].p_offset >= head->e_phoff +
-							     head->e_phnum * sizeof(*parts) &&
-		    parts[i].p_offset >= sizeof(*head))
+		end = MAX(end, parts[i].p_offset + parts[i].p_filesz);
+		/* A note that lies over the headers would change them under this loop. */
+		if (parts[i].p_type == PT_NOTE && parts[i].p_offset >= headers)
 			clear_build_id(file->data + parts[i].p_offset, parts[i].p_filesz);
 	}
 	head->e_shoff = 0;
@@ -149,6 +147,7 @@ int kit_trim_module(struct kit_bytes *file, const char *release, struct pb_error
 	__autofree char *magic = xasprintf("vermagic=%s ", release);
 	const Elf64_Shdr *parts = sections_of(file);
 	const Elf64_Ehdr *head = (Elf64_Ehdr *)file->data;
+	const char *names;
 	bool fits = false;
 	Elf64_Shdr *kept;
 	char *trimmed;
@@ -156,13 +155,14 @@ int kit_trim_module(struct kit_bytes *file, const char *release, struct pb_error
 
 	if (!parts)
 		return pb_fail(err, ENOEXEC, "it is not a kernel module");
+	names = file->data + parts[head->e_shstrndx].sh_offset;
 	len = sizeof(*head) + head->e_shnum * sizeof(*parts);
 	trimmed = must(calloc(1, len + file->len + (size_t)head->e_shnum * SECTION_ALIGN));
 	memcpy(trimmed, head, sizeof(*head));
 	((Elf64_Ehdr *)trimmed)->e_shoff = sizeof(*head);
 	kept = memcpy(trimmed + sizeof(*head), parts, head->e_shnum * sizeof(*parts));
 	for (unsigned int i = 1; i < head->e_shnum; i++) {
-		const char *name = file->data + parts[head->e_shstrndx].sh_offset + parts[i].sh_name;
+		const char *name = names + parts[i].sh_name;
 
 		kept[i].sh_offset = len;
 		if (is_for_debuggers(name))

@@ -37,8 +37,9 @@ static char *built_module(const char *folder, const char *release)
 	static const char *const tops[] = { "../..", "../../.." };
 
 	for (size_t i = 0; i < ARRAY_SIZE(tops); i++) {
-		__autofree char *mark = xasprintf("%s/%s/kmod/hook.c", folder, tops[i]);
-		__autofree char *path = xasprintf("%s/%s/build/%s/pbox.ko", folder, tops[i], release);
+		__autofree char *top = path_join(folder, tops[i]);
+		__autofree char *mark = path_join(top, "kmod/hook.c");
+		__autofree char *path = xasprintf("%s/build/%s/pbox.ko", top, release);
 
 		if (!access(mark, F_OK))
 			return realpath(path, NULL);
@@ -56,7 +57,8 @@ static int find_own(struct kit_sources *sources, struct pb_error *err)
 	*strrchr(folder, '/') = '\0';
 	sources->agent = path_join(folder, AGENT_PROGRAM);
 	if (access(sources->agent, R_OK))
-		return pb_fail(err, errno, "cannot read %s: %m; run 'make install'", sources->agent);
+		return pb_fail(err, errno, "cannot read %s: %m; run 'make install'",
+			       sources->agent);
 	sources->module = built_module(folder, release) ?: kit_installed_module(sources->modules);
 	if (!sources->module)
 		return pb_fail(err, ENOENT, "no pbox.ko for the guest's kernel; %s=%s'",

@@ -104,7 +104,7 @@ static int add_file(struct modules *modules, const char *stage, const char *word
 			return 0;
 	}
 	if (modules->count == MODULES_MAX)
-		return pb_fail(err, E2BIG, "the guest would need more than %d modules", MODULES_MAX);
+		return pb_fail(err, E2BIG, "the guest would need over %d modules", MODULES_MAX);
 	return kit_plan_add(plan, xasprintf("%s/%03u-%.*s.ko", stage, modules->count++,
 					    (int)strcspn(file, "."), file),
 			    source, modules->form, err);
@@ -170,9 +170,10 @@ static int add_drivers(struct modules *modules, char *const *aliases, struct pb_
 int kit_plan_modules(struct kit_plan *plan, const struct kit_sources *sources,
 		     struct pb_error *err)
 {
-	__autofree char *needs = read_list(sources->modules, "modules.dep", err);
-	__autofree char *built_in = needs ? read_list(sources->modules, "modules.builtin", err) : NULL;
-	struct modules modules = { plan, sources->modules, needs, built_in, KIT_TRIMMED_MODULE, 0 };
+	const char *folder = sources->modules;
+	__autofree char *needs = read_list(folder, "modules.dep", err);
+	__autofree char *built_in = needs ? read_list(folder, "modules.builtin", err) : NULL;
+	struct modules modules = { plan, folder, needs, built_in, KIT_TRIMMED_MODULE, 0 };
 
 	if (!built_in)
 		return -err->code;

@@ -69,8 +69,7 @@ static int add_program(struct kit_plan *plan, const char *name, const char *prog
 		char *clean = path_clean(inside);
 
 		ret = clean ? kit_plan_add(plan, clean, *path, KIT_AS_IS, err) :
-		      pb_fail(err, ELIBACC, "%s has a C library of its own, which a guest cannot use",
-			      program);
+		      pb_fail(err, ELIBACC, "a guest cannot use the C library of %s", program);
 	}
 	strings_free(paths);
 	return ret;
@@ -89,7 +88,8 @@ int kit_plan(struct kit_plan *plan, const struct kit_sources *sources, struct pb
 	if (add_program(plan, "/init", sources->agent, KIT_TRIMMED_PROGRAM, err) ||
 	    add_program(plan, runtime, sources->runtime, KIT_AS_IS, err) ||
 	    add_program(plan, KIT_PROGRAMS "/catatonit", sources->init, KIT_AS_IS, err) ||
-	    kit_plan_add(plan, xstrdup(KIT_OWN_MODULE_PATH), sources->module, KIT_TRIMMED_MODULE, err) ||
+	    kit_plan_add(plan, xstrdup(KIT_OWN_MODULE_PATH), sources->module, KIT_TRIMMED_MODULE,
+			 err) ||
 	    kit_plan_modules(plan, sources, err))
 		return -err->code;
 	qsort(plan->files, plan->count, sizeof(*plan->files), compare_names);

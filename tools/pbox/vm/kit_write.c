@@ -41,7 +41,8 @@ static int open_blob(const char *path, struct blob *blob, struct pb_error *err)
 	if (blob->fd < 0 || fstat(blob->fd, &st))
 		return pb_fail_errno(err, "cannot open it");
 	if (!S_ISREG(st.st_mode) || st.st_size > KIT_FILE_MAX)
-		return pb_fail(err, EINVAL, "it is not a file of at most %u MiB", KIT_FILE_MAX >> 20);
+		return pb_fail(err, EINVAL, "it is not a file of at most %u MiB",
+			       KIT_FILE_MAX >> 20);
 	blob->size = st.st_size;
 	return 0;
 }

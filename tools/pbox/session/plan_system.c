@@ -56,7 +56,7 @@ static const struct {
 
 /* Where "make install", DKMS, a package or the host's keeper puts pbox itself. */
 static const char *const own_files[] = {
-	"/{usr,usr/local,opt/*}/{bin,sbin}/{pbox,pbox-proxy,pbox-runtime,pbctl}",
+	"/{usr,usr/local,opt/*}/{bin,sbin}/{pbox,pbox-proxy,pbox-guest,pbox-runtime,pbctl}",
 	"/usr/src/pbox-*",
 	"/{usr/lib,lib}/modules/*/{updates,updates/dkms,extra}/pbox.ko*",
 	"/{etc,usr/lib}/{modules-load.d,modprobe.d}/pbox*",

@@ -1,10 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A sandbox that keeps the real clock is in all else a sandbox. */
-#include <fcntl.h>
-#include <sys/prctl.h>
-#include <sys/stat.h>
 #include <sys/timex.h>
 #include <time.h>
+#include <x86intrin.h>
 
 #include "harness.h"
 #include "clock_box.h"
@@ -26,20 +24,26 @@ FIXTURE_TEARDOWN(real)
 		EXPECT_EQ(0, box_destroy(&self->other));
 }
 
-/* @arg has the host's monotonic time from before.  A coarse clock shows nine days, in ticks. */
+/* @arg has the host's monotonic time and counter from before.  A coarse clock shows nine days. */
 INSIDE(read_the_host)
 {
-	int64_t before = strtoll(arg, NULL, 10), time = now(CLOCK_MONOTONIC);
+	char *rest;
+	int64_t before = strtoll(arg, &rest, 10), time = now(CLOCK_MONOTONIC);
+	uint64_t cycles = strtoull(rest, NULL, 10);
 	struct timespec step;
-	int tsc;
 
 	REQUIRE(time > before && time < before + HOUR);
 	REQUIRE(now_by_syscall(CLOCK_MONOTONIC) >= time);
 	REQUIRE(!clock_getres(CLOCK_MONOTONIC, &step) && to_ns(step) == 1);
-	REQUIRE(!prctl(PR_SET_TSC, PR_TSC_ENABLE) && !prctl(PR_GET_TSC, &tsc) && tsc == PR_TSC_ENABLE);
-	while (now_by_syscall(CLOCK_MONOTONIC) % PBOX_RESOLUTION_MIN_NS < PBOX_RESOLUTION_MIN_NS / 2)
-		;
+	/* The counter of a coarse clock shows those nine days too. */
+	REQUIRE(__rdtsc() > cycles && __rdtsc() - cycles < 10ULL * HOUR);
 	return 0;
+}
+
+static int compare(const struct box *box)
+{
+	return box_wait(box_call(box, "read_the_host", "%ld %llu", now(CLOCK_MONOTONIC),
+				 __rdtsc()));
 }
 
 TEST_F(real, its_tasks_read_the_hosts_clock)
@@ -48,7 +52,7 @@ TEST_F(real, its_tasks_read_the_hosts_clock)
 	struct pb_status status;
 
 	ASSERT_EQ(0, box_register(box));
-	EXPECT_EQ(0, box_wait(box_call(box, "read_the_host", "%ld", now(CLOCK_MONOTONIC))));
+	EXPECT_EQ(0, compare(box));
 	ASSERT_EQ(0, pb_sandbox_get(box->client, box->name, &status, &box->err));
 	EXPECT_TRUE(status.real_clock);
 	EXPECT_EQ(0, status.clock_resolution);
@@ -56,7 +60,7 @@ TEST_F(real, its_tasks_read_the_hosts_clock)
 	EXPECT_EQ(0, box_sh(NULL, "pbctl status %s | grep -q 'the real clock'", box->name));
 
 	ASSERT_EQ(0, box_start(&self->other));
-	EXPECT_EQ(1, box_wait(box_call(&self->other, "read_the_host", "%ld", now(CLOCK_MONOTONIC))));
+	EXPECT_EQ(1, compare(&self->other));
 }
 
 INSIDE(set_the_clock)

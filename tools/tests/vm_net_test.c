@@ -32,7 +32,7 @@ static int on_message(void *arg, const char *kind, json_t *fields, struct pb_err
 		link_attach(guest, stream, guests_end, LINK_BOTH);
 	guests_end = -1;
 	xjson_append(answers, json_incref(fields));
-	return 0;
+	return vm_calls_reply(&vm, fields, &err);
 }
 
 static void on_broken(void *arg, const struct pb_error *why)
@@ -171,7 +171,8 @@ static void what_would_not_reach_the_proxy_is_refused(void **state)
 {
 	static const char *const refused[] = {
 		"127.0.0.1", "127.9.9.9", "0.0.0.0", "10.0.2.100", "10.0.2.255", "224.0.0.1",
-		"255.255.255.255", "::", "::1", "::ffff:127.0.0.1", "fd00::100", "fe80::1", "ff02::1",
+		"255.255.255.255", "::", "::1", "::ffff:127.0.0.1", "fd00::100",
+		"fe80::1", "ff02::1",
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(refused); i++)
@@ -190,7 +191,8 @@ static void connections_are_bounded_in_number_and_rate(void **state)
 		assert_true(last > 0);
 	}
 	/* The last slice of a second need not be over. */
-	assert_true(now_monotonic() - began > NSEC_PER_SEC * NET_CONNECTIONS_MAX / NET_RATE * 9 / 10);
+	assert_true(now_monotonic() - began >
+		    NSEC_PER_SEC * NET_CONNECTIONS_MAX / NET_RATE * 9 / 10);
 	assert_int_equal(connect_to(SERVER, PORT), 0);
 	link_reset(vm.link, last);
 	assert_true(connect_to(SERVER, PORT) > 0);

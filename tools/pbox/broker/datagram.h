@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* A datagram at one of the gateway's sockets, whose answer comes from the address that was asked. */
+/* A datagram at a gateway's socket, whose answer comes from the address that was asked. */
 #ifndef PBOX_DATAGRAM_H
 #define PBOX_DATAGRAM_H
 
@@ -17,7 +17,7 @@ struct datagram {
 	int fd;
 	struct sockaddr_in6 peer;
 	socklen_t peer_len;
-	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(struct in6_pktinfo))];
+	size_t control[CMSG_SPACE(sizeof(struct in6_pktinfo)) / sizeof(size_t)];
 	size_t control_len;
 };
 

@@ -81,14 +81,15 @@ static void take_connections(struct guest_net *net, int listener)
 
 	for (int id = 0; id < NET_WAITING_MAX; id++) {
 		struct sockaddr_in6 peer = {};
+		int *fd = &net->connections[id];
 		socklen_t len = sizeof(peer);
 
-		if (net->connections[id] >= 0)
+		if (*fd >= 0)
 			continue;
-		net->connections[id] = accept4(listener, (struct sockaddr *)&peer, &len, SOCK_CLOEXEC);
-		if (net->connections[id] < 0)
+		*fd = accept4(listener, (struct sockaddr *)&peer, &len, SOCK_CLOEXEC);
+		if (*fd < 0)
 			return;
-		setsockopt(net->connections[id], SOL_TCP, TCP_NODELAY, &on, sizeof(on));
+		setsockopt(*fd, SOL_TCP, TCP_NODELAY, &on, sizeof(on));
 		net->waiting++;
 		tell_connection(net, id, &peer);
 	}
@@ -112,8 +113,9 @@ static void take_lookups(struct guest_net *net, struct event *on_socket)
 			return;
 		}
 		net->waiting++;
+		hex_encode(hex, query, len);
 		link_send(net->guest->link, "lookup",
-			  must(json_pack("{si,ss}", "id", id, "query", hex_encode(hex, query, len))));
+			  must(json_pack("{si,ss}", "id", id, "query", hex)));
 	}
 	event_del(on_socket);
 }
@@ -145,13 +147,15 @@ int guest_net_connected(struct guest *guest, const json_t *fields, json_t *reply
 {
 	int id = id_of(guest, fields, err), stream = guest_stream(fields, "stream");
 	const struct linger reset = { .l_onoff = 1 };
+	int *fd;
 
 	if (id < 0)
 		return id;
+	fd = &guest->net->connections[id];
 	if (!stream)
-		setsockopt(guest->net->connections[id], SOL_SOCKET, SO_LINGER, &reset, sizeof(reset));
-	link_attach(guest->link, stream, guest->net->connections[id], LINK_BOTH);
-	guest->net->connections[id] = -1;
+		setsockopt(*fd, SOL_SOCKET, SO_LINGER, &reset, sizeof(reset));
+	link_attach(guest->link, stream, *fd, LINK_BOTH);
+	*fd = -1;
 	return 0;
 }
 
@@ -220,8 +224,8 @@ int guest_net_connect(struct container *box, struct pb_error *err)
 	for (int i = 0; i < GATEWAY_SOCKETS && sockets[i] >= 0; i++) {
 		if (i)
 			datagram_prepare(sockets[i]);
-		net->on_socket[i] = must(event_new(guest->loop.base, sockets[i], EV_READ | EV_PERSIST,
-						   take_all, net));
+		net->on_socket[i] = must(event_new(guest->loop.base, sockets[i],
+						   EV_READ | EV_PERSIST, take_all, net));
 	}
 	watch_sockets(net);
 	guest->net = net;

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "broker/datagram.h"
-#include "proxy/address.h"
 #include "proxy/lookup.h"
 #include "proxy/proxy.h"
 
@@ -101,8 +100,8 @@ static void on_queries(evutil_socket_t fd, short what, void *arg)
 
 		if (len < 0)
 			return;
-		size = lookup_answer(query, len, 0,
-				     address_to_dest((struct sockaddr *)&datagram.peer).port, answer);
+		/* The port lies at the same place in both families. */
+		size = lookup_answer(query, len, 0, ntohs(datagram.peer.sin6_port), answer);
 		if (size)
 			datagram_answer(&datagram, answer, size);
 	}

@@ -53,7 +53,7 @@ struct vm_jail {
 
 /* The inode of the caller's mount namespace, or 0. */
 ino_t jail_mount_namespace(void);
-/* Mounts the root, lends the writable disks to the VMM's user, and adds what is bound to @mounts. */
+/* Mounts the root, lends the VMM its writable disks, and adds what is bound to @mounts. */
 int jail_files_make(struct vm_jail *jail, const char *program, json_t *mounts,
 		    struct pb_error *err);
 /* Takes back what was lent, and unmounts. */

@@ -68,7 +68,8 @@ static void note_counters(struct session *session, const struct pb_status *statu
 	json_t *fields = must(json_pack("{ss}", "what", "counters"));
 
 	for (unsigned int i = PBOX_COUNTER_PAD + 1; i < __PBOX_COUNTER_COUNT; i++)
-		xjson_set(fields, pb_counter_name(i), json_integer((json_int_t)status->counters[i]));
+		xjson_set(fields, pb_counter_name(i),
+			  json_integer((json_int_t)status->counters[i]));
 	session_note(session, "vmm", fields);
 }
 

@@ -63,8 +63,9 @@ static int add_bind(struct root *root, const char *source, const char *path, boo
 	if (stat(source, &st) || make_point(root, path, S_ISDIR(st.st_mode)))
 		return pb_fail_errno(err, "cannot show %s to the VMM", source);
 	if (json_array_append_new(root->mounts,
-				  json_pack("{ss,ss,ss,s[ssss]}", "destination", path, "type", "bind",
-					    "source", source, "options", "rbind", "nosuid", "nodev",
+				  json_pack("{ss,ss,ss,s[ssss]}", "destination", path,
+					    "type", "bind", "source", source,
+					    "options", "rbind", "nosuid", "nodev",
 					    writable ? "noexec" : "ro")))
 		return pb_fail(err, EILSEQ, "the path %s is not UTF-8", source);
 	return 0;

@@ -66,7 +66,7 @@ struct relayed {
  * @devices: /proc/net/dev of its near end
  * @queue: errands that wait for their turn
  * @asked: lookups that wait for the proxy
- * @waiting: how many of each kind are in either
+ * @waiting: how many of each kind are in either, or have an answer that the guest has not taken
  * @turn: serves @queue when the next slice begins
  * @slice_end: in monotonic time
  * @served: errands in this slice
@@ -86,13 +86,32 @@ struct vm_net {
 	struct relayed connections[NET_CONNECTIONS_MAX];
 };
 
+/* The guest has taken an answer.  One that never does cannot pile them up. */
+static void count_off(struct vm *vm, enum errand_kind kind)
+{
+	if (vm->net)
+		vm->net->waiting[kind]--;
+}
+
+static void on_connected(void *arg, const json_t *reply, const struct pb_error *err)
+{
+	count_off(arg, ERRAND_CONNECT);
+}
+
+static void on_looked_up(void *arg, const json_t *reply, const struct pb_error *err)
+{
+	count_off(arg, ERRAND_LOOKUP);
+}
+
 static void conclude(struct errand *errand, const char *key, json_t *value)
 {
-	static const char *const kinds[] = { "connected", "looked_up" };
+	json_t *fields = must(json_pack("{sI,so*}", "id", errand->id, key, value));
+	struct vm *vm = errand->net->vm;
 
-	errand->net->waiting[errand->kind]--;
-	vm_ask(errand->net->vm, kinds[errand->kind],
-	       must(json_pack("{sI,so*}", "id", errand->id, key, value)), NULL, NULL);
+	if (errand->kind == ERRAND_CONNECT)
+		vm_ask(vm, "connected", fields, on_connected, vm);
+	else
+		vm_ask(vm, "looked_up", fields, on_looked_up, vm);
 	free(errand);
 }
 
@@ -189,7 +208,8 @@ static void take_turn(evutil_socket_t fd, short what, void *arg)
 		net->slice_end = now_monotonic() + SLICE;
 		net->served = 0;
 	}
-	for (; net->served < NET_RATE / SLICES && (errand = TAILQ_FIRST(&net->queue)); net->served++) {
+	while (net->served < NET_RATE / SLICES && (errand = TAILQ_FIRST(&net->queue))) {
+		net->served++;
 		TAILQ_REMOVE(&net->queue, errand, entry);
 		if (errand->kind == ERRAND_CONNECT)
 			make_connection(errand);

@@ -195,7 +195,13 @@ static void refuse(struct call *call, const struct pb_error *why)
 
 static void on_delivered(struct caller *caller)
 {
-	answer(container_of(caller, struct call, caller), &caller->outcome);
+	struct call *call = container_of(caller, struct call, caller);
+
+	/* A tier may refuse it only after exec_start() has returned. */
+	if (!caller->outcome.command && caller->outcome.error.code)
+		refuse(call, &caller->outcome.error);
+	else
+		answer(call, &caller->outcome);
 }
 
 static int start_tool(struct call *call, struct pb_error *err)

@@ -19,7 +19,7 @@ static const char full[] =
 /* It grants 128M, 100 processes, one CPU, a minute and /w. */
 static int judge(struct tool_request *request, const char *line, size_t len, struct pb_error *err)
 {
-	static char folder[] = "/w", *dirs[] = { folder, NULL };
+	char folder[] = "/w", *dirs[] = { folder, NULL };
 	const struct config session = { .tier = 2, .memory = 128 << 20, .pids = 1000 };
 	const struct exec_config granted = {
 		.timeout = 60 * NSEC_PER_SEC,

@@ -119,7 +119,7 @@ static int hear(struct chain *chain, json_t *event, struct pb_error *err)
 		r->name = copy_of(event, "name");
 		session->started = copy_of(event, "time");
 		session->id = session->id ?: copy_of(event, "id");
-	} else if (says(event, "type", "exit")) {
+	} else if (says(event, "type", "exit") && !says(event, "caller", "harness")) {
 		if (++r->exits > 1)
 			chain->wanted = sealed_types + 1;
 		r->exited_well = says(event, "outcome", "exited") &&

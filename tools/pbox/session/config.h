@@ -95,10 +95,10 @@ struct config {
 	char *runtime;		/* a path or a name; NULL for crun */
 	char *vmm;		/* likewise; NULL for QEMU */
 	char *kernel;		/* the guest's release; NULL for the host's */
-	bool emulate;
 	char *cores;		/* a list of CPUs; NULL to have them chosen */
 	char **devices;		/* PCI addresses, each once; NULL if there is none */
 	unsigned int nr_devices;
+	bool emulate;
 	uint64_t caps;		/* those added, a bit each */
 	struct share *shares;
 	unsigned int nr_shares;

@@ -17,6 +17,7 @@
  * @loop: the caller's
  * @config: the caller's, finished
  * @detached: its Supervisor is there for it alone, and ends with it
+ * @jitter: delays the end of each tool
  * @notices: where to tell people what is held
  * @tier: how its sandbox starts and stops
  * @box: the tier's own state
@@ -32,12 +33,11 @@
  * @nr_execs: how many
  * @background: streams of those that have ended, which their children hold open
  * @nr_background: how many
+ * @copies: how many have been begun
  * @door: where its Harness asks for tools, or NULL
  * @tool_caller: takes each connection that comes there
  * @calls: those that are served, or NULL
- * @jitter: delays the end of each tool
  * @wasi: the runtime of .wasm tools, once one is needed; or NULL
- * @copies: how many have been begun
  * @forwards: the ports that lead in, or NULL
  * @pause: with --pause-on-hold, what stops the sandbox; or NULL
  * @cgroup: the folder of all its processes, which the tier owns; or -1
@@ -67,6 +67,7 @@ struct session {
 	struct loop *loop;
 	struct config *config;
 	bool detached;
+	struct jitter jitter;
 	LIST_HEAD(, sink) notices;
 	const struct tier *tier;
 	void *box;
@@ -82,12 +83,11 @@ struct session {
 	unsigned int nr_execs;
 	LIST_HEAD(, relay) background;
 	unsigned int nr_background;
+	unsigned int copies;
 	struct door *door;
 	void (*tool_caller)(struct session *session, int fd);
 	struct calls *calls;
-	struct jitter jitter;
 	struct wasi_kit *wasi;
-	unsigned int copies;
 	struct forwards *forwards;
 	struct pause *pause;
 	int cgroup;

@@ -47,8 +47,8 @@ struct call {
 };
 
 struct calls {
-	struct session *session;
 	TAILQ_HEAD(, call) all;
+	struct session *session;
 	unsigned int count;
 	uint64_t refusals;
 	bool draining;

@@ -78,18 +78,15 @@ static void add_identity(struct digest *digest, const char *path)
 	digest_add(digest, text, strlen(text) + 1);
 }
 
-static int name_source(const struct source *source, char **name, struct pb_error *err)
+static int hash_source(const struct source *source, char hash[SHA256_HEX_SIZE],
+		       struct pb_error *err)
 {
 	struct digest digest = {};
-	char hash[SHA256_HEX_SIZE];
 
 	add_identity(&digest, source->program);
 	for (char **path = source->linked; *path; path++)
 		add_identity(&digest, *path);
-	if (digest_finish(&digest, hash, err))
-		return -err->code;
-	*name = xasprintf(SEEN_PREFIX "%d-%s", WASI_KIT_FORMAT, hash);
-	return 0;
+	return digest_finish(&digest, hash, err);
 }
 
 static int create_file(int draft, const char *name, mode_t mode)
@@ -242,13 +239,15 @@ int wasi_kit_open(struct wasi_kit **kit, struct pb_error *err)
 	__cleanup(source_free) struct source source = {};
 	__autofree char *path = NULL, *seen = NULL, *link = NULL, *folder = NULL;
 	__autoclose int store = -1;
+	char hash[SHA256_HEX_SIZE];
 
-	if (find_source(&source, err) || name_source(&source, &seen, err) ||
+	if (find_source(&source, err) || hash_source(&source, hash, err) ||
 	    state_make(STATE_WASI, &path, err))
 		return -err->code;
 	store = open(path, FOLDER_FLAGS);
 	if (store < 0 || flock(store, LOCK_EX))
 		return pb_fail_errno(err, "cannot lock %s", path);
+	seen = xasprintf(SEEN_PREFIX "%d-%s", WASI_KIT_FORMAT, hash);
 	link = path_join(path, seen);
 	if (access(link, F_OK) && make_kit(store, &source, seen, err))
 		return -err->code;

@@ -52,6 +52,7 @@ static int fetch_last(struct vm *vm, struct pb_error *err)
 {
 	__cleanup(upper_fetch_free) struct upper_fetch fetch = UPPER_FETCH_INIT;
 	const struct record *record = &vm->session->record;
+	__autofree char *kept = path_join(record->path, LAYERS_FOLDER);
 	__autoclose int ours = -1;
 	int pair[2], ret;
 
@@ -64,7 +65,8 @@ static int fetch_last(struct vm *vm, struct pb_error *err)
 				disks_changes_size(vm), err);
 	close_fd(&ours);
 	ret = ret ?: await(vm->session->loop, &fetch, err);
-	if (!ret && renameat(fetch.lock, LAYERS_FOLDER, record->dir, LAYERS_FOLDER))
+	/* By its path, since record->dir is of the mounts that were left. */
+	if (!ret && renameat(fetch.lock, LAYERS_FOLDER, AT_FDCWD, kept))
 		return pb_fail_errno(err, "cannot keep them in %s", record->path);
 	return ret;
 }

@@ -103,12 +103,13 @@ static int make_cached(struct vm *vm, const struct shared_disk *disk, const char
 	return ret;
 }
 
-/* The store may be a file system of its own. */
+/* By paths, since vm->dir is of the mounts that were left.  The store may be a mount apart. */
 static int take_cached(struct vm *vm, const char *cached, const char *file)
 {
 	__autonode struct node from = NODE_INIT, copy = NODE_INIT;
+	__autofree char *path = path_join(vm->path, file);
 
-	if (!linkat(AT_FDCWD, cached, vm->dir, file, 0))
+	if (!link(cached, path))
 		return 0;
 	if (errno != EXDEV)
 		return -1;

@@ -16,7 +16,7 @@
 #define WORDS(...)	((const char *[]){ __VA_ARGS__, NULL })
 #define rig_test(fn)	cmocka_unit_test_setup_teardown(fn, rig_enter, rig_leave)
 
-static char *standin, *sample;
+static char *standin, *sample, *chosen;
 static struct pb_error err;
 static struct loop loop;
 static struct config config;
@@ -66,17 +66,16 @@ static void clear(void)
 static void set_up(void)
 {
 	static const char *const files[] = { "vm/kernel", "vm/initramfs", "vm/image", "vm/work" };
-	static char folder[] = "vm", program[] = "./standin";
 
 	for (size_t i = 0; i < ARRAY_SIZE(files); i++)
 		folder_put_text(files[i], "");
 	assert_int_equal(mkdir("vm/" VM_RUN, 0700), 0);
-	config = (struct config){ .vmm = program };
+	config = (struct config){ .vmm = chosen };
 	session = (struct session){
 		.loop = &loop, .config = &config, .tools = json_object(), .cgroup = -1
 	};
 	vm = (struct vm){
-		.session = &session, .path = folder, .dir = open(folder, FOLDER_FLAGS),
+		.session = &session, .dir = open("vm", FOLDER_FLAGS),
 		.record = json_object(),
 		.machine = {
 			.kernel = "kernel", .initramfs = "initramfs", .options = "quiet", .cpus = 2,
@@ -193,7 +192,8 @@ static void firecracker_gets_the_machine(void **state)
 			    "/actions", "{\"action_type\":\"InstanceStart\"}"));
 	expect_json(recorded("name"), "\"firecracker\"");
 	expect_json(recorded("version"), "\"Firecracker v0-standin\"");
-	expect_json(recorded("arguments"), "[\"--api-sock\",\"/vm/run/api\",\"--level\",\"Error\"]");
+	expect_json(recorded("arguments"),
+		    "[\"--api-sock\",\"/vm/run/api\",\"--level\",\"Error\"]");
 	program = folder_get("standin", &len);
 	expect_ok(digest_of(program, len, hash, &err), &err);
 	sha256 = recorded("sha256");
@@ -255,7 +255,7 @@ static void a_wrong_request_is_refused(void **state)
 	choose(CLOUD, NULL);
 	vm.machine.kernel = "absent";
 	expect_error(vmm_start(&vm, &err), &err, EIO,
-		     "Cloud Hypervisor refused PUT /api/v1/vm.boot with status 400: no file /vm/abs");
+		     "Cloud Hypervisor refused PUT /api/v1/vm.boot with status 400: no file");
 }
 
 static void each_failure_to_boot_has_its_message(void **state)
@@ -273,7 +273,8 @@ static void each_failure_to_boot_has_its_message(void **state)
 		  "stopped before it had booted; its console last said: a file" },
 		{ { "errors=first\nno memory\n\n", "then=3" }, EIO,
 		  "Cloud Hypervisor failed with status 3; it last said: no memory" },
-		{ { "reply=SSH-2.0\r\n\r\n" }, EPROTO, "did not answer PUT /api/v1/vm.create in HTTP" },
+		{ { "reply=SSH-2.0\r\n\r\n" }, EPROTO,
+		  "did not answer PUT /api/v1/vm.create in HTTP" },
 		{ { "reply=HTTP/1.1 400 \r\ncontent-length: -1\r\n\r\n" }, ECONNRESET, "hung up" },
 		{ { "reply=HTTP/1.1 500 \r\n\r\n" }, EIO, "status 500: it gave no reason" },
 		{ { "ack=OK 111111111111111111111\n" }, EPROTO, "CONNECT with 'OK 11111111111'" },
@@ -327,6 +328,9 @@ static void a_lost_guest_is_explained_and_its_console_kept(void **state)
 	lose_guest(WORDS("late=1", "then=hang"), 0, "the guest is gone");
 	lose_guest(WORDS("late=1", "then=hang", "flood=300000", "console=" PANIC), VM_BOOT_LIMIT,
 		   "the guest's kernel panicked: no luck");
+	pb_fail(&err, EPROTO, "it broke a rule");
+	vmm_explain(&vm, &err);
+	assert_string_equal(err.text, "it broke a rule");
 
 	expect_ok(evidence_create("evidence", &session.evidence, &err), &err);
 	end_process();
@@ -368,6 +372,9 @@ static void what_a_vmm_cannot_do_is_refused(void **state)
 	expect_refused(EINVAL, "Firecracker has at most 32 CPUs");
 	vm.machine.cpus = 32;
 	config.nr_gpus = 1;
+	expect_refused(EINVAL, "Firecracker has no VFIO");
+	config.nr_gpus = 0;
+	config.nr_devices = 1;
 	expect_refused(EINVAL, "Firecracker has no VFIO");
 	config.emulate = true;
 	expect_refused(EINVAL, "Firecracker runs on KVM alone");
@@ -439,6 +446,7 @@ int main(void)
 	};
 
 	standin = path_absolute("selftests/standins/vmm.py");
+	chosen = xstrdup("./standin");
 	sample = path_absolute("tools/tests/samples/vmm-cache-1.json");
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -48,7 +48,7 @@ int vmm_choose(struct vm *vm, struct pb_error *err)
 	if (config->emulate && !backend->emulates)
 		return pb_fail_usage(err, "%s runs on KVM alone; drop --emulate, or give --vmm %s",
 				     backend->title, vmm_qemu.name);
-	if (config->nr_gpus && !backend->passes_pci)
+	if ((config->nr_gpus || config->nr_devices) && !backend->passes_pci)
 		return pb_fail_usage(err, "%s has no VFIO, so it cannot pass a device through; %s",
 				     backend->title, "give --vmm qemu or --vmm cloud-hypervisor");
 	if (backend->cpus_max && vm->machine.cpus > backend->cpus_max)
@@ -274,7 +274,8 @@ void vmm_explain(struct vm *vm, struct pb_error *why)
 	if (!vmm || vm->stopping)
 		return;
 	vmm->lost = true;
-	if (!vmm->leak.code && vmm_tell_end(vmm, &better))
+	/* The guest writes the console, so that may not hide what the host has seen for itself. */
+	if ((why->code == ECONNRESET || why->code == ETIMEDOUT) && vmm_tell_end(vmm, &better))
 		*why = better;
 }
 

@@ -16,10 +16,12 @@ static json_t *describe_disks(const struct vm_machine *machine)
 {
 	json_t *disks = must(json_array());
 
-	for (unsigned int i = 0; i < machine->nr_disks; i++)
-		xjson_append(disks, json_pack("{so,sb,ss}", "path", vmm_file(machine->disks[i].file),
-					      "readonly", !machine->disks[i].writable,
-					      "image_type", "Raw"));
+	for (unsigned int i = 0; i < machine->nr_disks; i++) {
+		const struct vm_disk *disk = &machine->disks[i];
+
+		xjson_append(disks, json_pack("{so,sb,ss}", "path", vmm_file(disk->file),
+					      "readonly", !disk->writable, "image_type", "Raw"));
+	}
 	return disks;
 }
 

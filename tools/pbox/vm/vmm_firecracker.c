@@ -3,6 +3,9 @@
 #include "session/alloc.h"
 #include "vm/vmm.h"
 
+/* It ends when the guest asks the keyboard's controller for a reset, and has no more of that. */
+#define OPTIONS	"reboot=k panic=-1 i8042.noaux i8042.nomux i8042.dumbkbd"
+
 static int prepare(struct vm *vm, struct pb_error *err)
 {
 	vmm_option(vm, "--api-sock", VM_FOLDER_INSIDE "/" VMM_API_SOCKET);
@@ -13,8 +16,7 @@ static int prepare(struct vm *vm, struct pb_error *err)
 
 static int put_boot_source(struct vm *vm, struct pb_error *err)
 {
-	/* It ends when the guest asks the keyboard's controller for a reset. */
-	__autofree char *options = vmm_command_line(vm, "reboot=k panic=-1 i8042.noaux i8042.nomux i8042.dumbkbd");
+	__autofree char *options = vmm_command_line(vm, OPTIONS);
 
 	return vmm_put(vm, "/boot-source",
 		       must(json_pack("{so,so,ss}",
@@ -46,9 +48,11 @@ static int configure(struct vm *vm, struct pb_error *err)
 	for (unsigned int i = 0; !ret && i < machine->nr_disks; i++)
 		ret = put_drive(vm, i, err);
 	return ret ?:
-	       vmm_put(vm, "/vsock", must(json_pack("{si,so}", "guest_cid", VMM_SOCKET_CID,
-						    "uds_path", vmm_file(VMM_GUEST_SOCKET))), err) ?:
-	       vmm_put(vm, "/actions", must(json_pack("{ss}", "action_type", "InstanceStart")), err);
+	       vmm_put(vm, "/vsock",
+		       must(json_pack("{si,so}", "guest_cid", VMM_SOCKET_CID,
+				      "uds_path", vmm_file(VMM_GUEST_SOCKET))), err) ?:
+	       vmm_put(vm, "/actions",
+		       must(json_pack("{ss}", "action_type", "InstanceStart")), err);
 }
 
 const struct vmm_backend vmm_firecracker = {

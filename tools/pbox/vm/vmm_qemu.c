@@ -86,7 +86,8 @@ static void add_devices(struct vm *vm)
 		const struct vm_disk *disk = &machine->disks[i];
 
 		/* No disk outlives the guest, so none is flushed. */
-		vmm_option(vm, "-blockdev", "driver=file,node-name=disk%u,filename=%s/%s,%s,locking=off",
+		vmm_option(vm, "-blockdev",
+			   "driver=file,node-name=disk%u,filename=%s/%s,%s,locking=off",
 			   i, VM_FOLDER_INSIDE, disk->file,
 			   disk->writable ? "discard=unmap,cache.no-flush=on" : "read-only=on");
 		/* By default, a full disk of the host would pause the guest for ever. */

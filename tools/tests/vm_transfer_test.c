@@ -13,6 +13,7 @@
 #include "session/alloc.h"
 #include "session/fs.h"
 #include "session/passing.h"
+#include "tool/calls.h"
 #include "vm_fixture.h"
 
 #define MAX_SIZE	4096
@@ -94,6 +95,7 @@ static int leave(void **state)
 	rig.session.reason = "stopped";
 	server_drain(server);
 	server_close(server, NULL);
+	calls_close(&rig.session);
 	vm_rig_end(&rig);
 	evidence_discard(rig.session.evidence);
 	loop_free(&loop);

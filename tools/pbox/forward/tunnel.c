@@ -141,6 +141,8 @@ static void on_connect(evutil_socket_t fd, short what, void *arg)
 
 	tunnel->error = code;
 	tunnel_join(tunnel, tunnel->ipv6);
+	/* The socket tells of a reset only once, and would now seem to end in order. */
+	tunnel->out.cut = code == ECONNRESET;
 	if (tunnel->connected)
 		tunnel->connected(tunnel);
 }

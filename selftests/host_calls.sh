@@ -51,6 +51,8 @@ EOF
 	grep -q 'note from inside: tool_call' shown
 	pbox report "$PBOX_STATE"/evidence/s-* -o page.html 2>stderr
 	grep -q 'caller.*harness.*jitter.* ms' page.html
+	pbox bundle -o all "$PBOX_STATE"/evidence/s-* >stdout 2>stderr
+	grep -q '"outcome":"success"' all/bundle.json
 	expect_sealed s
 }
 
@@ -160,6 +162,10 @@ EOF
 	touch extra
 	expect_status 1 pbox replay "$PBOX_STATE"/evidence/s-* --execute --tier 0 --json
 	expect_eq 'command 4' "$(jq -r '.first[].where' stdout)"
+	rm extra
+	sed -i 's/echo {word} $A/echo other/' s.py
+	expect_status 1 pbox replay "$PBOX_STATE"/evidence/s-* --execute --tier 0 --patience 0 --json
+	expect_eq 'command 2' "$(jq -r '.first[0].where' stdout)"
 	: >s.py
 	expect_status 1 pbox replay "$PBOX_STATE"/evidence/s-* --execute --tier 0 --json
 	expect_match 'did not call that tool again' "$(jq -r .stopped_early stdout)"

@@ -13,7 +13,6 @@
 
 /* So that no sum of times overflows, whatever a record says. */
 #define GAP_MAX	(3650ULL * 86400 * NSEC_PER_SEC)
-#define CHOICE_PATIENCE	(2 * NSEC_PER_SEC)
 
 /**
  * struct driver - a replay under way
@@ -25,6 +24,7 @@
  * @open: how many of them have yet to end in the record
  * @recorded: the recorded time of the last thing that has happened again
  * @repeated: and the monotonic time at which it did
+ * @astray: a Harness has called another tool than the record's, so the next is not waited for
  * @finished: the session was that of "pbox run", which stops as soon as its command has
  * @over: the rest of the record has nothing to repeat
  */
@@ -36,7 +36,7 @@ struct driver {
 	LIST_HEAD(, player) players;
 	unsigned int open;
 	uint64_t recorded, repeated;
-	bool finished, over;
+	bool astray, finished, over;
 };
 
 #define for_each_player(it, driver) \
@@ -147,30 +147,30 @@ static bool is_running(const struct session *session, uint64_t number)
 	return exec;
 }
 
-/* Calls that came at once may come in another order, so one with other words waits a while. */
+/* False once the commands that could make a call have all ended too soon. */
+static bool may_call(const struct driver *driver)
+{
+	return !driver->open || driver->session->nr_execs;
+}
+
+/* Calls that came at once may come in another order, so one with other words is the last resort. */
 static void await_call(struct driver *driver, const json_t *event)
 {
 	uint64_t time = field_time(event, "time"), deadline = deadline_for(driver, time);
-	uint64_t choosy = MIN(deadline, now_monotonic() + DRIVE_SLOWDOWN_MAX * gap_to(driver, time) +
-					CHOICE_PATIENCE);
 	struct session *session = driver->session;
 	char **argv = field_strings(event, "argv");
 	unsigned int before = session->commands;
 	struct pb_error why;
+	bool admitted;
 
-	while (session->commands == before) {
-		if (!is_running(session, 0) && calls_admit(session, time_left(choosy) ? argv : NULL))
-			continue;
-		/* The commands that could have called have ended too soon. */
-		if (driver->open && !session->nr_execs)
-			break;
-		if (time_left(choosy))
-			loop_wait(session->loop, time_left(choosy));
-		else if (!wait_until(driver, deadline))
-			break;
-		if (must_stop(driver))
-			break;
-	}
+	do {
+		admitted = calls_admit(session, argv) ||
+			   (driver->astray && calls_admit(session, NULL));
+	} while (!admitted && may_call(driver) && wait_until(driver, deadline));
+	if (!admitted && !must_stop(driver))
+		driver->astray = calls_admit(session, NULL);
+	while (is_running(session, 0) && wait_until(driver, FOREVER))
+		;
 	strings_free(argv);
 	reach(driver, time);
 	pb_fail(&why, ESRCH, "the Harness did not call that tool again");

@@ -80,7 +80,8 @@ test_a_listener_that_appears_ends_the_session() {
 		"$(document s guarantees.json '.guarantees.sends | "\(.held) \(.reason)"')"
 	expect_eq true "$(document s guarantees.json .guarantees.kvm.held)"
 	qemu=$(sha256sum <"$(command -v qemu-system-x86_64)")
-	expect_eq "qemu kvm ${qemu%% *}" "$(document s vm.json '.vmm | "\(.name) \(.accelerator) \(.sha256)"')"
+	expect_eq "qemu kvm ${qemu%% *}" \
+		"$(document s vm.json '.vmm | "\(.name) \(.accelerator) \(.sha256)"')"
 	expect_no_guest_left
 }
 
@@ -123,13 +124,14 @@ run_through() {
 	import_box
 	modprobe vhost_vsock
 	"$HERE/standins/vmm.py" make "$1" standin boot=1
-	start "$HERE/standins/vmm.py" lend "$PBOX_STATE"
+	start "$HERE/standins/vmm.py" guest "$PBOX_STATE"
 	expect_status 3 pbox run "${GUEST[@]}" --name s --vmm ./standin -- \
 		sh -c 'cat >/tmp/file; cat /tmp/file; exit 3' <<<through
 	expect_eq through "$(<stdout)"
 	expect_eq 'A /tmp/file' "$(pbox diff s)"
 	expect_eq "$1 $2" "$(document s vm.json '.vmm | "\(.name) \(.requests[-1].path)"')"
 	expect_sealed s
+	expect_end 0
 	expect_no_guest_left
 }
 

@@ -5,13 +5,13 @@
     vmm.py make KIND PROGRAM [SETTING=VALUE...]   writes a program for --vmm, in one file
     vmm.py check KIND METHOD PATH [BODY]          judges one request
     vmm.py compare KIND                           holds KIND.json to the published description
-    vmm.py lend STATE                             serves one program that has boot=1
+    vmm.py guest STATE                            boots the guest of one program with boot=1
 
 KIND is firecracker or cloud-hypervisor.  The description is KIND.json, beside this file; or the
 published KIND.yaml, if PBOX_VMM_DESCRIPTIONS names its folder.  A field that the description
 does not have is refused.  The settings:
 
-    boot=1          boot the guest in QEMU; without it, the guest only says "hello"
+    boot=1          "vmm.py guest" boots the guest in QEMU; without it, the guest says "hello"
     root=DIR        where /vm is
     reply=TEXT      the answer to each request, after which it hangs up
     ack=TEXT        the answer to CONNECT
@@ -40,6 +40,8 @@ from pathlib import Path
 from socketserver import ThreadingUnixStreamServer
 
 BANNERS = {"firecracker": "Firecracker v0-standin", "cloud-hypervisor": "cloud-hypervisor standin"}
+KVM_CREATE_VM = 0xAE01
+KVM_CREATE_VCPU = 0xAE41
 VHOST_VSOCK_SET_GUEST_CID = 0x4008AF60
 SO_VM_SOCKETS_CONNECT_TIMEOUT = 6
 REFUSED_CONNECTS = 2
@@ -185,21 +187,27 @@ def splice(one, other):
     pump(other, one)
 
 
-def lend(state):
-    """A sandbox has no vsock, so this end of the guest's is kept outside it."""
-    while not (found := list(Path(state).glob("sessions/*/vm/run/lender"))):
-        time.sleep(0.2)
-    os.chdir(found[0].parent)
-    standin = socket.socket(socket.AF_UNIX)
-    while standin.connect_ex("lender"):
-        time.sleep(0.2)
+def start_qemu(machine, cid):
     vhost = os.open("/dev/vhost-vsock", os.O_RDWR)
-    cid = random.randrange(1 << 16, 1 << 30)
     fcntl.ioctl(vhost, VHOST_VSOCK_SET_GUEST_CID, struct.pack("Q", cid))
-    socket.send_fds(standin, [b"%d" % cid], [vhost])
+    command = "qemu-system-x86_64 -M microvm,rtc=on -accel kvm -cpu host -nodefaults -no-reboot"
+    command += " -display none -serial stdio -global virtio-mmio.force-legacy=false"
+    command += f" -device vhost-vsock-device,guest-cid={cid},vhostfd={vhost}"
+    command += " -smp {cpus} -m {mib} -kernel {kernel} -initrd {initramfs}".format(**machine)
+    for i, (path, readonly) in enumerate(machine["disks"]):
+        command += f" -drive if=none,id=d{i},format=raw,cache=unsafe,file={path}"
+        command += f"{',readonly=on' if readonly else ''} -device virtio-blk-device,drive=d{i}"
+    words = [*command.replace("/vm/", "../").split(), "-append", machine["options"]]
+    qemu = subprocess.Popen(words, stdin=subprocess.DEVNULL, pass_fds=[vhost])
+    os.close(vhost)
+    return qemu
+
+
+def relay(standin, cid):
+    limit = struct.pack("qq", 20, 0)
     while port := standin.recv(4):
         with socket.socket(socket.AF_VSOCK) as guest:
-            guest.setsockopt(socket.AF_VSOCK, SO_VM_SOCKETS_CONNECT_TIMEOUT, struct.pack("qq", 20, 0))
+            guest.setsockopt(socket.AF_VSOCK, SO_VM_SOCKETS_CONNECT_TIMEOUT, limit)
             refused = guest.connect_ex((cid, *struct.unpack("I", port)))
             standin.sendall(b"n" if refused else b"y")
             if not refused:
@@ -207,11 +215,29 @@ def lend(state):
                 return
 
 
+def host_guest(state):
+    """QEMU needs the kernel's vsock, which the sandbox of these two VMMs does not get."""
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
+    while not (found := list(Path(state).glob("sessions/*/vm/run/machine"))):
+        time.sleep(0.2)
+    os.chdir(found[0].parent)
+    standin = socket.socket(socket.AF_UNIX)
+    while standin.connect_ex("machine"):
+        time.sleep(0.2)
+    cid = random.randrange(1 << 16, 1 << 30)
+    qemu = start_qemu(json.loads(standin.makefile("rb", 0).readline()), cid)
+    try:
+        relay(standin, cid)
+    finally:
+        qemu.kill()
+        qemu.wait()
+
+
 class Standin:
     def __init__(self, settings):
         self.settings = settings
         self.bodies = {}
-        self.lender = None
+        self.outside = None
 
     def locate(self, path):
         if not path.startswith("/vm/"):
@@ -251,28 +277,22 @@ class Standin:
                 os._exit(int(status))
 
     def boot(self, machine):
-        listener = socket.create_server("/vm/run/lender", family=socket.AF_UNIX)
-        self.lender = listener.accept()[0]
-        cid, (vhost,), *_ = socket.recv_fds(self.lender, 16, 1)
-        command = "qemu-system-x86_64 -M microvm -accel kvm -cpu host -nodefaults -no-user-config"
-        command += " -display none -no-reboot -serial stdio -global virtio-mmio.force-legacy=false"
-        command += f" -device vhost-vsock-device,guest-cid={int(cid)},vhostfd={vhost}"
-        command += " -smp {cpus} -m {mib} -kernel {kernel} -initrd {initramfs}".format(**machine)
-        for i, (path, readonly) in enumerate(machine["disks"]):
-            command += f" -drive if=none,id=d{i},format=raw,cache=unsafe,file={path}"
-            command += f"{',readonly=on' if readonly else ''} -device virtio-blk-device,drive=d{i}"
-        words = [*command.split(), "-append", machine["options"]]
-        qemu = subprocess.Popen(words, pass_fds=[vhost], env={"PATH": "/usr/bin"})
-        os.close(vhost)
-        spawn(lambda: os._exit(qemu.wait() & 0xFF))
+        # The guest's own vCPUs are outside, so this one stands for them.
+        kvm = os.open("/dev/kvm", os.O_RDWR)
+        fcntl.ioctl(fcntl.ioctl(kvm, KVM_CREATE_VM), KVM_CREATE_VCPU)
+        listener = socket.socket(socket.AF_UNIX)
+        listener.bind("/vm/run/machine")
+        listener.listen()
+        self.outside = listener.accept()[0]
+        self.outside.sendall(json.dumps(machine).encode() + b"\n")
 
     def bridge(self, host, port):
-        self.lender.sendall(struct.pack("I", port))
-        if self.lender.recv(1) != b"y":
+        self.outside.sendall(struct.pack("I", port))
+        if self.outside.recv(1) != b"y":
             host.close()
             return
         host.sendall(b"OK 1073741824\n")
-        splice(host, self.lender)
+        splice(host, self.outside)
 
     def play_guest(self, host):
         host.sendall(self.settings.get("ack", "OK 1073741824\nhello").encode())
@@ -293,7 +313,7 @@ class Standin:
         while True:
             host = listener.accept()[0]
             request = re.fullmatch(rb"CONNECT (\d+)\n", host.makefile("rb", 0).readline(32))
-            if request and self.lender:
+            if request and self.outside:
                 self.bridge(host, int(request[1]))
             elif request and request[1] == b"1024" and refused == REFUSED_CONNECTS:
                 self.play_guest(host)
@@ -376,8 +396,8 @@ def main():
             except ValueError as error:
                 return f"refused: {error}"
             return None
-        case ["lend", state]:
-            return lend(state)
+        case ["guest", state]:
+            return host_guest(state)
         case ["compare", kind]:
             theirs = published(kind)
             found = [

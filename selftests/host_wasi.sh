@@ -19,7 +19,7 @@ test_wasmtime_comes_first_and_gets_the_grants_alone() {
 	local here
 
 	here=$(pwd -P)
-	use_standin
+	use_standin bin
 	ln -s /bin/false bin/wasmer
 	empty_module ./-t.wasm
 	mkdir 'a b'
@@ -41,7 +41,7 @@ argument " "$(grep -v '^env \|^own ' stdout)"
 test_the_folder_is_named_by_its_contents() {
 	local kit
 
-	use_standin
+	use_standin bin
 	empty_module t.wasm
 	mkdir -p "$PBOX_STATE/wasi/draft/left-by-a-crash"
 	expect_status 0 tool --name a -- t.wasm
@@ -75,7 +75,7 @@ test_each_failure_has_its_message() {
 	echo '#!/bin/sh' >old/wasmtime
 	expect_error 125 'wasmtime is not a 64-bit ELF program' tool -- t.wasm
 
-	use_standin
+	use_standin bin
 	cp /bin/true native.wasm
 	mkfifo pipe.wasm
 	ln -s / link

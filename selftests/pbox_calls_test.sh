@@ -26,7 +26,7 @@ test_the_harness_alone_calls_and_a_replay_is_the_same() {
 	local look='ls /dev/tools /dev/.wasi 2>/dev/null; echo ${TOOL_SOCKET:-none}'
 
 	make_box
-	use_standin
+	use_standin bin
 	create s --image box --net off --tool-dir /tmp --tool-pids 100
 	inside 0 --role harness --user ann --env "LOOK=$look" '
 		call_tool "{\"argv\":[\"sh\"],\"stdin_length\":${#LOOK}}" "$LOOK" | tail -n +2
@@ -60,7 +60,7 @@ test_tier_1_has_the_socket_and_checks_a_module() {
 	mkdir work
 	cp "$HERE/call_tool" work
 	empty_module work/t.wasm
-	use_standin
+	use_standin bin
 	expect_status 0 pbox run --share work:/work --cwd /work --net off --tool-net --role harness \
 		-- sh -c './call_tool "{\"argv\":[\"none.wasm\"]}"; ./call_tool "{\"argv\":[\"t.wasm\"]}"'
 	expect_match '"status":127.*"status":0.*inherit-network y' "$(<stdout)"

@@ -7,11 +7,11 @@ WASMER_VERSION=7.0.1
 # Debian 12 has no Wasmer.  host_wasmer.sh installs it here.
 WASMER_PREFIX=${PBOX_TREE:-}/build/wasmer-$WASMER_VERSION
 
-# use_standin [FOLDER]: sessions then find it as Wasmtime.
+# use_standin FOLDER: sessions then find it as Wasmtime.
 use_standin() {
-	mkdir -p "$T/${1:-bin}"
-	cp "$HERE/wasmtime_standin" "$T/${1:-bin}/wasmtime"
-	PATH=$T/${1:-bin}:$PATH
+	mkdir -p "$T/$1"
+	cp "$HERE/wasmtime_standin" "$T/$1/wasmtime"
+	PATH=$T/$1:$PATH
 }
 
 use_wasmer() {

@@ -13,13 +13,12 @@
 /* In the stage.  Without an upper layer, overlayfs wants two lower ones. */
 #define SKELETON	"skeleton"
 #define FLOOR		"floor"
+/* Beside the folder of a program that is not the system's: what QEMU loads by dlopen(). */
+#define MODULES		"lib/qemu"
 
 static const char *const system_paths[] = {
 	"/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc/ld.so.cache",
 };
-
-/* Beside the folder of a program that is not the system's: QEMU's firmware and modules. */
-static const char *const program_folders[] = { "share/qemu", "lib/qemu", "pc-bios" };
 
 /**
  * struct root - one in the making
@@ -122,6 +121,7 @@ static int add_library(struct root *root, const char *named, struct pb_error *er
 static int add_program(struct root *root, const char *program, struct pb_error *err)
 {
 	__autofree char *folder = folder_of(program), *prefix = folder ? folder_of(folder) : NULL;
+	__autofree char *modules = prefix ? path_join(prefix, MODULES) : NULL;
 	struct pb_error ignored;
 	char **libraries = NULL;
 	int ret;
@@ -129,12 +129,8 @@ static int add_program(struct root *root, const char *program, struct pb_error *
 	if (is_system(program))
 		return 0;
 	ret = add_bind(root, program, program, false, err);
-	for (size_t i = 0; !ret && prefix && i < ARRAY_SIZE(program_folders); i++) {
-		__autofree char *path = path_join(prefix, program_folders[i]);
-
-		if (!is_system(path) && !access(path, F_OK))
-			ret = add_bind(root, path, path, false, err);
-	}
+	if (!ret && modules && !is_system(modules) && !access(modules, F_OK))
+		ret = add_bind(root, modules, modules, false, err);
 	/* A script has none.  If one is missing, the loader inside says which. */
 	if (ret || linked_files(program, &libraries, &ignored))
 		return ret;
@@ -154,8 +150,8 @@ static int open_to_read(int dir)
 	while (listing && (entry = next_entry(listing))) {
 		if (fstatat(dir, entry->d_name, &st, AT_SYMLINK_NOFOLLOW))
 			return -1;
-		if (S_ISREG(st.st_mode) && (st.st_mode & S_IRWXO) != S_IROTH &&
-		    fchmodat(dir, entry->d_name, (st.st_mode & 0770) | S_IROTH, 0))
+		if (S_ISREG(st.st_mode) && (st.st_mode & 0007) != 0004 &&
+		    fchmodat(dir, entry->d_name, (st.st_mode & 0770) | 0004, 0))
 			return -1;
 	}
 	return listing ? fchmod(dir, 0755) : -1;

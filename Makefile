@@ -39,12 +39,17 @@ module:
 
 # The tests' own driver, which only the VM loads, for a kernel that can have it.
 METERS = build/$(RELEASE)-meters
+NESTED = build/$(RELEASE)-nested
 
 meters:
 	@! grep -q ^CONFIG_POWERCAP=y $(KDIR)/.config || $(MAKE) $(METERS)/meters.ko
 
-build/%-meters/meters.ko: $(addprefix selftests/meters/,Kbuild meters.c) \
-		$(wildcard $(KDIR)/Module.symvers)
+nested:
+	@! grep -q ^CONFIG_KVM_AMD=m $(KDIR)/.config || $(MAKE) $(NESTED)/nested.ko
+
+$(METERS)/meters.ko: $(addprefix selftests/meters/,Kbuild meters.c)
+$(NESTED)/nested.ko: $(addprefix selftests/nested/,Kbuild nested.c)
+$(METERS)/meters.ko $(NESTED)/nested.ko: $(wildcard $(KDIR)/Module.symvers)
 	@mkdir -p $(@D)
 	@ln -sf $(abspath $(filter selftests/%,$^)) $(@D)
 	$(MAKE) -C $(KDIR) M=$(abspath $(@D)) modules
@@ -123,4 +128,4 @@ clean:
 	$(MAKE) -C tools clean
 	rm -rf build pbox.ko
 
-.PHONY: all module meters tools sanitized print-sanitize linux selftests can-install install uninstall clean
+.PHONY: all module meters nested tools sanitized print-sanitize linux selftests can-install install uninstall clean

@@ -45,6 +45,11 @@ no_warden() {
 	! pgrep -r R,S,D -x pbox-warden >/dev/null
 }
 
+# cpus_of PID: where its threads may run.
+cpus_of() {
+	awk '/^Cpus_allowed_list/ { print $2 }' "/proc/$1"/task/*/status | sort -u
+}
+
 refused() {
 	expect_error 125 "$1" pbox run "${GUEST[@]}" "${@:2}" -- sh
 }
@@ -54,14 +59,28 @@ has_vmm() {
 	[ -n "$(vmm_pid "$1" 2>/dev/null)" ]
 }
 
-# launch NAME OPTION...: a session that has its hardware, and has begun to boot.
+# launch NAME OPTION...: a session that has its hardware, and whose VMM stands still.
 launch() {
 	start pbox run --name "$1" "${GUEST[@]}" "${@:2}" -- sh -c 'exec sleep 1000'
 	wait_for has_vmm "$1"
+	kill -STOP "$(vmm_pid "$1")"
 }
 
+# expect_loss NAME REASON
 expect_loss() {
-	wait_for grep -q "no longer sure to be its own: $1" err
+	wait_for logged "$1" cores_lost
+	expect_match "^$2" "$(events "$1" 'select(.type == "cores_lost").reason')"
+}
+
+# The emulator runs one CPU at a time, so a guest that has two waits long for each in turn.
+without_threads() {
+	local cpu
+
+	for cpu in 1 3 5; do
+		echo 0 >$CPU/cpu$cpu/online
+		defer sh -c "echo 1 >$CPU/cpu$cpu/online"
+	done
+	BEFORE=$(hardware)
 }
 
 overlap() {
@@ -123,10 +142,16 @@ test_each_vendors_library_names_the_address() {
 
 test_a_killed_supervisor_gives_all_back() {
 	launch killed --cores 5 --device $TWIN --device $OTHER_TWIN --device $BEHIND
+	expect_eq "$(<$CPU/cpu5/topology/thread_siblings_list)" "$(cpus_of "$(vmm_pid killed)")"
+	# A session of a lower tier keeps off them, and lists no CPU that the next guest may want.
+	pbox create --name low --image box --net off >/dev/null
+	defer pbox rm --force low
+	expect_eq "$(<$CGROUP/cpuset.cpus.effective)" "$(cat $CGROUP/pbox-low-*/cpuset.cpus{,.effective} | xargs)"
+	pbox rm --force low
 	expect_eq 'vfio-pci:vfio-pci vfio-pci:vfio-pci ' "$(drivers $OTHER_TWIN $BEHIND)"
 	echo 0 >$CPU/cpu1/online
 	echo 1 >$CPU/cpu1/online
-	expect_loss 'CPU 1 went offline'
+	expect_loss killed 'CPU 1 went offline'
 	kill -9 "$job"
 	wait_for is_as_before
 	# It gets past the check of its cores.
@@ -140,7 +165,7 @@ test_gc_stands_in_for_the_wardens() {
 
 	launch orphan --cores 5 --device $EDU
 	overlap 5
-	expect_loss "the partition's state became 'root invalid"
+	expect_loss orphan "the partition's state became 'root invalid"
 	mapfile -t wardens < <(pgrep -P "$job" -x pbox-warden)
 	kill -9 "${wardens[@]}" "$job"
 	expect_end 137
@@ -150,29 +175,24 @@ test_gc_stands_in_for_the_wardens() {
 }
 
 test_a_guest_has_its_cores_and_devices() {
-	local cpus vmm
-
+	without_threads
 	load_meters
 	add_card nvidia/0
 	echo 0 0 21 0 >cards/nvidia/0/pci
 	pbox create --name s "${GUEST[@]}" --gpu GPU-abcdef00-1111-2222-3333-000000000000 --device $EDU
 	defer pbox rm --force s
-	cpus=$(cat $CGROUP/pbox-s-*/cpuset.cpus.effective) vmm=$(vmm_pid s)
-	expect_eq "$(<$CPU/cpu5/topology/thread_siblings_list)" "$cpus"
-	expect_eq "Cpus_allowed_list:	$cpus" "$(grep -h ^Cpus_allowed_l "/proc/$vmm"/task/*/status | sort -u)"
+	expect_eq '4 0,2' "$(cpus_of "$(vmm_pid s)") $(cpus_of $$)"
 	refused "$EDU is in use: session 's' has" --device $EDU
 
 	expect_status 0 pbox exec s -- sh -c 'nproc; cat /sys/bus/pci/devices/*/device; : <>/dev/dri/card0'
-	expect_eq $((6 - ${cpus%-*})) "$(head -n 1 stdout)"
+	expect_eq 1 "$(head -n 1 stdout)"
 	expect_eq '0x1111 0x11e8' "$(grep -x '0x1111\|0x11e8' stdout | sort | xargs)"
-	# A session of a lower tier keeps off them, and lists no CPU that the next guest may want.
-	expect_eq "$((${cpus%-*})) $cpus" "$(pbox run --image box --net off -- sh -c nproc) $cpus"
 	pbox stop s
 	expect_all_back
 
 	expect_sealed s
 	expect_match 'exclusive_cores' "$(held s)"
-	expect_eq "$cpus 2 5 true" "$(document s vm.json \
+	expect_eq '4 2 4 true' "$(document s vm.json \
 		'.partition | "\(.cpus) \(.cores[0].package) \(.cores[0].siblings[-1]) \(.exclusive)"')"
 	expect_eq "$CARD null $EDU uio_pci_generic" \
 		"$(document s vm.json '.devices[] | .address, .host_driver' | xargs)"
@@ -189,20 +209,21 @@ test_a_guest_has_its_cores_and_devices() {
 }
 
 slow_two_guests_start_at_once() {
-	local name packages
+	local name packages=''
 
+	without_threads
 	load_meters
 	for name in a b; do
-		pbox create --name $name "${GUEST[@]}" --cpus 2 >/dev/null &
+		pbox create --name $name "${GUEST[@]}" >/dev/null &
 		defer pbox rm --force $name
 	done
 	wait
-	expect_eq '0-1 root root' "$(cat $CGROUP/cpuset.cpus.effective \
+	expect_eq '0 root root' "$(cat $CGROUP/cpuset.cpus.effective \
 		$CGROUP/pbox-[ab]-*/cpuset.cpus.partition | xargs)"
-	refused 'too few cores' --cpus 2
+	refused 'too few cores'
 	# What was broken for a moment did not hold throughout.
 	for name in a b; do
-		[ "$(cat $CGROUP/pbox-$name-*/cpuset.cpus)" = 4-5 ] || continue
+		[ "$(cat $CGROUP/pbox-$name-*/cpuset.cpus)" = 4 ] || continue
 		echo member >"$(echo $CGROUP/pbox-$name-*)/cpuset.cpus.partition"
 		echo root >"$(echo $CGROUP/pbox-$name-*)/cpuset.cpus.partition"
 	done
@@ -212,7 +233,7 @@ slow_two_guests_start_at_once() {
 			.guarantees.exclusive_cores.held) $(events $name .type | grep -c cores_lost || true)"$'\n'
 		document $name physical.json '.devices[] | select(.name == "package-1").shared_basis' >>bases
 	done
-	expect_eq '2-3 true 0 4-5 false 1' "$(sort <<<"$packages" | xargs)"
+	expect_eq '2 true 0 4 false 1' "$(sort <<<"$packages" | xargs)"
 	expect_eq 1 "$(grep -c "^all its CPUs were the guest's own throughout" bases)"
 	expect_all_back
 }

@@ -164,7 +164,7 @@ void vm_cores_claim(struct vm *vm)
 	cores_watch_stop(&cores->watch);
 	if (cores->held)
 		guarantee_set(all, GUARANTEE_EXCLUSIVE_CORES, true,
-			      "whole cores were the guest's own partition throughout: CPUs %s", list);
+			      "the guest had whole cores to itself throughout: CPUs %s", list);
 	else
 		guarantee_set(all, GUARANTEE_EXCLUSIVE_CORES, false, "%s", cores->watch.lost.text);
 	xjson_set(vm->record, "partition", describe(cores, list));

@@ -166,10 +166,12 @@ int cores_choose(const struct topology *topology, unsigned int wanted, struct cp
 		return 0;
 	named = cpus_format(&topology->named);
 	if (topology->namer)
-		advice = xasprintf("; other cgroups, such as %s, have CPUs %s", topology->namer, named);
-	return pb_fail(err, ENOSPC, "too few cores: the guest needs %u CPU%s, and %u %s free %s%s%s",
+		advice = xasprintf("; other cgroups, such as %s, have CPUs %s", topology->namer,
+				   named);
+	return pb_fail(err, ENOSPC, "too few cores: the guest needs %u CPU%s, and %u %s %s%s%s",
 		       wanted, wanted == 1 ? "" : "s", found, found == 1 ? "is" : "are",
-		       "beside the host's own core", advice ?: "", found ? "; lower --cpus" : "");
+		       "free beside the host's own core", advice ?: "",
+		       found ? "; lower --cpus" : "");
 }
 
 int cores_complete(const struct topology *topology, const struct cpus *named, struct cpus *chosen,

@@ -26,8 +26,9 @@ static int check_links(const struct pci_parts *parts, struct pb_error *err)
 		const char *name = json_object_iter_key(at);
 
 		if (number_at(at) & IFF_UP)
-			return pb_fail(err, EBUSY, "its interface %s is up; run 'ip link set %s down'",
-				       name, name);
+			return pb_fail(err, EBUSY,
+				       "its interface %s is up; run 'ip link set %s down'", name,
+				       name);
 	}
 	return 0;
 }
@@ -43,7 +44,7 @@ static int check_disks(const struct pci_parts *parts, struct pb_error *err)
 			return pb_fail(err, EBUSY, "its disk %s is mounted, or is part of %s", path,
 				       "swap or a volume");
 		if (fd < 0 && errno != ENOMEDIUM)
-			return pb_fail_errno(err, "it has the disk %s, which cannot be checked", path);
+			return pb_fail_errno(err, "its disk %s cannot be checked", path);
 	}
 	return 0;
 }

@@ -44,7 +44,7 @@ int loan_open(const char *group, const json_t *addresses, const char *id, struct
 		json_t *state = state_of(address);
 
 		if (!state)
-			return pb_fail(err, EILSEQ, "the driver_override of %s is not text", address);
+			return pb_fail(err, EILSEQ, "%s has a bad driver_override", address);
 		xjson_set(json_object_get(note, "devices"), address, state);
 	}
 	text = must(json_dumps(note, JSON_COMPACT));
@@ -67,8 +67,9 @@ static bool is_sound(json_t *devices)
 		__autofree char *address = pci_address(json_object_iter_key(at));
 		const char *driver = "", *override;
 
-		if (!address || json_unpack(json_object_iter_value(at), "{s?s,s?s}", "driver", &driver,
-					    "override", &override) || strchr(driver, '/'))
+		if (!address || json_unpack(json_object_iter_value(at), "{s?s,s?s}",
+					    "driver", &driver, "override", &override) ||
+		    strchr(driver, '/'))
 			return false;
 	}
 	return json_is_object(devices);
@@ -126,7 +127,8 @@ static int await_closed(const char *group, struct pb_error *err)
 
 	while (vfio_group_is_open(group)) {
 		if (!time_left(deadline))
-			return pb_fail(err, EBUSY, "a process still has " VFIO_NODES "/%s open", group);
+			return pb_fail(err, EBUSY, "a process still has " VFIO_NODES "/%s open",
+				       group);
 		usleep(CLOSE_POLL_US);
 	}
 	return 0;

@@ -60,7 +60,8 @@ test_files_and_shares() {
 	pbox cp file s:/tmp/file
 	inside 0 'cat /tmp/file /mnt/ro/old | tee /mnt/ro/old2 >/mnt/rw/new; rm /etc/group /mnt/ro/old'
 	expect_eq $'copied\nold' "$(pbox cp s:/mnt/rw/new -)"
-	expect_eq 'D /etc/group A /tmp/file D /mnt/ro/old A /mnt/ro/old2' "$(pbox diff s | xargs)"
+	expect_eq 'D /etc/group A /tmp/file D /mnt/ro/old A /mnt/ro/old2 A /mnt/rw/new' \
+		"$(pbox diff s | xargs)"
 	expect_eq old "$(ls "$SHARED/ro")"
 }
 

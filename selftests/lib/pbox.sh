@@ -89,6 +89,6 @@ expect_nothing_left() {
 	expect_eq '' "$(compgen -G '/sys/fs/cgroup/pbox-*')"
 	expect_eq '' "$(compgen -G "$PBOX_STATE/runtime/*")"
 	expect_eq '' "$(pbctl status --json)"
-	expect_eq '' "$(pgrep -r R,S,D -x 'slirp4netns|crun|pbox|pbox-proxy')"
+	expect_eq '' "$(pgrep -r R,S,D -x 'slirp4netns|crun|pbox|pbox-proxy' 2>/dev/null)"
 	[[ $(</proc/self/mountinfo) != *"$PBOX_STATE/sessions"* ]] || fail "a mount is left"
 }

@@ -26,6 +26,6 @@ vmm_pid() {
 
 expect_no_guest_left() {
 	expect_nothing_left
-	expect_eq '' "$(pgrep -r R,S,D 'qemu-system|firecracker|cloud-hyperviso')"
+	expect_eq '' "$(pgrep -r R,S,D 'qemu|firec|cloud')"
 	expect_eq '' "$(compgen -G "$PBOX_STATE/sessions/*/vm")"
 }

@@ -185,9 +185,10 @@ static int container_stop(struct session *session, struct pb_error *err)
 	if (ret)
 		return ret;
 	network_stop(&box->network, session->loop);
-	physical_stop(session);
-	if (!session->inside)
+	if (!session->inside) {
+		physical_stop(session);
 		changes_record(session, box->stage);
+	}
 	session->resource = resource_from_cgroup(box->cgroup, &session->resource_measured);
 	resource_add_network(session->resource, devices, NETWORK_LINK);
 	count_roles(box);

@@ -4,6 +4,8 @@
 # shellcheck disable=SC2016  # The commands' own shells expand what is quoted.
 # shellcheck source=lib/tier3.sh
 . "$(dirname "$0")/lib/tier3.sh"
+# shellcheck source=lib/wasi.sh
+. "$(dirname "$0")/lib/wasi.sh"
 
 create() {
 	defer pbox rm --force s
@@ -101,6 +103,20 @@ test_only_writable_shares_are_applied() {
 	expect_status 0 pbox run "${TIER3[@]}" --image box --net off -- sh -c :
 	pbox gc
 	expect_eq "$disk" "$(stat -c '%i %Y' state/images/disks/*)"
+}
+
+test_other_roles_have_their_roots() {
+	import_box
+	mkdir work
+	empty_module work/t.wasm
+	use_standin
+	create --share work:/work
+	inside 0 'touch /own /work/made' --role harness
+	inside 0 'touch /own; ls /work' --role tool
+	expect_eq 'made t.wasm' "$(xargs <stdout)"
+	expect_status 0 pbox exec s --role tool -- /work/t.wasm
+	expect_match 'module /work/t.wasm' "$(<stdout)"
+	expect_eq 'A /work/made' "$(pbox diff s)"
 }
 
 test_lost_changes_are_said_to_be() {

@@ -197,7 +197,7 @@ def start_qemu(machine, cid):
     for i, (path, readonly) in enumerate(machine["disks"]):
         command += f" -drive if=none,id=d{i},format=raw,cache=unsafe,file={path}"
         command += f"{',readonly=on' if readonly else ''} -device virtio-blk-device,drive=d{i}"
-    words = [*command.replace("/vm/", "../").split(), "-append", machine["options"]]
+    words = [*command.replace("/vm/", "./").split(), "-append", machine["options"]]
     qemu = subprocess.Popen(words, stdin=subprocess.DEVNULL, pass_fds=[vhost])
     os.close(vhost)
     return qemu
@@ -215,15 +215,23 @@ def relay(standin, cid):
                 return
 
 
+def join_session(standin, state):
+    """Returns the session's folder.  Its /vm/run is in the sandbox's mounts alone."""
+    for folder in Path(state).glob("sessions/*/vm"):
+        for procs in Path("/sys/fs/cgroup").glob(f"pbox-{folder.parent.name}-*/**/cgroup.procs"):
+            for pid in procs.read_text().split():
+                if not standin.connect_ex(f"/proc/{pid}/root/vm/run/machine"):
+                    return folder
+    return None
+
+
 def host_guest(state):
     """QEMU needs the kernel's vsock, which the sandbox of these two VMMs does not get."""
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
-    while not (found := list(Path(state).glob("sessions/*/vm/run/machine"))):
-        time.sleep(0.2)
-    os.chdir(found[0].parent)
     standin = socket.socket(socket.AF_UNIX)
-    while standin.connect_ex("machine"):
-        time.sleep(0.2)
+    while not (folder := join_session(standin, state)):
+        time.sleep(0.5)
+    os.chdir(folder)
     cid = random.randrange(1 << 16, 1 << 30)
     qemu = start_qemu(json.loads(standin.makefile("rb", 0).readline()), cid)
     try:

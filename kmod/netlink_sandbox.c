@@ -58,6 +58,22 @@ static int put_guard(struct sk_buff *skb, const struct pbox_sandbox *sb)
 	return 0;
 }
 
+static int put_traffic(struct sk_buff *skb, const struct pbox_sandbox *sb, enum pbox_attr type,
+		       enum pbox_direction direction)
+{
+	struct nlattr *nest = nla_nest_start(skb, type);
+	enum pbox_role_id role;
+
+	if (!nest)
+		return -EMSGSIZE;
+
+	for (role = 0; role < __PBOX_ROLE_COUNT; role++)
+		if (nla_put_u64_64bit(skb, role + 1, pbox_net_traffic(sb->net, direction, role), 0))
+			return -EMSGSIZE;
+	nla_nest_end(skb, nest);
+	return 0;
+}
+
 /* A status must fit the smallest dump buffer, so a very long path is cut. */
 #define CGROUP_PATH_SIZE	1024
 
@@ -107,7 +123,9 @@ static int put_status(struct sk_buff *skb, const struct pbox_sandbox *sb, u32 po
 	    nla_put_u8(skb, PBOX_A_NET_MODE, net->mode) ||
 	    nla_put_u64_64bit(skb, PBOX_A_HOLD_TIMEOUT, net->hold_timeout, PBOX_A_PAD) ||
 	    (net->private_link && put_private(skb, net)) ||
-	    put_counters(skb, sb) || put_guard(skb, sb)) {
+	    put_counters(skb, sb) || put_guard(skb, sb) ||
+	    put_traffic(skb, sb, PBOX_A_SENT, PBOX_SENT) ||
+	    put_traffic(skb, sb, PBOX_A_RECEIVED, PBOX_RECEIVED)) {
 		genlmsg_cancel(skb, header);
 		return -EMSGSIZE;
 	}

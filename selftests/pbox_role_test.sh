@@ -91,10 +91,10 @@ test_tier1() {
 	expect_eq '[false,false]' "$(document s session.json '[.probing_detected, .tampering_detected]')"
 	expect_match ' harness_inside ' " $(held s) "
 	expect_eq 'A /work/from-harness A /work/from-sut' "$(pbox diff s | grep /work/ | xargs)"
-	expect_eq '[true,true,"the roles shared one link"]' "$(document s resource.json '
+	expect_eq '[true,true,0]' "$(document s resource.json '
 		[([.roles.sut, .roles.harness | .cpu_usec, .memory_peak_bytes | numbers > 0] | all),
 		 .roles.sut.cpu_usec + .roles.harness.cpu_usec <= .cpu_usec,
-		 .roles.harness.network_sent_bytes.unavailable]')"
+		 .roles.harness.network_sent_bytes]')"
 	expect_sealed s
 	expect_nothing_left
 }

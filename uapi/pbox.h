@@ -58,7 +58,7 @@
  *	after its last event.
  * @PBOX_CMD_SANDBOX_GET: The status of SANDBOX or, as a dump, of every one:
  *	SANDBOX, SANDBOX_ID, CGROUP_PATH, OWNED, DYING, CLOCK_RESOLUTION,
- *	CLOCK_OFFSET, NET_MODE, HOLD_TIMEOUT, COUNTERS and GUARD; and
+ *	CLOCK_OFFSET, NET_MODE, HOLD_TIMEOUT, COUNTERS, GUARD, SENT and RECEIVED;
  *	PRIVATE_LINK, ADDR and PREFIX if it has a private network; PAUSABLE,
  *	PAUSED and REAL_CLOCK where they apply.
  * @PBOX_CMD_LISTEN: Send this socket the events of SANDBOX, or of every one.
@@ -247,6 +247,9 @@ enum pbox_cmd {
  * @PBOX_A_REAL_CLOCK: flag: the sandbox reads the host's clock.  It takes none of
  *	CLOCK_RESOLUTION, CLOCK_START, CLOCK_OF and PAUSABLE, and its status has a
  *	CLOCK_RESOLUTION of 0.
+ * @PBOX_A_SENT: nest of u64, whose types are 1 more than an &enum pbox_role_id, and
+ *	0 for alignment: the bytes of TCP and UDP payload that each has sent outside
+ * @PBOX_A_RECEIVED: the same, for those that it has received
  * @__PBOX_A_COUNT: not part of the ABI
  */
 enum pbox_attr {
@@ -314,6 +317,8 @@ enum pbox_attr {
 	PBOX_A_ROLE,
 	PBOX_A_DEVICES,
 	PBOX_A_REAL_CLOCK,
+	PBOX_A_SENT,
+	PBOX_A_RECEIVED,
 	__PBOX_A_COUNT
 };
 

@@ -13,6 +13,7 @@
 #include "../limits.h"
 #include "backstop.h"
 #include "caller.h"
+#include "traffic.h"
 
 /* The longest that a connection with no socket spends in FIN_WAIT2 and TIME_WAIT. */
 #define ENDING_JIFFIES	(2 * TCP_TIMEWAIT_LEN)
@@ -215,6 +216,21 @@ static bool is_neighbour_discovery(const struct sock *sk, const struct packet *p
 		type == NDISC_NEIGHBOUR_ADVERTISEMENT);
 }
 
+static bool packet_passes(struct pbox_net *net, struct pbox_flow *flow, const struct packet *packet)
+{
+	if (packet->dest.proto == IPPROTO_TCP)
+		return segment_passes(net, flow, packet);
+	return flow && pbox_flow_datagram_approved(flow, &packet->dest, packet->length);
+}
+
+static void count_traffic(struct pbox_flow *flow, const struct packet *packet)
+{
+	if (packet->dest.proto != IPPROTO_TCP)
+		pbox_traffic_datagram(flow, packet->length);
+	else if (flow->sk->sk_state != TCP_LISTEN)
+		pbox_traffic_segment(flow, packet->tcp.syn);
+}
+
 static bool passes(struct pbox_net *net, const struct sk_buff *skb,
 		   const struct nf_hook_state *state)
 {
@@ -241,9 +257,11 @@ static bool passes(struct pbox_net *net, const struct sk_buff *skb,
 	flow = pbox_flow_of(skb->sk);
 	if (flow && (flow->net != net || flow->sk->sk_protocol != packet.dest.proto))
 		return false;
-	if (packet.dest.proto == IPPROTO_TCP)
-		return segment_passes(net, flow, &packet);
-	return flow && pbox_flow_datagram_approved(flow, &packet.dest, packet.length);
+	if (!packet_passes(net, flow, &packet))
+		return false;
+	if (flow && !private)
+		count_traffic(flow, &packet);
+	return true;
 }
 
 /*

@@ -45,6 +45,7 @@ struct pbox_flow *pbox_flow_new(struct pbox_net *net, struct socket *sock,
 	flow->sock = sock;
 	flow->net = net;
 	flow->inet = inet;
+	flow->role = pbox_current_role(net->sb);
 	flow->offline = pbox_is_offline(net->sb);
 	refcount_set(&flow->refs, 2);
 	mutex_init(&flow->mutex);

@@ -13,6 +13,7 @@
 #include <net/sock.h>
 
 #include "hold.h"
+#include "net.h"
 
 struct pbox_caller;
 
@@ -38,7 +39,8 @@ struct pbox_ruling {
  * @sk: a reference to the sock
  * @net: its sandbox's network; the flow has a reference to the sandbox
  * @inet: the kernel's own operations
- * @offline: its maker was
+ * @role: its maker's
+ * @offline: that was
  * @refs: the socket's, the table's and that of @work
  * @net_node: among the sandbox's flows; the queue lock
  * @sender: its waiting holds, and its verdicts
@@ -69,6 +71,7 @@ struct pbox_ruling {
  * @syn_sent: the backstop has seen the SYN; the socket's lock
  * @syn_seq: its sequence number
  * @syn_dropped: the backstop has dropped a SYN of this attempt to connect
+ * @counted: the stream's bytes that are in its role's traffic; the socket's lock
  * @caller: who is connecting to the proxy, until the SYN leaves; the callers' lock
  * @source: the port of its last such SYN; likewise
  */
@@ -77,6 +80,7 @@ struct pbox_flow {
 	struct sock *sk;
 	struct pbox_net *net;
 	const struct proto_ops *inet;
+	enum pbox_role_id role;
 	bool offline;
 	refcount_t refs;
 	struct list_head net_node;
@@ -110,6 +114,7 @@ struct pbox_flow {
 	bool syn_sent;
 	u32 syn_seq;
 	bool syn_dropped;
+	s64 counted[PBOX_DIRECTIONS];
 	struct pbox_caller *caller;
 	u16 source;
 };

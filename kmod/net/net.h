@@ -19,6 +19,8 @@
 struct pbox_net;
 struct pbox_sandbox;
 
+enum pbox_direction { PBOX_SENT, PBOX_RECEIVED, PBOX_DIRECTIONS };
+
 /**
  * struct pbox_net_config - a request for a sandbox's network, within the ABI's limits
  * @mode: what becomes of external sends
@@ -54,6 +56,9 @@ void pbox_net_release(struct pbox_net *net);
 void pbox_net_free(struct pbox_net *net);
 
 const struct pbox_net_config *pbox_net_config(const struct pbox_net *net);
+/* In bytes; traffic.h says which. */
+u64 pbox_net_traffic(const struct pbox_net *net, enum pbox_direction direction,
+		     enum pbox_role_id role);
 
 int pbox_net_init(void);
 /* After the hooks are detached and every sandbox is freed. */

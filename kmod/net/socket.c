@@ -11,6 +11,7 @@
 #include "deliver.h"
 #include "send.h"
 #include "socket.h"
+#include "traffic.h"
 #include "unix.h"
 
 struct socket_kind {
@@ -50,6 +51,11 @@ static int datagram_sendmsg(struct socket *sock, struct msghdr *msg, size_t len)
 		msg->msg_flags |= MSG_MORE;
 #endif
 	return pbox_datagram_send(pbox_flow_of(sock->sk), msg);
+}
+
+static int datagram_recvmsg(struct socket *sock, struct msghdr *msg, size_t len, int flags)
+{
+	return pbox_traffic_receive(pbox_flow_of(sock->sk), msg, len, flags);
 }
 
 /* While its connection is held the sock is closed, but must look as if it had sent a SYN. */
@@ -294,6 +300,7 @@ static int __init learn_kind(struct socket_kind *kind)
 #endif
 	if (kind->type == SOCK_DGRAM) {
 		ops->sendmsg = datagram_sendmsg;
+		ops->recvmsg = datagram_recvmsg;
 		return 0;
 	}
 	ops->connect = stream_connect;

@@ -50,6 +50,7 @@ struct pbox_sender {
  * @nr_holds: holds in memory, whether they wait or are being sent; no lock
  * @nr_bytes: their payloads, but for files; no lock
  * @nr_unrecorded: flows of datagrams that were refused for want of a proxy; no lock
+ * @traffic: bytes exchanged with the outside; no lock
  */
 struct pbox_net {
 	struct pbox_sandbox *sb;
@@ -69,6 +70,7 @@ struct pbox_net {
 	atomic_t nr_holds;
 	atomic_t nr_bytes;
 	atomic64_t nr_unrecorded;
+	atomic64_t traffic[PBOX_DIRECTIONS][__PBOX_ROLE_COUNT];
 };
 
 /* In the place of a rule's id: the private network, and that the proxy takes no such datagram. */

@@ -67,6 +67,8 @@ struct pb_status {
 	uint64_t counters[__PBOX_COUNTER_COUNT];
 	bool has_guard;
 	uint64_t guard[__PBOX_GUARD_COUNT];
+	bool has_traffic;
+	uint64_t sent[__PBOX_ROLE_COUNT], received[__PBOX_ROLE_COUNT];
 };
 
 struct pb_hold {

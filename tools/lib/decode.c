@@ -69,6 +69,15 @@ static void decode_dest(const struct pb_attrs *attrs, struct pb_dest *dest)
 	snprintf(dest->host, sizeof(dest->host), "%s", string(attrs, PBOX_A_HOST));
 }
 
+static void decode_traffic(const struct nlattr *nest, uint64_t bytes[__PBOX_ROLE_COUNT])
+{
+	struct pb_attrs roles;
+
+	parse_nest(nest, &roles);
+	for (enum pbox_role_id role = 0; role < __PBOX_ROLE_COUNT; role++)
+		bytes[role] = pb_attr_number(roles.at[role + 1]);
+}
+
 void pb_decode_status(const struct pb_attrs *attrs, struct pb_status *status)
 {
 	struct pb_attrs counters;
@@ -97,6 +106,9 @@ void pb_decode_status(const struct pb_attrs *attrs, struct pb_status *status)
 	parse_nest(attrs->at[PBOX_A_GUARD], &counters);
 	for (size_t i = 0; i < ARRAY_SIZE(status->guard); i++)
 		status->guard[i] = pb_attr_number(counters.at[i]);
+	status->has_traffic = attrs->at[PBOX_A_SENT];
+	decode_traffic(attrs->at[PBOX_A_SENT], status->sent);
+	decode_traffic(attrs->at[PBOX_A_RECEIVED], status->received);
 }
 
 void pb_decode_hold(const struct pb_attrs *attrs, struct pb_hold *hold)

@@ -150,14 +150,11 @@ static void count_throttling(json_t *resource, json_t *of_role)
 		xjson_set(resource, name, json_incref(own));
 }
 
-static void count_roles(struct container *box)
+static void count_roles(struct container *box, const struct pb_status *status)
 {
 	json_t *resource = box->session->resource;
-	unsigned int active = 0;
 	bool measured;
 
-	for_each_role(role, box)
-		active += role->state == ROLE_UP;
 	for_each_role(role, box) {
 		json_t *figures;
 
@@ -166,8 +163,13 @@ static void count_roles(struct container *box)
 		figures = resource_from_cgroup(role->cgroup, &measured);
 		if (role->id == PBOX_ROLE_TOOL)
 			sub_sandboxes_count(box, figures);
+		if (status->has_traffic) {
+			count_add(figures, "network_sent_bytes", (int64_t)status->sent[role->id]);
+			count_add(figures, "network_received_bytes",
+				  (int64_t)status->received[role->id]);
+		}
 		count_throttling(resource, figures);
-		role_add_figures(resource, role->id, figures, active == 1);
+		role_add_figures(resource, role->id, figures);
 	}
 }
 
@@ -175,7 +177,7 @@ static int container_stop(struct session *session, struct pb_error *err)
 {
 	struct container *box = session->box;
 	__autofree char *devices = NULL;
-	struct pb_status status;
+	struct pb_status status = {};
 	int ret;
 
 	pause_finish(&box->pause);
@@ -191,7 +193,7 @@ static int container_stop(struct session *session, struct pb_error *err)
 	}
 	session->resource = resource_from_cgroup(box->cgroup, &session->resource_measured);
 	resource_add_network(session->resource, devices, NETWORK_LINK);
-	count_roles(box);
+	count_roles(box, &status);
 	broker_claim(&box->broker);
 	container_claim(box, box->client ? monitor_finish(&box->monitor, &status) : 0);
 	return 0;

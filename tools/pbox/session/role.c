@@ -16,27 +16,17 @@ json_t *with_role(json_t *fields, enum pbox_role_id role)
 	return fields;
 }
 
-static json_t *network_figure(json_t *whole, bool alone)
+void role_add_figures(json_t *resource, enum pbox_role_id role, json_t *figures)
 {
-	if (!whole)
-		return evidence_unavailable("the session had no link of its own");
-	return alone ? json_incref(whole) : evidence_unavailable("the roles shared one link");
-}
-
-void role_add_figures(json_t *resource, enum pbox_role_id role, json_t *figures, bool alone)
-{
-	static const char *const own[] = {
+	static const char *const wanted[] = {
 		"cpu_usec", "memory_peak_bytes", "io_read_bytes", "io_written_bytes",
+		"network_received_bytes", "network_sent_bytes",
 	};
-	static const char *const shared[] = { "network_received_bytes", "network_sent_bytes" };
 
-	for (size_t i = 0; i < ARRAY_SIZE(own); i++) {
-		if (!json_object_get(figures, own[i]))
-			xjson_set(figures, own[i], evidence_unavailable("it was not counted"));
+	for (size_t i = 0; i < ARRAY_SIZE(wanted); i++) {
+		if (!json_object_get(figures, wanted[i]))
+			xjson_set(figures, wanted[i], evidence_unavailable("it was not counted"));
 	}
-	for (size_t i = 0; i < ARRAY_SIZE(shared); i++)
-		xjson_set(figures, shared[i],
-			  network_figure(json_object_get(resource, shared[i]), alone));
 	if (!json_object_get(resource, "roles"))
 		xjson_set(resource, "roles", json_object());
 	xjson_set(json_object_get(resource, "roles"), pb_role_name(role), figures);

@@ -31,10 +31,7 @@ extern const struct role_kind role_kinds[__PBOX_ROLE_COUNT];
 
 /* Returns @fields, which name @role unless that is the SUT. */
 json_t *with_role(json_t *fields, enum pbox_role_id role);
-/*
- * Puts @figures under "roles" in @resource, and consumes them.  Bytes on the network are
- * the session's if the role was @alone.
- */
-void role_add_figures(json_t *resource, enum pbox_role_id role, json_t *figures, bool alone);
+/* Puts @figures under "roles" in @resource, and consumes them. */
+void role_add_figures(json_t *resource, enum pbox_role_id role, json_t *figures);
 
 #endif /* PBOX_SESSION_ROLE_H */

@@ -219,7 +219,7 @@ static void account_for_roles(struct session *session, const struct host *host)
 
 		if (role != PBOX_ROLE_SUT && !host->used[role])
 			continue;
-		role_add_figures(session->resource, role, resource_from_usage(usage), false);
+		role_add_figures(session->resource, role, resource_from_usage(usage));
 		guarantee_set(&session->guarantees, role_kinds[role].guarantee, false,
 			      "Tier 0 has no sandbox");
 	}

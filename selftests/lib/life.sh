@@ -95,7 +95,8 @@ check_terminal() {
 	expect_match ' -isig ' "$(stty -F "$(<outer)" -a | xargs)"
 	printf '\3' >&4
 	expect_end 0
-	expect_match $'\\^Cinterrupted\r\n(pbox: session [^\r]*\r\n)?status 5' "$(<out)"
+	# The kernel signals first and echoes after, so the command may come between.
+	expect_match $'(\\^Cinterrupted\r\n|interrupted\r\n\\^C)(pbox: session [^\r]*\r\n)?status 5' "$(<out)"
 	cmp before after
 	logged s '"data":"\u0003"'
 }

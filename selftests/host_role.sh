@@ -34,4 +34,21 @@ test_run_takes_a_role_that_is_built() {
 	expect_error 125 "--role: 'unknown' is not a role" pbox run --tier 0 --role unknown -- true
 }
 
+test_a_tool_is_kept_apart_from_nothing() {
+	local option
+
+	create s --tier 0
+	inside 3 --role tool 'echo ${NOTES_FD:-none}; exit 3'
+	expect_eq none "$(<stdout)"
+	for option in --tool-net --tool-memory=64M --tool-pids=8 --tool-cpus=1; do
+		expect_error 125 "isolates nothing; drop ${option%=*}" pbox exec s --role tool $option -- true
+		expect_error 125 "isolates nothing; drop ${option%=*}" pbox run --tier 0 $option -- true
+	done
+	expect_error 125 'is for a tool' pbox exec s --tool-dir /tmp -- true
+	pbox stop s
+	expect_eq '{"held":false,"reason":"Tier 0 has no sandbox"}' \
+		"$(document s guarantees.json .guarantees.tool_sub_sandbox)"
+	expect_eq true "$(document s resource.json '.roles.tool.cpu_usec > 0')"
+}
+
 run_tests "$@"

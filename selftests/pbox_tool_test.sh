@@ -33,6 +33,8 @@ OTHERS='for p in /proc/[0-9]*; do tr -d "\0" <$p/cmdline | grep -x "sleep120."; 
 test_tier1() {
 	mkdir work
 	make_outside
+	ip netns exec outside socat tcp-l:81,fork system:'head -c 3 >/dev/null; echo reply' &
+	defer end_job $!
 	create s --share work:/work --hold-timeout 0 --allow 192.0.2.2:81 --memory 512M
 	inside 0 'exec >/dev/null 2>&1; echo sut | tee /etc/mine /work/from-sut; sleep 1201 &
 		for at in tcp-l:7 abstract-listen:echo unix-listen:/work/echo; do
@@ -61,8 +63,9 @@ test_tier1() {
 	running 'sleep 1202'
 
 	tool 0 --tool-net "$OTHERS; $SERVICES"'; cat /work/from-tool /proc/modules | head -1
+		echo hi | socat -t 1000 - tcp:192.0.2.2:81,retry=600,interval=0.1
 		! bash -c ": >/dev/tcp/192.0.2.2/80" 2>/dev/null'
-	expect_eq 'tcp abstract unix second' "$(xargs <stdout)"
+	expect_eq 'tcp abstract unix second reply' "$(xargs <stdout)"
 	kill "$job"
 	expect_end 143
 	expect_no_call_left
@@ -72,7 +75,7 @@ test_tier1() {
 
 	expect_eq '[512,false] [32,false] [512,true]' \
 		"$(events s 'select(.type == "command").tool | values | [.pids, .net]' | xargs)"
-	expect_eq 'role:2 role:3 role:4 probing:tool hold:tool verdict:tool' \
+	expect_eq 'role:2 role:4 role:5 probing:tool hold:tool verdict:tool' \
 		"$(events s 'select(.type | IN("role", "probing", "hold", "verdict")) |
 			"\(.type):\(.command // .role)"' | xargs)"
 	expect_eq 'null tool tool' "$(events s 'select(.type == "file" and .path == "/etc/mine").role' | xargs)"
@@ -83,6 +86,8 @@ test_tier1() {
 	expect_eq '[3,true,true]' "$(document s resource.json '[.roles.tool.calls,
 		.roles.tool.memory_peak_bytes > 0,
 		.roles.tool.cpu_usec > 0 and .roles.sut.cpu_usec + .roles.tool.cpu_usec <= .cpu_usec]')"
+	expect_eq '[0,0,3,6]' "$(document s resource.json \
+		'[.roles.sut, .roles.tool | .network_sent_bytes, .network_received_bytes]')"
 	expect_sealed s
 	expect_nothing_left
 }
@@ -98,7 +103,8 @@ test_tier2_reaches_arl_5_and_replays() {
 	create s --level 5 --idle 100ms --image box --claim claim.json --key "$TOKEN" --evidence ev \
 		--tool-memory 64M
 	inside 0 true
-	inside 0 --role harness "echo harness >/etc/mine; $REPORT"
+	inside 0 --role harness "echo harness >/etc/mine; $REPORT; $REPORT"
+	expect_status 127 pbox exec s --role tool -- no-such
 	tool 0 --user ann 'ls /etc/mine /sys/class/net; cat /sys/fs/cgroup/memory.max
 		echo own >/home/ann/mine; stat -c %U /home/ann/mine /etc; head -c 8 /dev/urandom | od -x'
 	expect_match '^/sys/class/net: lo 67108864 ann root ' "$(xargs <stdout)"
@@ -106,7 +112,7 @@ test_tier2_reaches_arl_5_and_replays() {
 	pbox stop s
 	expect_status 0 pbox verify ev --key token.pem --level 5
 	expect_status 0 pbox replay ev --execute --evidence again
-	expect_eq 67108864 "$(jq 'select(.type == "command" and .role == "tool").tool.memory' again/events.jsonl)"
+	expect_eq 67108864 "$(jq 'select(.type == "command" and .command == 4).tool.memory' again/events.jsonl)"
 	expect_nothing_left
 }
 
@@ -218,7 +224,7 @@ if [ -n "${PBOX_SLOW:-}" ]; then
 		wait_for test -e asked
 		pbox stop s
 		expect_end 125
-		expect_eq 1 "$(document s resource.json .roles.tool.calls)"
+		expect_eq 3 "$(document s resource.json .roles.tool.calls)"
 		expect_sealed s
 		not running 'sleep 1206'
 		expect_nothing_left

@@ -158,9 +158,9 @@ TEST_F(tool, offline_it_must_have_no_link_and_be_a_tool)
 	struct box harness;
 
 	ASSERT_EQ(0, RESERVE(PBOX_ROLE_TOOL, config.cgroup_fd));
-	ASSERT_EQ(0, box_sh(NULL, "nsenter -n -t %d ip link add a up type veth", config.pid));
+	ASSERT_EQ(0, box_sh(NULL, "nsenter -n -t %d ip link add near up type veth", config.pid));
 	EXPECT_EQ(-EINVAL, START(&config));
-	ASSERT_EQ(0, box_sh(NULL, "nsenter -n -t %d ip link set a down", config.pid));
+	ASSERT_EQ(0, box_sh(NULL, "nsenter -n -t %d ip link set near down", config.pid));
 
 	ASSERT_EQ(0, box_prepare_role(&harness, &self->sut));
 	ASSERT_EQ(0, RESERVE(PBOX_ROLE_HARNESS, harness.config.cgroup_fd));

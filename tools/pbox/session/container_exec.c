@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/statvfs.h>
 #include <sys/wait.h>
 
 #include "session/alloc.h"
@@ -14,10 +13,6 @@
 #include "session/oci.h"
 #include "telemetry/resource.h"
 #include "tool/wasi.h"
-
-/* A file system refuses writes while it still has a few blocks. */
-#define DISK_SLACK		(1 << 20)
-#define DISK_SLACK_SHARE	32
 
 /**
  * struct container_process - exec->process at Tier 1
@@ -107,17 +102,6 @@ int container_prepare(struct exec *exec, struct pb_error *err)
 	exec->cwd = path_join(*cwd == '/' ? "" : "/", cwd);
 	return user_find(role->root, exec->config->user ?: "0", &exec->user, err) ?:
 	       user_check_ids(&exec->user, &box->ids, err);
-}
-
-static bool disk_is_full(const struct role *role)
-{
-	struct statvfs fs;
-
-	if (fstatvfs(role->root, &fs))
-		return false;
-	return (fs.f_files && !fs.f_favail) ||
-	       (fs.f_bavail * fs.f_frsize < DISK_SLACK &&
-		fs.f_bavail < fs.f_blocks / DISK_SLACK_SHARE);
 }
 
 /* A PID 1 on its way out is reaped only after the command, but has dropped its root before. */
@@ -228,11 +212,10 @@ static void finish(struct container_process *process, int status, bool started)
 {
 	struct exec *exec = process->exec;
 	const struct role *role = process->role;
-	bool tool = sub_sandbox_of(role);
 	struct exec_end end = {
 		.status = status,
 		.oom_kills = count_oom_kills(process),
-		.disk_full = status && (disk_is_full(role) || (tool && disk_is_full(role->box->sut))),
+		.disk_full = status && role_disk_is_full(role),
 	};
 	const char *error;
 	int code;
@@ -249,7 +232,7 @@ static void finish(struct container_process *process, int status, bool started)
 	} else if (!started && (process->pending == SIGKILL || end.oom_kills)) {
 		end.status = W_EXITCODE(0, SIGKILL);
 	} else if ((error || !started || WIFSIGNALED(status)) && !end.oom_kills &&
-		   !tool && !role_lives(role)) {
+		   !sub_sandbox_of(role) && !role_lives(role)) {
 		session_wind_up(exec->session, "died");
 		end.not_run = EXIT_SUPERVISOR;
 		pb_fail(&end.error, ESRCH, "the sandbox died under the command: its PID 1 ended");
@@ -458,36 +441,4 @@ void container_forget(struct exec *exec)
 		leave_role(process);
 	}
 	free(process);
-}
-
-void container_describe(struct session *session, json_t *status)
-{
-	static const struct {
-		const char *name, *file, *key;
-	} figures[] = {
-		{ "memory_bytes", "memory.current", NULL },
-		{ "pids", "pids.current", NULL },
-		{ "cpu_usec", "cpu.stat", "usage_usec" },
-		{ "oom_kills", "memory.events", "oom_kill" },
-	};
-	const struct container *box = session->box;
-	struct pb_status sandbox;
-	struct pb_error ignored;
-	uint64_t value;
-
-	xjson_set(status, "init_pid", json_integer(box->sut->init.pid));
-	for (size_t i = 0; i < ARRAY_SIZE(figures); i++) {
-		if (cgroup_figure(box->cgroup, figures[i].file, figures[i].key, &value))
-			xjson_set(status, figures[i].name, json_integer((json_int_t)value));
-	}
-	if (session->config->network) {
-		xjson_set(status, "network", json_string(session->config->network));
-		xjson_set(status, "address", member_address(box->member.number));
-	}
-	xjson_set(status, "paused", json_boolean(box->pause.paused));
-	xjson_set(status, "disk_full", json_boolean(disk_is_full(box->sut)));
-	if (box->registered &&
-	    !pb_sandbox_get(box->client, session->config->name, &sandbox, &ignored))
-		xjson_set(status, "holds_waiting",
-			  json_integer((json_int_t)sandbox.counters[PBOX_COUNTER_HOLDS_WAITING]));
 }

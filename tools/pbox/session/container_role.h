@@ -90,6 +90,13 @@ static inline bool role_is_busy(const struct role *role)
 	return role->state == ROLE_CREATING || role->state == ROLE_STARTING;
 }
 
+/* container_role_spec.c.  *@spec needs json_decref() even after a failure. */
+bool role_has_own_cgroup(const struct role *role);
+int role_spec(const struct role *role, json_t **spec, struct pb_error *err);
+
+/* container_status.c.  Whether its own root, or for a tool the shares too, have no room. */
+bool role_disk_is_full(const struct role *role);
+
 /* container_role_files.c.  The first comes before anything runs that could move the shares. */
 int workspace_keep(struct container *box, struct pb_error *err);
 void workspace_release(struct container *box);

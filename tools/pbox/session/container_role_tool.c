@@ -21,7 +21,10 @@ static int make_parent(struct container *box, struct pb_error *err)
 	if (all->cgroup < 0)
 		all->cgroup = cgroup_create_child(box->cgroup, pb_role_name(all->id),
 						  box->session->config, err);
-	return all->cgroup < 0 ? all->cgroup : 0;
+	if (all->cgroup < 0)
+		return all->cgroup;
+	all->state = ROLE_UP;
+	return 0;
 }
 
 int sub_sandbox_new(struct container *box, const struct tool_config *tool, struct role **role,
@@ -60,11 +63,9 @@ static void count(const struct sub_sandbox *sub)
 	struct container *box = sub->role.box;
 	uint64_t usec;
 
-	if (sub->role.cgroup < 0)
-		return;
-	box->roles[PBOX_ROLE_TOOL].state = ROLE_UP;
 	box->tools.ran += sub->role.ran;
-	if (cgroup_figure(sub->role.cgroup, "cpu.stat", "throttled_usec", &usec))
+	if (sub->role.cgroup >= 0 &&
+	    cgroup_figure(sub->role.cgroup, "cpu.stat", "throttled_usec", &usec))
 		box->tools.throttled_usec += usec;
 }
 
@@ -168,7 +169,8 @@ bool sub_sandboxes_cut_short(struct container *box)
 
 void sub_sandboxes_count(const struct container *box, json_t *figures)
 {
-	count_add(figures, "calls", box->tools.ran);
+	/* One whose program was not found is a call too, which its Harness may report. */
+	count_add(figures, "calls", box->tools.made);
 	if (json_is_integer(json_object_get(figures, "cpu_throttled_usec")))
 		count_add(figures, "cpu_throttled_usec", (int64_t)box->tools.throttled_usec);
 }

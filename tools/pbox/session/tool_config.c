@@ -103,11 +103,14 @@ static int take_one(struct config *config, const struct setting *setting, const 
 		    struct pb_error *err)
 {
 	__autofree char *number = xasprintf("%lld", json_integer_value(value));
+	const char *text = json_is_integer(value) ? number : jcs_string(value);
 
 	if (json_is_boolean(value))
-		return config_set(config, setting, json_is_true(value) ? "true" : "false", err);
-	return config_set(config, setting, json_is_integer(value) ? number : jcs_string(value) ?: "?",
-			  err);
+		text = json_is_true(value) ? "true" : "false";
+	/* No text would turn a switch on. */
+	if (!text || !*text)
+		return pb_fail(err, EBADMSG, "its value is of the wrong kind");
+	return config_set(config, setting, text, err);
 }
 
 static int take(struct config *config, const struct setting *setting, const json_t *value,

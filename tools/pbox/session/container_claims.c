@@ -85,7 +85,7 @@ static void claim_roles(struct guarantees *all, const struct container *box)
 			      "no command of the Harness started");
 	claim_tools(all, box);
 	/* What a Harness starts or calls by itself is not kept apart from it. */
-	if (!box->sut->ran && (harness->ran || box->tools.ran))
+	if ((harness->ran || box->tools.ran) && !box->sut->ran)
 		guarantee_set(all, GUARANTEE_SUT_INSIDE, false, "only %s ran a command",
 			      harness->ran ? "the Harness" : "a tool");
 }

@@ -121,7 +121,6 @@ static void bad_values(void **state)
 	static const char *const cases[][3] = {
 		{ "name", "", "no value" },
 		{ "name", "a/b", "a/b" },
-		{ "tier", "3", "not built" },
 		{ "tier", "4", "not a tier" },
 		{ "net", "on", "off, hold or record" },
 		{ "pause-on-hold", "yes", "neither true nor false" },

@@ -8,6 +8,12 @@
 
 export PBOX_STATE=state
 
+# With PBOX_TIER=3, the sessions of a test are in microVMs.
+if [ "${PBOX_TIER:-}" = 3 ]; then
+	PATH=$HERE/lib/tier3:${PATH#"$HERE/lib/tier3:"}
+	PATIENCE=${PBOX_PATIENCE:-300}
+fi
+
 # events NAME FILTER: jq's raw output for each event of that session.
 events() {
 	jq -rc "$2" "$PBOX_STATE/evidence/$1"-*/events.jsonl

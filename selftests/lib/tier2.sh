@@ -49,18 +49,3 @@ import_root() {
 held() {
 	document "$1" guarantees.json '[.guarantees | to_entries[] | select(.value.held).key] | join(" ")'
 }
-
-# With PBOX_TIER=3, each session from an image is in a microVM.  A later option wins.
-TIER=${PBOX_TIER:-2}
-TIER3=(--tier 3 --memory 256M ${PBOX_VMM:+--vmm "$PBOX_VMM"})
-if [ "$TIER" = 3 ]; then
-	PATIENCE=300
-	mkdir -p /run/tier3
-	cat >/run/tier3/pbox <<-EOF
-		#!/bin/bash
-		[[ \$1 != @(run|create) || \$* != *--image* ]] || set -- "\$1" ${TIER3[*]@Q} "\${@:2}"
-		exec $(PATH=${PATH#/run/tier3:} command -v pbox) "\$@"
-	EOF
-	chmod +x /run/tier3/pbox
-	PATH=/run/tier3:${PATH#/run/tier3:}
-fi

@@ -8,6 +8,8 @@
 . "$(dirname "${BASH_SOURCE[0]}")/record.sh"
 
 PATIENCE=300
+# shellcheck disable=SC2034
+TIER3=(--tier 3 --memory 256M ${PBOX_VMM:+--vmm "$PBOX_VMM"})
 
 # import_box: the image "box", of busybox.
 import_box() {

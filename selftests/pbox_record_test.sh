@@ -49,7 +49,7 @@ test_verdicts_and_rules() {
 		)api.example.test GET /index.html www.example.test GET / www.example.test GET /index.html" \
 		"$(asked)"
 
-	events s '(select(.type == "request") | [.request, .method, .url, .data, .exe]),
+	events s '(select(.type == "request") | [.request, .method, .url, .data, (.exe | ltrimstr("guest:"))]),
 		(select(.type == "flow") | [.request, .action, has("rule")]),
 		(select(.type == "verdict") | [.request, .outcome, .scope, .by.comm]),
 		(select(.type == "response") | [.request, .status, .addr, .version]),

@@ -28,7 +28,7 @@ test_many_layers_and_the_settings_of_an_image() {
 	expect_eq '' "$(pbox diff s)"
 	digest=$(pbox image ls --json | jq -r .digest)
 	expect_eq "$digest 128" "$(events s 'select(.type == "image") | "\(.digest) \(.layers | length)"')"
-	expect_eq "$digest 2" "$(document s config.json '.settings | "\(.image) \(.tier)"')"
+	expect_eq "$digest ${PBOX_TIER:-2}" "$(document s config.json '.settings | "\(.image) \(.tier)"')"
 	expect_error 125 "nothing" pbox run --image nothing -- true
 }
 

@@ -45,7 +45,8 @@ import_root() {
 	import_layers "$1" "${3:-"{}"}" root.tar
 }
 
-# held NAME: the guarantees that held, on one line.
+# held NAME: the guarantees that held, on one line.  Under PBOX_TIER=3, less that tier's own.
 held() {
-	document "$1" guarantees.json '[.guarantees | to_entries[] | select(.value.held).key] | join(" ")'
+	document "$1" guarantees.json '[.guarantees | to_entries[] | select(.value.held).key] -
+		if env.PBOX_TIER then ["exclusive_cores", "kvm"] else [] end | join(" ")'
 }

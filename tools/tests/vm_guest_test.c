@@ -104,6 +104,7 @@ static void a_lie_fails_the_session_and_is_not_recorded(void **state)
 {
 	static const char *const cases[][2] = {
 		{ EVENT("verdict", "{'lie':1}"), "not a guest's to record" },
+		{ EVENT("flow", "{'lie':1,'action':'allow'}"), "not a guest's to record" },
 		{ EVENT("command", "{'lie':1}"), "not a guest's to record" },
 		{ EVENT("exec\\u0000", "{'lie':1}"), "not a guest's to record" },
 		{ EVENT("exec", "['lie']"), "not a guest's to record" },

@@ -10,7 +10,7 @@
 /* The guest's module and runtime alone know of these.  It can forge no hold, verdict or command. */
 static const char *const guest_types[] = {
 	"sandbox", "role", "exec", "file", "probing", "tampering", "look", "findings", "lost",
-	"counters", NULL
+	"counters", "flow", NULL
 };
 
 /* The host writes these, from what the guest has sent. */
@@ -50,6 +50,14 @@ static bool is_recordable(json_t *value, unsigned int depth)
 	return true;
 }
 
+/* Only the host lets anything out.  The guest's module refuses what the proxy could not take. */
+static bool is_the_guests(const char *type, const json_t *fields)
+{
+	const char *action = jcs_string(json_object_get(fields, "action")) ?: "";
+
+	return type && (strcmp(type, "flow") != 0 || !strcmp(action, "deny"));
+}
+
 static void announce(struct session *session, const json_t *fields)
 {
 	if (json_integer_value(json_object_get(fields, "count")) == 1)
@@ -65,7 +73,7 @@ int vm_event(struct vm *vm, json_t *message, struct pb_error *err)
 	json_t *fields = json_object_get(message, "fields");
 	struct session *session = vm->session;
 
-	if (!type || !json_is_object(fields) || !is_recordable(fields, 0))
+	if (!is_the_guests(type, fields) || !json_is_object(fields) || !is_recordable(fields, 0))
 		return pb_fail(err, EPROTO, "it has an event that is not a guest's to record");
 	for (const char *const *name = reserved; *name; name++) {
 		if (json_object_get(fields, *name))

@@ -79,9 +79,8 @@ static void conclude(struct copy *copy)
 	/* What was on its way when the copy was cancelled may have been all of it. */
 	if (copy->errand.inward && copy->sent && !copy->worker.status)
 		failure->code = 0;
-	else if (failure->code == ECANCELED && copy->remote && vm_of(call->session)->gone.code)
-		*failure = vm_of(call->session)->gone;
-	else if (failure->code == ECANCELED && WIFSIGNALED(copy->worker.status))
+	else if (failure->code == ECANCELED && !vm_worker_explain(copy->remote, failure) &&
+		 WIFSIGNALED(copy->worker.status))
 		pb_fail(failure, ECANCELED, "the copy's worker was killed by signal %d",
 			WTERMSIG(copy->worker.status));
 

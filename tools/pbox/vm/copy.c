@@ -12,6 +12,7 @@
 #include "session/fs.h"
 #include "session/stored.h"
 #include "vm/copy.h"
+#include "vm/link_frame.h"
 
 /**
  * struct vm_worker - the host's view of one
@@ -156,6 +157,17 @@ int vm_worker_start(struct vm *vm, struct errand *errand, struct child *child,
 	xjson_set(request, "status", json_integer(worker->streams[1]));
 	worker->call = vm_ask(vm, "copy", request, on_reply, worker);
 	return packets[0];
+}
+
+bool vm_worker_explain(const struct vm_worker *worker, struct pb_error *failure)
+{
+	if (!worker || !worker->vm->link->failure.code)
+		return false;
+	if (worker->vm->gone.code)
+		*failure = worker->vm->gone;
+	else
+		pb_fail(failure, ECONNRESET, "the guest is gone");
+	return true;
 }
 
 void vm_worker_free(struct vm_worker *worker)

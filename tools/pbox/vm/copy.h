@@ -18,6 +18,8 @@ int vm_worker_start(struct vm *vm, struct errand *errand, struct child *child,
 		    struct vm_worker **worker, struct pb_error *err);
 /* Its child ends at once, whatever the guest does. */
 void vm_worker_kill(struct vm_worker *worker);
+/* If the guest has gone, makes that the reason for @failure and returns true.  Takes NULL. */
+bool vm_worker_explain(const struct vm_worker *worker, struct pb_error *failure);
 /* Takes NULL. */
 void vm_worker_free(struct vm_worker *worker);
 

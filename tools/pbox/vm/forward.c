@@ -8,6 +8,7 @@
 #include "forward/forward.h"
 #include "session/alloc.h"
 #include "vm/forward.h"
+#include "vm/link_frame.h"
 
 void vm_forward_start(struct vm *vm, struct tunnel *tunnel, uint64_t number, int *stream)
 {
@@ -19,7 +20,8 @@ void vm_forward_start(struct vm *vm, struct tunnel *tunnel, uint64_t number, int
 		return;
 	}
 	tunnel->inner = pair[0];
-	tunnel->lost = &vm->gone.code;
+	/* The streams close with the link, and the guest may be given up only later. */
+	tunnel->lost = &vm->link->failure.code;
 	*stream = link_open(vm->link, pair[1], LINK_BOTH, &err);
 	if (*stream < 0)
 		tunnel_abort(tunnel, err.code);

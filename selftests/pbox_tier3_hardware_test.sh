@@ -72,7 +72,7 @@ expect_loss() {
 	expect_match "^$2" "$(events "$1" 'select(.type == "cores_lost").reason')"
 }
 
-# The emulator runs one CPU at a time, so a guest that has two waits long for each in turn.
+# Leaves gaps in the CPUs' numbers, and cores that are alike on 6.1 and 6.12.
 without_threads() {
 	local cpu
 
@@ -211,19 +211,19 @@ test_a_guest_has_its_cores_and_devices() {
 slow_two_guests_start_at_once() {
 	local name packages=''
 
-	without_threads
 	load_meters
 	for name in a b; do
-		pbox create --name $name "${GUEST[@]}" >/dev/null &
+		pbox create --name $name "${GUEST[@]}" --cpus 2 >/dev/null &
 		defer pbox rm --force $name
 	done
 	wait
-	expect_eq '0 root root' "$(cat $CGROUP/cpuset.cpus.effective \
+	expect_eq '0-1 root root' "$(cat $CGROUP/cpuset.cpus.effective \
 		$CGROUP/pbox-[ab]-*/cpuset.cpus.partition | xargs)"
-	refused 'too few cores'
+	expect_eq 2 "$(pbox exec a -- sh -c nproc)"
+	refused 'too few cores' --cpus 2
 	# What was broken for a moment did not hold throughout.
 	for name in a b; do
-		[ "$(cat $CGROUP/pbox-$name-*/cpuset.cpus)" = 4 ] || continue
+		[ "$(cat $CGROUP/pbox-$name-*/cpuset.cpus)" = 4-5 ] || continue
 		echo member >"$(echo $CGROUP/pbox-$name-*)/cpuset.cpus.partition"
 		echo root >"$(echo $CGROUP/pbox-$name-*)/cpuset.cpus.partition"
 	done
@@ -233,7 +233,7 @@ slow_two_guests_start_at_once() {
 			.guarantees.exclusive_cores.held) $(events $name .type | grep -c cores_lost || true)"$'\n'
 		document $name physical.json '.devices[] | select(.name == "package-1").shared_basis' >>bases
 	done
-	expect_eq '2 true 0 4 false 1' "$(sort <<<"$packages" | xargs)"
+	expect_eq '2-3 true 0 4-5 false 1' "$(sort <<<"$packages" | xargs)"
 	expect_eq 1 "$(grep -c "^all its CPUs were the guest's own throughout" bases)"
 	expect_all_back
 }

@@ -6,8 +6,9 @@
 # shellcheck source=lib/tier3.sh
 . "$(dirname "$0")/lib/tier3.sh"
 
-CASES=(without_kvm_there_is_no_session a_listener_refuses_the_session a_vmm_that_fails_says_why)
-[ -z "${PBOX_SLOW:-}" ] || CASES+=(a_listener_that_appears_ends_the_session a_panic_at_boot
+CASES=(without_kvm_there_is_no_session a_listener_refuses_the_session
+	a_listener_that_appears_ends_the_session)
+[ -z "${PBOX_SLOW:-}" ] || CASES+=(a_vmm_that_fails_says_why a_panic_at_boot
 	a_vmm_that_is_killed emulation_does_not_qualify hidden_emulation_is_refused
 	through_firecrackers_api through_cloud_hypervisors_api)
 
@@ -15,6 +16,10 @@ GUEST=(--tier 3 --image box --memory 256M --net off)
 
 listens() {
 	"$@" ss --vsock -l | grep -q 5005
+}
+
+stopped() {
+	[ "$(pbox status s --json | jq -r .state)" = stopped ]
 }
 
 # listen [COMMAND...]: as $job, below that command.
@@ -74,7 +79,7 @@ test_a_listener_that_appears_ends_the_session() {
 	import_box
 	pbox create "${GUEST[@]}" --name s >/dev/null
 	listen env
-	wait_for eval '[ "$(pbox status s --json | jq -r .state)" = stopped ]'
+	wait_for stopped
 	expect_match 'listens on vsock port 5005' "$(pbox status s)"
 	expect_match '^false .*port 5005' \
 		"$(document s guarantees.json '.guarantees.sends | "\(.held) \(.reason)"')"
@@ -95,11 +100,13 @@ test_a_panic_at_boot() {
 
 test_a_vmm_that_is_killed() {
 	import_box
-	start pbox run "${GUEST[@]}" --name s -- sh -c 'echo up; sleep 1000'
+	pbox create "${GUEST[@]}" --name s >/dev/null
+	start pbox exec s -- sh -c 'echo up; sleep 1000'
 	wait_for said up
 	kill -9 "$(vmm_pid s)"
 	expect_end 125
 	expect_match 'QEMU was killed by signal 9' "$(<err)"
+	wait_for stopped
 	test -f "$PBOX_STATE"/evidence/s-*/blobs/"$(document s vm.json .console.blob)"
 	expect_no_guest_left
 }

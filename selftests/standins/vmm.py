@@ -22,6 +22,7 @@ does not have is refused.  The settings:
     late=1          those three wait for a byte from the host, and the connection ends first
 """
 
+import ctypes
 import fcntl
 import json
 import os
@@ -34,6 +35,7 @@ import subprocess
 import sys
 import threading
 import time
+import traceback
 import zipfile
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
@@ -170,7 +172,14 @@ def cloud_machine(bodies):
 
 
 def spawn(function, *arguments):
-    threading.Thread(target=function, args=arguments, daemon=True).start()
+    def guarded():
+        try:
+            function(*arguments)
+        except Exception:
+            traceback.print_exc()
+            os._exit(1)
+
+    threading.Thread(target=guarded, daemon=True).start()
 
 
 def pump(source, sink):
@@ -207,7 +216,10 @@ def relay(standin, cid):
     limit = struct.pack("qq", 20, 0)
     while port := standin.recv(4):
         with socket.socket(socket.AF_VSOCK) as guest:
-            guest.setsockopt(socket.AF_VSOCK, SO_VM_SOCKETS_CONNECT_TIMEOUT, limit)
+            # Python's own call takes only an integer for this family.
+            ctypes.CDLL(None).setsockopt(
+                guest.fileno(), int(socket.AF_VSOCK), SO_VM_SOCKETS_CONNECT_TIMEOUT, limit, 16
+            )
             refused = guest.connect_ex((cid, *struct.unpack("I", port)))
             standin.sendall(b"n" if refused else b"y")
             if not refused:
@@ -304,10 +316,11 @@ class Standin:
 
     def play_guest(self, host):
         host.sendall(self.settings.get("ack", "OK 1073741824\nhello").encode())
-        if host.recv(1):
+        if "late" in self.settings and host.recv(1):
             host.close()
             time.sleep(0.05)
             self.act()
+        signal.pause()
 
     def run(self, machine):
         listener = socket.socket(socket.AF_UNIX)

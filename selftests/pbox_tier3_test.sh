@@ -94,8 +94,13 @@ test_the_vmm_is_in_a_sandbox() {
 test_roles() {
 	inside 0 'echo "{\"type\":\"task_begin\",\"task\":\"a\"}" >&$NOTES_FD' --role harness
 	wait_for logged s '"task":"a"'
-	inside 0 'ls /sys/class/net; ls /mnt/ro >/dev/null' --role tool
-	expect_eq lo "$(<stdout)"
+	start pbox exec s --role tool -- sh -ec 'ls /mnt/ro >/dev/null; ls /sys/class/net; echo up
+		exec sleep 1003'
+	wait_for said up
+	kill "$job"
+	expect_end 143
+	expect_eq 'lo up' "$(xargs <out)"
+	inside 0 true
 }
 
 test_evidence() {

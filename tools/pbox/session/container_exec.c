@@ -411,6 +411,9 @@ void container_signal(struct exec *exec, int number)
 	struct container *box = exec->session->box;
 	pid_t group;
 
+	/* A guest is asked even after the end, when a tool has nothing left. */
+	if (!process->role)
+		return;
 	if (number == SIGKILL)
 		kill_tree(process);
 	if (box->runtime.kind == RUNTIME_RUNSC)

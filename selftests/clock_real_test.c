@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A sandbox that keeps the real clock is in all else a sandbox. */
+#include <linux/inet_diag.h>
+#include <linux/netlink.h>
+#include <linux/sock_diag.h>
+#include <netinet/in.h>
 #include <sys/timex.h>
 #include <time.h>
 #include <x86intrin.h>
@@ -84,6 +88,31 @@ TEST_F(real, they_cannot_set_it_and_are_contained)
 	EXPECT_EQ(0, box_sh(box, "echo x >/etc/real-clock"));
 	EXPECT_EQ(-1, access("/etc/real-clock", F_OK));
 	EXPECT_EQ(1, box_counter(box, PBOX_COUNTER_FILES_REDIRECTED));
+}
+
+INSIDE(list_sockets)
+{
+	int fd = socket(AF_NETLINK, SOCK_RAW, NETLINK_SOCK_DIAG);
+	struct {
+		struct nlmsghdr header;
+		struct inet_diag_req_v2 body;
+	} request = {
+		{ sizeof(request), SOCK_DIAG_BY_FAMILY, NLM_F_REQUEST | NLM_F_DUMP },
+		{ AF_INET, IPPROTO_TCP },
+	};
+	struct {
+		struct nlmsghdr header;
+		int error;
+	} reply;
+
+	REQUIRE(write(fd, &request, sizeof(request)) > 0 && read(fd, &reply, sizeof(reply)) > 0);
+	return reply.header.nlmsg_type == NLMSG_ERROR ? -reply.error : 0;
+}
+
+TEST_F(real, sock_diag_loads_no_module_for_them)
+{
+	ASSERT_EQ(0, box_register(&self->box));
+	EXPECT_EQ(EOPNOTSUPP, clock_box_call(&self->box, "list_sockets"));
 }
 
 TEST_F(real, it_has_no_settings_and_is_not_shared)

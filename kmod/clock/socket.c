@@ -125,7 +125,8 @@ int pbox_clock_check_option(const struct sock *sk, int name)
 
 /*
  * What reports the other families' timers is in modules, which may not be loaded
- * and so cannot be hooked.  With this answer ss reads /proc/net.
+ * and so cannot be hooked.  With this answer ss reads /proc/net.  The real clock
+ * is no exception, since to ask makes the host load the protocol's module.
  */
 PBOX_CHECK(3, int, sock_diag_rcv_msg, struct sk_buff *, skb, struct nlmsghdr *, header,
 	   struct netlink_ext_ack *, extack)
@@ -155,7 +156,7 @@ static struct pbox_hook hooks[] = {
 	PBOX_WRAPPED(sock_gettstamp, .coarse = true),
 	PBOX_WRAPPED(tcp_get_info, .coarse = true),
 	PBOX_CHECKED(tcp_getsockopt, .coarse = true),
-	PBOX_CHECKED(sock_diag_rcv_msg, .coarse = true),
+	PBOX_CHECKED(sock_diag_rcv_msg, .after_exec = true),
 	PBOX_WRAPPED(jiffies_to_clock_t, .coarse = true),
 	PBOX_CHECKED(neightbl_dump_info, .coarse = true),
 };

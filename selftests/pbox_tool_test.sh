@@ -217,6 +217,7 @@ if [ -n "${PBOX_SLOW:-}" ]; then
 		expect_error 125 "cannot start the tool: .* create' failed" pbox exec s --role tool -- true
 		: >mode
 		tool 0 true
+		inside 0 --role harness "$REPORT; $REPORT"
 
 		rm asked
 		echo 'exec sleep 1206' >mode
@@ -224,7 +225,9 @@ if [ -n "${PBOX_SLOW:-}" ]; then
 		wait_for test -e asked
 		pbox stop s
 		expect_end 125
-		expect_eq 3 "$(document s resource.json .roles.tool.calls)"
+		expect_eq '[3,1]' "$(document s resource.json '.roles.tool | [.calls, .sub_sandboxes]')"
+		expect_eq 'false: of 2 calls that the Harness reported, 1 had a sub-sandbox' "$(document s \
+			guarantees.json '.guarantees.tool_sub_sandbox | "\(.held): \(.reason)"')"
 		expect_sealed s
 		not running 'sleep 1206'
 		expect_nothing_left

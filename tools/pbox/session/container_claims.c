@@ -67,7 +67,7 @@ static void claim_tools(struct guarantees *all, const struct container *box)
 {
 	if (box->tools.ran)
 		guarantee_set(all, GUARANTEE_TOOL_SUB_SANDBOX, true,
-			      "each call of a tool, %u in all, had a sub-sandbox", box->tools.made);
+			      "each tool that ran, %u in all, had a sub-sandbox", box->tools.ran);
 	else if (box->roles[PBOX_ROLE_HARNESS].ran)
 		guarantee_set(all, GUARANTEE_TOOL_SUB_SANDBOX, true,
 			      "no tool ran, and the Harness reported none of its own");

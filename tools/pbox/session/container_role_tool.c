@@ -63,6 +63,7 @@ static void count(const struct sub_sandbox *sub)
 	struct container *box = sub->role.box;
 	uint64_t usec;
 
+	box->tools.came_up += sub->role.state == ROLE_UP;
 	box->tools.ran += sub->role.ran;
 	if (sub->role.cgroup >= 0 &&
 	    cgroup_figure(sub->role.cgroup, "cpu.stat", "throttled_usec", &usec))
@@ -169,8 +170,9 @@ bool sub_sandboxes_cut_short(struct container *box)
 
 void sub_sandboxes_count(const struct container *box, json_t *figures)
 {
-	/* One whose program was not found is a call too, which its Harness may report. */
 	count_add(figures, "calls", box->tools.made);
+	/* One whose program was not found counts too, as its Harness may report it. */
+	count_add(figures, "sub_sandboxes", box->tools.came_up);
 	if (json_is_integer(json_object_get(figures, "cpu_throttled_usec")))
 		count_add(figures, "cpu_throttled_usec", (int64_t)box->tools.throttled_usec);
 }

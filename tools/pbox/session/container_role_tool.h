@@ -41,6 +41,7 @@ struct sub_sandbox {
  * @live: in no order, with NULL for a free place
  * @spec: what their OCI configurations have in common, or NULL
  * @made: how many there have been
+ * @came_up: how many of those were ready for their command
  * @ran: in how many a command started
  * @throttled_usec: by their own --tool-cpus, which no figure of their parent's has
  */
@@ -48,6 +49,7 @@ struct sub_sandboxes {
 	struct sub_sandbox *live[ROLE_TOOLS_MAX];
 	json_t *spec;
 	unsigned int made;
+	unsigned int came_up;
 	unsigned int ran;
 	uint64_t throttled_usec;
 };

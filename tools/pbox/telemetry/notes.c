@@ -267,7 +267,7 @@ static void check_tool_calls(struct session *session)
 	struct guarantees *all = &session->guarantees;
 	json_int_t ran = 0;
 
-	json_unpack(session->resource, "{s{s{sI}}}", "roles", "tool", "calls", &ran);
+	json_unpack(session->resource, "{s{s{sI}}}", "roles", "tool", "sub_sandboxes", &ran);
 	if (all->of[GUARANTEE_TOOL_SUB_SANDBOX].held && reported > (uint64_t)ran)
 		guarantee_set(all, GUARANTEE_TOOL_SUB_SANDBOX, false,
 			      "of %" PRIu64 " calls that the Harness reported, %lld had a sub-sandbox",

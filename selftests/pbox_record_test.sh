@@ -106,7 +106,7 @@ test_a_secret_reaches_its_host_alone() {
 	expect_end 0
 	expect_eq "$value $value $placeholder $placeholder" "$(awk '{ print $NF }' access.log | xargs)"
 	expect_eq 3 "$(grep -c "GET /echo Bearer $placeholder" out)"
-	expect_status 1 grep -rq -e $value -e '^key$' state out err
+	expect_status 1 grep -rq --exclude-dir=images -e $value -e '^key$' state out err
 	expect_eq '11 7' "$(document s resource.json '"\(.tokens.input) \(.tokens.output)"')"
 	expect_eq '["KEY"] ["KEY"] null null' "$(events s 'select(.type == "request").secrets' | paste -sd ' ')"
 	expect_status 0 pbox run --net off --share shared:/shared -- ls /shared

@@ -2,8 +2,9 @@
 /* The hook table, over ftrace.  No other file knows of ftrace. */
 #include <linux/ftrace.h>
 #include <linux/hash.h>
+#include <linux/kallsyms.h>
 #include <linux/kprobes.h>
-#include <linux/slab.h>
+#include <asm/ibt.h>
 
 #include "hook.h"
 #include "limits.h"
@@ -114,16 +115,44 @@ void pbox_hook_leave(struct pbox_sandbox **sb)
 	pbox_sandbox_put(*sb);
 }
 
-static int add_hook(struct pbox_hook *hook, struct kprobe *probe)
+PBOX_IMPORT(1, unsigned long, kallsyms_lookup_name, const char *, name)
+PBOX_IMPORT(1, unsigned long, ftrace_location, unsigned long, ip)
+
+/* A disabled kprobe can find any function, but takes a million instructions for each. */
+int __init pbox_hooks_init(void)
 {
+	struct kprobe probe = {
+		.symbol_name = "kallsyms_lookup_name",
+		.flags = KPROBE_FLAG_DISABLED,
+	};
+	int err = register_kprobe(&probe);
+	unsigned long locate = 0;
+
+	if (!err) {
+		pbox_bind_kallsyms_lookup_name(probe.addr);
+		unregister_kprobe(&probe);
+		locate = pbox_real(kallsyms_lookup_name)("ftrace_location");
+	}
+	if (!locate) {
+		pr_err("cannot look up this kernel's functions: %pe\n", ERR_PTR(err ?: -ENOENT));
+		return err ?: -ENOENT;
+	}
+	pbox_bind_ftrace_location((void *)locate);
+	return 0;
+}
+
+static int add_hook(struct pbox_hook *hook)
+{
+	unsigned long start = pbox_real(kallsyms_lookup_name)(hook->name);
 	struct pbox_hook **slot;
 
-	if (!kprobe_ftrace(probe))
+	/* A site further on is that of a weak function, which has lost its name. */
+	hook->site = start ? pbox_real(ftrace_location)(start) : 0;
+	if (!hook->site || hook->site > start + ENDBR_INSN_SIZE)
 		return -ENOENT;
 
-	hook->site = (unsigned long)probe->addr;
 	if (hook->bind)
-		hook->bind((void *)probe->addr + MCOUNT_INSN_SIZE);
+		hook->bind((void *)hook->site + MCOUNT_INSN_SIZE);
 	if (!hook->check && !hook->wrapper && !hook->notify)
 		return 0;
 
@@ -137,32 +166,16 @@ static int add_hook(struct pbox_hook *hook, struct kprobe *probe)
 	return 0;
 }
 
-/*
- * A disabled kprobe finds a function's fentry site by its name.  The probes are
- * removed together, as each removal waits for a grace period.
- */
 int pbox_hooks_add(struct pbox_hook *hooks, unsigned int count)
 {
-	struct kprobe *probes = kcalloc(count, sizeof(*probes), GFP_KERNEL);
-	struct kprobe **placed = kcalloc(count, sizeof(*placed), GFP_KERNEL);
-	int err = probes && placed ? 0 : -ENOMEM;
-	unsigned int i, nr_placed = 0;
+	unsigned int i;
+	int err = 0;
 
 	for (i = 0; i < count && !err; i++) {
-		probes[i].symbol_name = hooks[i].name;
-		probes[i].flags = KPROBE_FLAG_DISABLED;
-		err = register_kprobe(&probes[i]);
-		if (!err) {
-			placed[nr_placed++] = &probes[i];
-			err = add_hook(&hooks[i], &probes[i]);
-		}
+		err = add_hook(&hooks[i]);
 		if (err)
 			pr_err("cannot hook %s in this kernel: %pe\n", hooks[i].name, ERR_PTR(err));
 	}
-
-	unregister_kprobes(placed, nr_placed);
-	kfree(placed);
-	kfree(probes);
 	return err;
 }
 

@@ -140,6 +140,7 @@ void pbox_hook_leave(struct pbox_sandbox **sb);
 /* A system call's entry point, with a check that many share and that reads no argument. */
 #define PBOX_SYSCALL(fn, shared)	{ .name = #fn, .check = shared }
 
+int pbox_hooks_init(void);
 /*
  * At load, before pbox_hooks_attach().  pbox_real() works for these functions
  * once this returns.  A function has one hook in the whole module.

@@ -12,6 +12,9 @@ static int __init pbox_init(void)
 {
 	int err;
 
+	err = pbox_hooks_init();
+	if (err)
+		return err;
 	err = pbox_exec_init();
 	if (err)
 		return err;

@@ -95,13 +95,16 @@ test_tier1() {
 REPORT='echo "{\"type\":\"tool_call\"}" >&3'
 
 test_tier2_reaches_arl_5_and_replays() {
+	local level=5
+
+	[ -z "${PBOX_TIER:-}" ] || level=7
 	make_root root
 	import_root box root
-	echo '{"level":5}' >claim.json
+	echo "{\"level\":$level}" >claim.json
 	make_token
 	load_meters amd=0
-	create s --level 5 --idle 100ms --image box --claim claim.json --key "$TOKEN" --evidence ev \
-		--tool-memory 64M
+	create s --level $level --idle 100ms --image box --claim claim.json --key "$TOKEN" \
+		--evidence ev --tool-memory 64M
 	inside 0 true
 	inside 0 --role harness "echo harness >/etc/mine; $REPORT; $REPORT"
 	expect_status 127 pbox exec s --role tool -- no-such
@@ -110,7 +113,7 @@ test_tier2_reaches_arl_5_and_replays() {
 	expect_match '^/sys/class/net: lo 67108864 ann root ' "$(xargs <stdout)"
 	expect_no_call_left
 	pbox stop s
-	expect_status 0 pbox verify ev --key token.pem --level 5
+	expect_status 0 pbox verify ev --key token.pem --level $level
 	expect_status 0 pbox replay ev --execute --evidence again
 	expect_eq 67108864 "$(jq 'select(.type == "command" and .command == 4).tool.memory' again/events.jsonl)"
 	expect_nothing_left

@@ -117,8 +117,8 @@ struct config {
 	char *network;
 	char **aliases;		/* in lower case, each once; NULL if there is none */
 	unsigned int nr_aliases;
-	uint64_t clock_resolution;
 	enum clock_start clock_kind;
+	uint64_t clock_resolution;
 	uint64_t clock_start;
 	uint64_t memory;
 	uint64_t pids;

@@ -66,7 +66,6 @@
 struct session {
 	struct loop *loop;
 	struct config *config;
-	bool detached;
 	struct jitter jitter;
 	LIST_HEAD(, sink) notices;
 	const struct tier *tier;
@@ -78,8 +77,8 @@ struct session {
 	struct event *flush;
 	uint64_t started;
 	struct exec_config defaults;
-	unsigned int commands;
 	LIST_HEAD(, exec) execs;
+	unsigned int commands;
 	unsigned int nr_execs;
 	LIST_HEAD(, relay) background;
 	unsigned int nr_background;
@@ -102,6 +101,7 @@ struct session {
 	json_t *tools;
 	struct guarantees guarantees;
 	json_t *resource;
+	bool detached;
 	bool resource_measured;
 	bool probing;
 	bool tampering;

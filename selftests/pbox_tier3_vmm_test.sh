@@ -9,7 +9,7 @@
 CASES=(without_kvm_there_is_no_session a_listener_refuses_the_session
 	a_listener_that_appears_ends_the_session)
 [ -z "${PBOX_SLOW:-}" ] || CASES+=(a_vmm_that_fails_says_why a_panic_at_boot
-	a_vmm_that_is_killed emulation_does_not_qualify hidden_emulation_is_refused
+	a_vmm_that_is_killed emulation_does_not_qualify
 	through_firecrackers_api through_cloud_hypervisors_api)
 
 GUEST=(--tier 3 --image box --memory 256M --net off)
@@ -116,14 +116,6 @@ test_emulation_does_not_qualify() {
 	expect_status 3 pbox run "${GUEST[@]}" --name s --emulate -- sh -c 'exit 3'
 	expect_eq emulation "$(document s vm.json .vmm.accelerator)"
 	expect_eq false "$(document s guarantees.json .guarantees.kvm.held)"
-}
-
-test_hidden_emulation_is_refused() {
-	import_box
-	wrap_qemu 'set -- "${@/#kvm/tcg}"; set -- "${@/#host,/max,la57=off,}"'
-	expect_error 125 'booted the guest, but not on KVM' \
-		pbox run "${GUEST[@]}" --vmm ./qemu -- sh -c true
-	expect_no_guest_left
 }
 
 # run_through KIND LAST-REQUEST

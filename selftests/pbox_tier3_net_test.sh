@@ -8,7 +8,7 @@
 
 CASES=(no_other_network the_jail a_guest_starts tls_and_a_secret streams_and_half_close
 	a_hold_pauses_the_guest ${PBOX_SLOW:+many_at_once} last_bytes_are_judged
-	${PBOX_SLOW:+no_way_out_when_off})
+	${PBOX_SLOW:+a_run_waits_for_its_last_bytes no_way_out_when_off})
 SECRET=sk-live-4f9a7c1e0b2d4e68
 
 inside() {
@@ -158,6 +158,18 @@ test_last_bytes_are_judged() {
 	expect_eq 'counters exec' "$(events s 'select(.type == "vmm" and .what != "look").what' |
 		sort -u | xargs)"
 	expect_eq guest "$(events s 'select(.type | IN("exec", "counters")).origin' | sort -u)"
+}
+
+test_a_run_waits_for_its_last_bytes() {
+	make_outside
+	serve 7003 "cat >$T/got"
+	start pbox run --name last "${TIER3[@]}" --image box -- \
+		sh -c 'nc 192.0.2.2 7003 -e echo last'
+	wait_for logged last '"type":"exit"'
+	wait_for find_hold last
+	pbctl approve "$hold"
+	expect_end 0
+	wait_for grep -qs last got
 }
 
 test_no_way_out_when_off() {

@@ -342,6 +342,22 @@ static void a_lost_guest_is_explained_and_its_console_kept(void **state)
 	assert_string_equal(kept + len - strlen(PANIC), PANIC);
 }
 
+/* The last look may be the first to find it, and the session has then not failed. */
+static void another_way_out_takes_both_guarantees(void **state)
+{
+	struct guarantees *all = &session.guarantees;
+
+	choose(CLOUD, NULL);
+	guarantee_set(all, GUARANTEE_SENDS, true, "so far");
+	guarantee_set(all, GUARANTEE_RECORDING_PROXY, true, "so far");
+	vmm_claim(&vm);
+	assert_true(all->of[GUARANTEE_SENDS].held && all->of[GUARANTEE_RECORDING_PROXY].held);
+	pb_fail(&vm.vmm->leak, EADDRINUSE, "a listener");
+	vmm_claim(&vm);
+	assert_false(all->of[GUARANTEE_SENDS].held);
+	assert_false(all->of[GUARANTEE_RECORDING_PROXY].held);
+}
+
 static void put_program(const char *banner, size_t size)
 {
 	__autofree char *text = xasprintf("#!/bin/sh\necho >>asked\necho %s\nexit\n%*s", banner,
@@ -441,6 +457,7 @@ int main(void)
 		rig_test(a_wrong_request_is_refused),
 		rig_test(each_failure_to_boot_has_its_message),
 		rig_test(a_lost_guest_is_explained_and_its_console_kept),
+		rig_test(another_way_out_takes_both_guarantees),
 		rig_test(what_a_vmm_cannot_do_is_refused),
 		rig_test(a_hash_is_cached_until_the_file_changes),
 	};

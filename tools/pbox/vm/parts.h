@@ -64,7 +64,7 @@ int vmm_start(struct vm *vm, struct pb_error *err);
 void vmm_hung_up(struct vm *vm, const struct pb_error *why);
 /* Says better why the guest has gone, if the VMM's end or the console tells. */
 void vmm_explain(struct vm *vm, struct pb_error *why);
-/* Sets GUARANTEE_KVM, and takes back GUARANTEE_SENDS if the guest had another way out. */
+/* Sets GUARANTEE_KVM, and takes back those of the proxy if the guest had another way out. */
 void vmm_claim(struct vm *vm);
 void vmm_release(struct vm *vm);
 

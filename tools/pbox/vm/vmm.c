@@ -308,8 +308,11 @@ void vmm_claim(struct vm *vm)
 	else
 		guarantee_set(all, GUARANTEE_KVM, false, "%s", vmm->booted ?
 			      "the guest's CPU was emulated, by --emulate" : "no guest booted");
-	if (finds_leak(vmm, true))
+	if (finds_leak(vmm, true)) {
 		guarantee_set(all, GUARANTEE_SENDS, false, "%s", vmm->leak.text);
+		if (all->of[GUARANTEE_RECORDING_PROXY].held)
+			guarantee_set(all, GUARANTEE_RECORDING_PROXY, false, "%s", vmm->leak.text);
+	}
 	if (vmm->lost)
 		keep_console(vm);
 }

@@ -358,6 +358,18 @@ static void another_way_out_takes_both_guarantees(void **state)
 	assert_false(all->of[GUARANTEE_RECORDING_PROXY].held);
 }
 
+static void a_program_that_is_not_the_hashed_one_is_refused(void **state)
+{
+	FILE *program;
+
+	choose(CLOUD, NULL);
+	program = fopen("standin", "a");
+	assert_non_null(program);
+	fputc('\n', program);
+	assert_int_equal(fclose(program), 0);
+	expect_error(vmm_start(&vm, &err), &err, ESTALE, "changed after it was hashed");
+}
+
 static void put_program(const char *banner, size_t size)
 {
 	__autofree char *text = xasprintf("#!/bin/sh\necho >>asked\necho %s\nexit\n%*s", banner,
@@ -458,6 +470,7 @@ int main(void)
 		rig_test(each_failure_to_boot_has_its_message),
 		rig_test(a_lost_guest_is_explained_and_its_console_kept),
 		rig_test(another_way_out_takes_both_guarantees),
+		rig_test(a_program_that_is_not_the_hashed_one_is_refused),
 		rig_test(what_a_vmm_cannot_do_is_refused),
 		rig_test(a_hash_is_cached_until_the_file_changes),
 	};

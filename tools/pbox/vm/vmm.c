@@ -225,6 +225,8 @@ static int check_booted(struct vm *vm, struct pb_error *err)
 {
 	struct vmm *vmm = vm->vmm;
 
+	if (vmm_binary_check(&vmm->binary, err))
+		return -err->code;
 	if (finds_leak(vmm, false))
 		return pb_fail(err, vmm->leak.code, "%s", vmm->leak.text);
 	if (vm->session->config->emulate)

@@ -58,12 +58,14 @@ extern const struct vmm_backend vmm_qemu, vmm_firecracker, vmm_cloud_hypervisor;
  * @path: with no symlink in it
  * @version: the first line of its --version
  * @sha256: of the file
+ * @stamp: its inode, size and times when it had that hash
  */
 struct vmm_binary {
 	const struct vmm_backend *backend;
 	char *path;
 	char *version;
 	char sha256[SHA256_HEX_SIZE];
+	char *stamp;
 };
 
 /**
@@ -151,6 +153,8 @@ int vmm_binary_find(struct loop *loop, const char *wanted, int cache, struct vmm
 /* The same without the hash. */
 int vmm_binary_ask(struct loop *loop, const char *wanted, struct vmm_binary *binary,
 		   struct pb_error *err);
+/* Fails unless the path still leads to the file that was hashed. */
+int vmm_binary_check(const struct vmm_binary *binary, struct pb_error *err);
 void vmm_binary_free(struct vmm_binary *binary);
 
 /* vmm_tail.c: the first returns the end to write to. */

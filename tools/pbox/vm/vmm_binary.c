@@ -103,10 +103,20 @@ static bool recall(int cache, const char *entry, const char *stamp, struct vmm_b
 	return binary->version;
 }
 
+int vmm_binary_check(const struct vmm_binary *binary, struct pb_error *err)
+{
+	struct stat st;
+	__autofree char *now = stat(binary->path, &st) ? NULL : stamp_of(&st);
+
+	if (!now || strcmp(binary->stamp, now) != 0)
+		return pb_fail(err, ESTALE, "%s changed after it was hashed; try again",
+			       binary->path);
+	return 0;
+}
+
 static int examine(struct loop *loop, int cache, struct vmm_binary *binary, struct pb_error *err)
 {
 	__autoclose int fd = open(binary->path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-	__autofree char *before = NULL, *after = NULL;
 	char entry[SHA256_HEX_SIZE];
 	time_t began = time(NULL);
 	struct pb_error ignored;
@@ -118,20 +128,17 @@ static int examine(struct loop *loop, int cache, struct vmm_binary *binary, stru
 		return pb_fail(err, ENOEXEC, "--vmm: %s is not a program", binary->path);
 	if (digest_of(binary->path, strlen(binary->path), entry, err))
 		return -err->code;
-	before = stamp_of(&st);
-	if (recall(cache, entry, before, binary))
+	binary->stamp = stamp_of(&st);
+	if (recall(cache, entry, binary->stamp, binary))
 		return 0;
 
-	if (ask_version(loop, binary, err) || hash(fd, binary, err))
+	if (ask_version(loop, binary, err) || hash(fd, binary, err) ||
+	    vmm_binary_check(binary, err))
 		return -err->code;
-	after = stat(binary->path, &st) ? NULL : stamp_of(&st);
-	if (!after || strcmp(before, after) != 0)
-		return pb_fail(err, ESTALE, "%s changed while it was read; try again",
-			       binary->path);
 	if (cache >= 0 && st.st_size >= CACHE_SIZE_MIN && st.st_ctime < began - CACHE_AGE_MIN)
 		stored_write(cache, entry,
-			     json_pack("{si,ss,ss,so}", "format", CACHE_FORMAT, "stamp", before,
-				       "sha256", binary->sha256,
+			     json_pack("{si,ss,ss,so}", "format", CACHE_FORMAT,
+				       "stamp", binary->stamp, "sha256", binary->sha256,
 				       "version", stored_string(binary->version)), &ignored);
 	return 0;
 }
@@ -166,4 +173,5 @@ void vmm_binary_free(struct vmm_binary *binary)
 {
 	free(binary->path);
 	free(binary->version);
+	free(binary->stamp);
 }

@@ -23,6 +23,8 @@
 /* The steps of file times: a tick of the kernel's, or what the coarsest file system keeps. */
 #define FINE_STEP	(20 * MSEC)
 #define COARSE_STEP	(2 * NSEC_PER_SEC)
+#define LOCK_LIMIT	(600 * NSEC_PER_SEC)
+#define LOCK_POLL_US	2000
 #define SECONDS_PER_DAY	(24L * 60 * 60)
 
 struct key {
@@ -188,12 +190,18 @@ static int hand_out(int cache, const char *entry, const char *name, int dir, str
 
 static int lock_cache(const char *path, struct pb_error *err)
 {
+	uint64_t deadline = now_monotonic() + LOCK_LIMIT;
 	int cache = open(path, FOLDER_FLAGS);
 
-	if (cache >= 0 && !TEMP_FAILURE_RETRY(flock(cache, LOCK_EX)))
-		return cache;
-	close_fd(&cache);
-	return pb_fail_errno(err, "cannot lock %s", path);
+	while (cache >= 0 && flock(cache, LOCK_EX | LOCK_NB)) {
+		if (errno == EWOULDBLOCK && time_left(deadline))
+			usleep(LOCK_POLL_US);
+		else
+			close_fd(&cache);
+	}
+	if (cache < 0 && errno == EWOULDBLOCK)
+		return pb_fail(err, EBUSY, "another pbox does not let go of %s", path);
+	return cache < 0 ? pb_fail_errno(err, "cannot lock %s", path) : cache;
 }
 
 int kit_cache_get(const struct kit_item *item, int dir, json_t **facts, struct pb_error *err)

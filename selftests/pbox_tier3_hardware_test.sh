@@ -157,6 +157,7 @@ test_a_killed_supervisor_gives_all_back() {
 	# It gets past the check of its cores.
 	refused 'there is no PCI device' --cores 5 --device 00:17.0
 	pbox gc >/dev/null
+	pbox rm killed
 	expect_all_back
 }
 
@@ -171,6 +172,7 @@ test_gc_stands_in_for_the_wardens() {
 	expect_end 137
 	expect_eq 'vfio-pci:vfio-pci ' "$(drivers $EDU)"
 	expect_match 'removed loan' "$(pbox gc)"
+	pbox rm orphan
 	expect_all_back
 }
 
@@ -223,7 +225,7 @@ slow_two_guests_start_at_once() {
 	refused 'too few cores' --cpus 2
 	# What was broken for a moment did not hold throughout.
 	for name in a b; do
-		[ "$(cat $CGROUP/pbox-$name-*/cpuset.cpus)" = 4-5 ] || continue
+		[ "$(cat $CGROUP/pbox-$name-*/cpuset.cpus)" = 2-3 ] || continue
 		echo member >"$(echo $CGROUP/pbox-$name-*)/cpuset.cpus.partition"
 		echo root >"$(echo $CGROUP/pbox-$name-*)/cpuset.cpus.partition"
 	done
@@ -231,9 +233,9 @@ slow_two_guests_start_at_once() {
 		pbox stop $name
 		packages+="$(document $name vm.json .partition.cpus) $(document $name guarantees.json \
 			.guarantees.exclusive_cores.held) $(events $name .type | grep -c cores_lost || true)"$'\n'
-		document $name physical.json '.devices[] | select(.name == "package-1").shared_basis' >>bases
+		document $name physical.json '.devices[] | select(.name == "package-2").shared_basis' >>bases
 	done
-	expect_eq '2-3 true 0 4-5 false 1' "$(sort <<<"$packages" | xargs)"
+	expect_eq '2-3 false 1 4-5 true 0' "$(sort <<<"$packages" | xargs)"
 	expect_eq 1 "$(grep -c "^all its CPUs were the guest's own throughout" bases)"
 	expect_all_back
 }

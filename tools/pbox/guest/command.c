@@ -91,7 +91,7 @@ static bool read_size(const json_t *fields, struct winsize *size)
 	return true;
 }
 
-/* Returns the command's end of it.  The modes are those that session/exec.c gives. */
+/* Returns the command's end of it.  The modes are those of session/exec_streams.c. */
 static int attach_pipe(struct command *command, int which)
 {
 	int ends[2] = { -1, -1 }, ours = which == STDIN_FILENO;

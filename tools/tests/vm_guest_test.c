@@ -4,8 +4,10 @@
 #include <string.h>
 
 #include "evidence_fixture.h"
+#include "replay_fixture.h"
 #include "session/alloc.h"
 #include "session/exit.h"
+#include "telemetry/tasks.h"
 #include "vm/events.h"
 #include "vm/link_frame.h"
 #include "vm/settings.h"
@@ -199,6 +201,30 @@ static void a_report_cannot_undo_a_finding_or_claim_what_is_the_hosts(void **sta
 	free(end());
 }
 
+static void figures_cannot_stop_the_seal_or_pass_for_the_proxys(void **state)
+{
+	static const char *const cases[][2] = {
+		{ "{'resource':{'roles':{'sut':{'cpu_usec':7}}}}", "'cpu_usec':7,'origin':'guest'" },
+		{ "{'resource':{'roles':{'sut':1}}}", "gave no figures" },
+		{ "{'resource':{'roles':{'vmm':{}}}}", "gave no figures" },
+		{ "{'resource':{'roles':{'sut':{'tokens':{'input':1}}}}}", "gave no figures" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		__autojson json_t *report = record_json(cases[i][0]);
+		__autofree char *text = NULL;
+
+		begin();
+		vm_take_report(&rig.vm, report);
+		tasks_describe(&rig.session);
+		tasks_close(&rig.session);
+		text = json_dumps(rig.session.resource, JSON_COMPACT);
+		expect_text(text, cases[i][1]);
+		assert_null(strstr(text, "proxy"));
+		free(end());
+	}
+}
+
 static void the_guest_gets_its_settings_and_none_of_the_hosts(void **state)
 {
 	static const char *const given[][2] = {
@@ -234,6 +260,7 @@ int main(void)
 		folder_test(a_signal_ends_a_command_that_the_guest_has_not_prepared),
 		folder_test(a_guest_that_vanishes_ends_its_commands_and_claims_nothing),
 		folder_test(a_report_cannot_undo_a_finding_or_claim_what_is_the_hosts),
+		folder_test(figures_cannot_stop_the_seal_or_pass_for_the_proxys),
 		cmocka_unit_test(the_guest_gets_its_settings_and_none_of_the_hosts),
 	};
 

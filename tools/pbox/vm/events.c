@@ -2,10 +2,13 @@
 #include <string.h>
 
 #include "evidence/jcs.h"
+#include "names.h"
 #include "session/alloc.h"
 #include "vm/events.h"
 
 #define DEPTH_MAX	8
+/* In the figures of a report, which share a document with the tasks'. */
+#define FIGURES_MAX	1000
 
 /* The guest's module and runtime alone know of these.  It can forge no hold, verdict or command. */
 static const char *const guest_types[] = {
@@ -20,6 +23,11 @@ static const char *const reported_types[] = {
 
 static const char *const reserved[] = { "seq", "type", "prev", "time", VM_ORIGIN, NULL };
 
+/* The host adds these to a role's figures, from its proxy and the Harness's notes. */
+static const char *const hosts_figures[] = {
+	"tokens", "tokens_source", "harness_tokens", "forward_passes", NULL
+};
+
 static const enum guarantee guest_guarantees[] = {
 	GUARANTEE_FILES, GUARANTEE_CLOCK, GUARANTEE_GUARD, GUARANTEE_USER_NAMESPACE,
 	GUARANTEE_NO_LOST_EVENTS, GUARANTEE_SUT_INSIDE, GUARANTEE_HARNESS_INSIDE,
@@ -29,6 +37,13 @@ static const enum guarantee guest_guarantees[] = {
 static const char *find(const char *const *list, const char *text)
 {
 	while (*list && strcmp(*list, text) != 0)
+		list++;
+	return *list;
+}
+
+static const char *find_member(const char *const *list, const json_t *object)
+{
+	while (*list && !json_object_get(object, *list))
 		list++;
 	return *list;
 }
@@ -126,18 +141,31 @@ static void take_guarantees(struct vm *vm, const json_t *report)
 	}
 }
 
+static bool are_figures(json_t *said)
+{
+	json_t *roles = json_object_get(said, "roles");
+	size_t known = 0;
+
+	for (unsigned int i = 0; i < __PBOX_ROLE_COUNT; i++) {
+		const json_t *role = json_object_get(roles, pb_role_name(i));
+
+		known += json_is_object(role) && !find_member(hosts_figures, role);
+	}
+	return json_is_object(roles) && known == json_object_size(roles) &&
+	       is_recordable(said, 0) && jcs_items(said) <= FIGURES_MAX;
+}
+
 /* The totals stay the host's own count, of the whole machine. */
 static void take_figures(json_t *resource, json_t *said)
 {
 	json_t *roles = json_object_get(said, "roles");
 
-	if (!json_is_object(said) || !json_is_object(roles) || !is_recordable(said, 0)) {
+	if (!are_figures(said)) {
 		xjson_set(resource, "guest", evidence_unavailable("the guest gave no figures"));
 		return;
 	}
 	for (void *at = json_object_iter(roles); at; at = json_object_iter_next(roles, at))
-		json_object_set_new(json_object_iter_value(at), VM_ORIGIN,
-				    json_string(VM_ORIGIN_GUEST));
+		xjson_set(json_object_iter_value(at), VM_ORIGIN, json_string(VM_ORIGIN_GUEST));
 	xjson_set(resource, "roles", json_incref(roles));
 	json_object_del(said, "roles");
 	xjson_set(resource, "guest", json_incref(said));

@@ -115,6 +115,13 @@ static void a_lie_fails_the_session_and_is_not_recorded(void **state)
 		{ EVENT("exec", "{'lie':[[[[[[[[[1]]]]]]]]]}"), "not a guest's to record" },
 		{ EVENT("exec", "{'lie':1,'seq':0}"), "sets the 'seq'" },
 		{ EVENT("exec", "{'lie':1,'origin':'host'}"), "sets the 'origin'" },
+		{ EVENT("flow", "{'lie':1,'action':'deny','request':1}"), "sets the 'request'" },
+		{ EVENT("flow", "{'lie':1,'action':'deny','by':{'uid':0}}"), "sets the 'by'" },
+		{ EVENT("exec", "{'lie':1,'caller':'harness'}"), "sets the 'caller'" },
+		{ EVENT("tampering", "{'lie':1,'role':'vmm'}"), "not a guest's to record" },
+		{ EVENT("file", "{'lie':1,'class':'passthrough'}"), "not a guest's to record" },
+		{ EVENT("counters", "{'lie':1}"), "not a guest's to record" },
+		{ EVENT("sandbox", "{'lie':1}"), "not a guest's to record" },
 		{ "{'kind':'reply','call':99}", "request that was not made" },
 		{ "{'kind':'approve'}", "no place for the message 'approve'" },
 		{ HELLO, "no place for the message 'hello'" },
@@ -128,6 +135,7 @@ static void a_lie_fails_the_session_and_is_not_recorded(void **state)
 		__autofree char *events = NULL;
 
 		begin_command();
+		say(EVENT("sandbox", "{}"));
 		say(cases[i][0]);
 		expect_text(rig.session.failure.text, cases[i][1]);
 		assert_null(rig.caller.exec);

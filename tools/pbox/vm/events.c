@@ -21,7 +21,11 @@ static const char *const reported_types[] = {
 	"output", "discarded", "exit", "change", "changes", NULL
 };
 
-static const char *const reserved[] = { "seq", "type", "prev", "time", VM_ORIGIN, NULL };
+/* By those after the first line, readers would take it for part of a request, hold or call. */
+static const char *const reserved[] = {
+	"seq", "type", "prev", "time", VM_ORIGIN,
+	"request", "id", "by", "scope", "url", "headers", "data", "blob", "caller", NULL
+};
 
 /* The host adds these to a role's figures, from its proxy and the Harness's notes. */
 static const char *const hosts_figures[] = {
@@ -65,12 +69,22 @@ static bool is_recordable(json_t *value, unsigned int depth)
 	return true;
 }
 
-/* Only the host lets anything out.  The guest's module refuses what the proxy could not take. */
-static bool is_the_guests(const char *type, const json_t *fields)
+static bool says(const json_t *fields, const char *name, const char *value)
 {
-	const char *action = jcs_string(json_object_get(fields, "action")) ?: "";
+	return !strcmp(json_string_value(json_object_get(fields, name)) ?: "", value);
+}
 
-	return type && (strcmp(type, "flow") != 0 || !strcmp(action, "deny"));
+static bool is_the_guests(const struct vm *vm, const char *type, const json_t *fields)
+{
+	/* Only the host lets anything out.  The guest refuses what the proxy could not take. */
+	if (!strcmp(type, "flow") && !says(fields, "action", "deny"))
+		return false;
+	/* A replay takes its clock from the first of these, and stops at the second. */
+	if ((!strcmp(type, "sandbox") && vm->told_sandbox) ||
+	    (!strcmp(type, "counters") && !vm->session->reason))
+		return false;
+	/* It sees neither the VMM nor any file of the host. */
+	return !says(fields, "role", "vmm") && !says(fields, "class", "passthrough");
 }
 
 static void announce(struct session *session, const json_t *fields)
@@ -86,20 +100,21 @@ int vm_event(struct vm *vm, json_t *message, struct pb_error *err)
 {
 	const char *type = find(guest_types, jcs_string(json_object_get(message, "type")) ?: "");
 	json_t *fields = json_object_get(message, "fields");
+	const char *taken = find_member(reserved, fields);
 	struct session *session = vm->session;
 
-	if (!is_the_guests(type, fields) || !json_is_object(fields) || !is_recordable(fields, 0))
+	if (!type || !json_is_object(fields) || !is_the_guests(vm, type, fields) ||
+	    !is_recordable(fields, 0))
 		return pb_fail(err, EPROTO, "it has an event that is not a guest's to record");
-	for (const char *const *name = reserved; *name; name++) {
-		if (json_object_get(fields, *name))
-			return pb_fail(err, EPROTO, "it sets the '%s' of an event", *name);
-	}
+	if (taken)
+		return pb_fail(err, EPROTO, "it sets the '%s' of an event", taken);
 	/* At once: a guest that the SUT has since taken over cannot take it back. */
 	session->probing |= !strcmp(type, "probing");
 	if (!strcmp(type, "tampering")) {
 		session->tampering = true;
 		announce(session, fields);
 	}
+	vm->told_sandbox |= !strcmp(type, "sandbox");
 	vm->lost_events |= !strcmp(type, "lost");
 	xjson_set(fields, VM_ORIGIN, json_string(VM_ORIGIN_GUEST));
 	session_note(session, type, json_incref(fields));

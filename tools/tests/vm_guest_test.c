@@ -123,6 +123,7 @@ static void a_lie_fails_the_session_and_is_not_recorded(void **state)
 		{ EVENT("counters", "{'lie':1}"), "not a guest's to record" },
 		{ EVENT("sandbox", "{'lie':1}"), "not a guest's to record" },
 		{ "{'kind':'reply','call':99}", "request that was not made" },
+		{ "{'kind':'caller'}", "no Harness has run" },
 		{ "{'kind':'approve'}", "no place for the message 'approve'" },
 		{ HELLO, "no place for the message 'hello'" },
 		{ ENDED("'status':-1,'not_run':0"), "no possible end" },
@@ -233,6 +234,24 @@ static void figures_cannot_stop_the_seal_or_pass_for_the_proxys(void **state)
 	}
 }
 
+static void a_harnesss_calls_and_bad_notes_are_the_guests_word(void **state)
+{
+	static const char *const cases[][2] = {
+		{ "command", "{'caller':'harness'}" }, { "call_refused", "{}" },
+		{ "note_refused", "{'from':'inside'}" },
+	};
+	__autojson json_t *own = record_json("{'caller':'operator','from':'outside'}");
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		__autojson json_t *fields = record_json(cases[i][1]);
+
+		vm_mark(cases[i][0], fields);
+		assert_non_null(json_object_get(fields, VM_ORIGIN));
+	}
+	vm_mark("command", own);
+	assert_null(json_object_get(own, VM_ORIGIN));
+}
+
 static void the_guest_gets_its_settings_and_none_of_the_hosts(void **state)
 {
 	static const char *const given[][2] = {
@@ -269,6 +288,7 @@ int main(void)
 		folder_test(a_guest_that_vanishes_ends_its_commands_and_claims_nothing),
 		folder_test(a_report_cannot_undo_a_finding_or_claim_what_is_the_hosts),
 		folder_test(figures_cannot_stop_the_seal_or_pass_for_the_proxys),
+		folder_test(a_harnesss_calls_and_bad_notes_are_the_guests_word),
 		cmocka_unit_test(the_guest_gets_its_settings_and_none_of_the_hosts),
 	};
 

@@ -18,7 +18,7 @@ static const char *const guest_types[] = {
 
 /* The host writes these, from what the guest has sent. */
 static const char *const reported_types[] = {
-	"output", "discarded", "exit", "change", "changes", NULL
+	"output", "discarded", "exit", "change", "changes", "call_refused", NULL
 };
 
 /* By those after the first line, readers would take it for part of a request, hold or call. */
@@ -123,9 +123,8 @@ int vm_event(struct vm *vm, json_t *message, struct pb_error *err)
 
 void vm_mark(const char *type, json_t *fields)
 {
-	const char *from = json_string_value(json_object_get(fields, "from")) ?: "";
-
-	if (find(reported_types, type) || (!strcmp(type, "note") && !strcmp(from, "inside")))
+	if (find(reported_types, type) || says(fields, "from", "inside") ||
+	    says(fields, "caller", "harness"))
 		xjson_set(fields, VM_ORIGIN, json_string(VM_ORIGIN_GUEST));
 }
 

@@ -183,6 +183,7 @@ int vm_exec_launch(struct exec *exec, const int stdio[3], struct pb_error *err)
 	if (ret)
 		return ret;
 	process->launched = true;
+	process->vm->has_harness |= exec->request.role == PBOX_ROLE_HARNESS;
 	process->call = ask(process, "launch",
 			    json_pack("{si,so,so,s[iiii]}", "number", exec->number,
 				      "env", vm_texts_pack(exec->env),

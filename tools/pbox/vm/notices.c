@@ -44,6 +44,8 @@ static int on_caller(struct vm *vm, json_t *fields, struct pb_error *err)
 	struct pb_error ignored;
 	int ends[2], stream = 0;
 
+	if (!vm->has_harness)
+		return pb_fail(err, EPROTO, "it calls a tool, though no Harness has run");
 	if (session->tool_caller && !socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends)) {
 		stream = link_open(vm->link, ends[0], LINK_BOTH, &ignored);
 		session->tool_caller(session, ends[1]);

@@ -83,6 +83,7 @@ struct vm_machine {
  * @last_command: the latest number by which the guest knows a command
  * @gone: if this has a code, why the guest will say no more
  * @greeted: it has said which protocol it speaks
+ * @has_harness: it has been told to start one, which may call tools
  * @told_sandbox: it has sent the event "sandbox"
  * @lost_events: it has said that some of its events are missing
  * @stopping: its end is no failure
@@ -108,6 +109,7 @@ struct vm {
 	json_int_t last_command;
 	struct pb_error gone;
 	bool greeted;
+	bool has_harness;
 	bool told_sandbox;
 	bool lost_events;
 	bool stopping;

@@ -252,6 +252,21 @@ static void a_harnesss_calls_and_bad_notes_are_the_guests_word(void **state)
 	assert_null(json_object_get(own, VM_ORIGIN));
 }
 
+static void a_guest_cannot_finish_after_the_time_out(void **state)
+{
+	begin();
+	rig.config.exec.timeout = 1;
+	rig.config.exec.has_timeout = true;
+	vm_rig_exec(&rig);
+	say(PREPARED);
+	say(STARTED);
+	while (!rig.caller.exec->timed_out)
+		loop_wait(&loop, FOREVER);
+	say(ENDED("'status':0,'not_run':0"));
+	assert_int_equal(rig.caller.outcome.kind, OUTCOME_TIMED_OUT);
+	free(end());
+}
+
 static void the_guest_gets_its_settings_and_none_of_the_hosts(void **state)
 {
 	static const char *const given[][2] = {
@@ -289,6 +304,7 @@ int main(void)
 		folder_test(a_report_cannot_undo_a_finding_or_claim_what_is_the_hosts),
 		folder_test(figures_cannot_stop_the_seal_or_pass_for_the_proxys),
 		folder_test(a_harnesss_calls_and_bad_notes_are_the_guests_word),
+		folder_test(a_guest_cannot_finish_after_the_time_out),
 		cmocka_unit_test(the_guest_gets_its_settings_and_none_of_the_hosts),
 	};
 

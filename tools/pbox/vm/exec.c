@@ -281,6 +281,9 @@ int vm_exec_ended(struct vm *vm, json_t *fields, struct pb_error *err)
 		return pb_fail(err, EPROTO, "it tells of no possible end of a command");
 	if (!process)
 		return 0;
+	/* The time-out is the host's, so a guest gains nothing by overlooking the kill. */
+	if (process->exec->timed_out && !end.not_run)
+		end.status = W_EXITCODE(0, SIGKILL);
 	end.oom_kills = oom_kills;
 	end.disk_full = disk_full;
 	drain_output(process);

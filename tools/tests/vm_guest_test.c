@@ -267,6 +267,22 @@ static void a_guest_cannot_finish_after_the_time_out(void **state)
 	free(end());
 }
 
+static void a_guest_that_is_given_up_after_its_report_claims_nothing(void **state)
+{
+	__autojson json_t *report = NULL;
+	struct guarantees said = {};
+
+	guarantee_set(&said, GUARANTEE_CLOCK, true, "trust me");
+	report = json_pack("{so,sb}", "guarantees", guarantees_to_json(&said, KEY_SOFTWARE),
+			   "probing", true);
+	begin();
+	say("{'kind':'approve'}");
+	vm_take_report(&rig.vm, report);
+	assert_false(rig.session.guarantees.of[GUARANTEE_CLOCK].held);
+	assert_true(rig.session.probing);
+	free(end());
+}
+
 static void the_guest_gets_its_settings_and_none_of_the_hosts(void **state)
 {
 	static const char *const given[][2] = {
@@ -305,6 +321,7 @@ int main(void)
 		folder_test(figures_cannot_stop_the_seal_or_pass_for_the_proxys),
 		folder_test(a_harnesss_calls_and_bad_notes_are_the_guests_word),
 		folder_test(a_guest_cannot_finish_after_the_time_out),
+		folder_test(a_guest_that_is_given_up_after_its_report_claims_nothing),
 		cmocka_unit_test(the_guest_gets_its_settings_and_none_of_the_hosts),
 	};
 

@@ -191,6 +191,8 @@ void vm_take_report(struct vm *vm, const json_t *report)
 
 	session->probing |= json_is_true(json_object_get(report, "probing"));
 	session->tampering |= json_is_true(json_object_get(report, "tampering"));
+	if (vm->given_up)
+		report = NULL;
 	take_guarantees(vm, report);
 	take_figures(session->resource, json_object_get(report, "resource"));
 }

@@ -91,6 +91,7 @@ void vm_lose(struct vm *vm, const struct pb_error *why)
 	vm->gone = *why;
 	vm->gone.usage = false;
 	if (!vm->stopping) {
+		vm->given_up = true;
 		vmm_explain(vm, &vm->gone);
 		session_fail(vm->session, &vm->gone);
 	}

@@ -82,6 +82,7 @@ struct vm_machine {
  * @last_call: the number of the latest
  * @last_command: the latest number by which the guest knows a command
  * @gone: if this has a code, why the guest will say no more
+ * @given_up: that was a failure, so its word counts for nothing
  * @greeted: it has said which protocol it speaks
  * @has_harness: it has been told to start one, which may call tools
  * @told_sandbox: it has sent the event "sandbox"
@@ -108,6 +109,7 @@ struct vm {
 	json_int_t last_call;
 	json_int_t last_command;
 	struct pb_error gone;
+	bool given_up;
 	bool greeted;
 	bool has_harness;
 	bool told_sandbox;

@@ -283,6 +283,37 @@ static void a_guest_that_is_given_up_after_its_report_claims_nothing(void **stat
 	free(end());
 }
 
+static void a_signal_ends_the_wait_for_a_silent_guest(void **state)
+{
+	struct pb_error err;
+
+	begin();
+	raise(SIGINT);
+	assert_int_equal(vm_ask_and_wait(&rig.vm, "start", NULL, NULL, &err), -EINTR);
+	free(end());
+
+	begin();
+	session_wind_up(&rig.session, "stopped");
+	raise(SIGINT);
+	raise(SIGTERM);
+	assert_int_equal(vm_ask_and_wait(&rig.vm, "stop", NULL, NULL, &err), -EINTR);
+	free(end());
+}
+
+static void a_third_signal_shortens_the_wait_for_a_kill(void **state)
+{
+	uint64_t full = now_monotonic() + VM_REPLY_LIMIT;
+
+	begin_command();
+	while (loop.signals++ < 3)
+		caller_interrupt(&rig.caller, SIGINT);
+	while (rig.caller.exec)
+		loop_wait(&loop, FOREVER);
+	assert_true(time_left(full));
+	expect_text(rig.caller.outcome.error.text, "did not end command 1");
+	free(end());
+}
+
 static void the_guest_gets_its_settings_and_none_of_the_hosts(void **state)
 {
 	static const char *const given[][2] = {
@@ -322,6 +353,8 @@ int main(void)
 		folder_test(a_harnesss_calls_and_bad_notes_are_the_guests_word),
 		folder_test(a_guest_cannot_finish_after_the_time_out),
 		folder_test(a_guest_that_is_given_up_after_its_report_claims_nothing),
+		folder_test(a_signal_ends_the_wait_for_a_silent_guest),
+		folder_test(a_third_signal_shortens_the_wait_for_a_kill),
 		cmocka_unit_test(the_guest_gets_its_settings_and_none_of_the_hosts),
 	};
 

@@ -3,6 +3,8 @@
  * Requests to the guest.  Each has a number, "call".  Its answer is the message "reply" with that
  * number, and either an "error" or what was asked for.
  */
+#include <sys/param.h>
+
 #include "control/protocol.h"
 #include "session/alloc.h"
 #include "vm/call.h"
@@ -145,11 +147,19 @@ static void take_answer(void *arg, const json_t *reply, const struct pb_error *e
 int vm_ask_and_wait(struct vm *vm, const char *kind, json_t *fields, json_t **reply,
 		    struct pb_error *err)
 {
+	struct loop *loop = vm->session->loop;
+	/* One signal asks for the stop, and so does not cut that short. */
+	unsigned int signals = vm->session->reason ? MAX(loop->signals, 1U) : 0;
 	struct answer answer = { .err = err };
 
 	vm_ask(vm, kind, fields, take_answer, &answer);
-	while (!answer.came)
-		loop_wait(vm->session->loop, FOREVER);
+	while (!answer.came) {
+		if (loop->signals > signals) {
+			pb_fail(err, EINTR, "a signal came before the guest answered '%s'", kind);
+			vm_lose(vm, err);
+		}
+		loop_wait(loop, FOREVER);
+	}
 	if (!answer.reply)
 		return -err->code;
 	if (reply)

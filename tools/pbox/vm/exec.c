@@ -18,6 +18,9 @@
 #include "vm/exec.h"
 #include "vm/settings.h"
 
+/* What is left of the wait for a killed command, once the Supervisor has had another signal. */
+#define LAST_PATIENCE	(2 * NSEC_PER_SEC)
+
 enum { STREAM_NOTES = 3, STREAM_COUNT };
 
 /**
@@ -29,6 +32,7 @@ enum { STREAM_NOTES = 3, STREAM_COUNT };
  * @launched: the guest has been told to start it
  * @over: the exec has been told of its end
  * @signal: one that came before it was launched, or 0
+ * @signals: the Supervisor's count of those, at the last kill
  * @streams: its stdin, stdout, stderr and notes; or 0
  * @timer: ends it without the guest
  */
@@ -40,6 +44,7 @@ struct vm_process {
 	bool launched;
 	bool over;
 	int signal;
+	unsigned int signals;
 	int streams[STREAM_COUNT];
 	struct event *timer;
 };
@@ -198,6 +203,17 @@ void vm_exec_set_terminal(struct exec *exec, const struct winsize *size)
 	ask(exec->process, "terminal", json_pack("{so}", "size", pack_size(size)), NULL);
 }
 
+static void await_kill(struct vm_process *process)
+{
+	unsigned int signals = process->exec->session->loop->signals;
+
+	if (!evtimer_pending(process->timer, NULL))
+		timer_start(process->timer, VM_REPLY_LIMIT);
+	else if (signals > MAX(process->signals, 1U) && !process->vm->gone.code)
+		timer_start(process->timer, LAST_PATIENCE);
+	process->signals = signals;
+}
+
 void vm_exec_signal(struct exec *exec, int number)
 {
 	struct vm_process *process = exec->process;
@@ -209,8 +225,8 @@ void vm_exec_signal(struct exec *exec, int number)
 		return;
 	}
 	ask(process, "signal", json_pack("{si}", "signal", number), NULL);
-	if (number == SIGKILL && !process->over && !evtimer_pending(process->timer, NULL))
-		timer_start(process->timer, VM_REPLY_LIMIT);
+	if (number == SIGKILL && !process->over)
+		await_kill(process);
 }
 
 void vm_exec_forget(struct exec *exec)

@@ -134,7 +134,7 @@ struct vm_call *vm_ask(struct vm *vm, const char *kind, json_t *fields, vm_reply
 		       void *arg);
 /* Its @done is not to be called.  Takes NULL. */
 void vm_call_forget(struct vm_call *call);
-/* The same outside the loop, which it runs.  @reply may be NULL; else release it. */
+/* The same outside the loop, which it runs.  A signal loses the guest.  Release any @reply. */
 int vm_ask_and_wait(struct vm *vm, const char *kind, json_t *fields, json_t **reply,
 		    struct pb_error *err);
 /* The guest or its VMM has failed.  Unless it is stopping, so does the session. */

@@ -5,6 +5,9 @@
 
 #include "session/alloc.h"
 #include "session/fs.h"
+#include "telemetry/notes.h"
+#include "telemetry/tasks.h"
+#include "tool/calls.h"
 #include "vm/call.h"
 #include "vm/link_frame.h"
 #include "vm/notices.h"
@@ -49,7 +52,7 @@ void vm_rig_exec(struct vm_rig *rig)
 	static char word[] = "true";
 	static char *const argv[] = { word, NULL };
 	__autoclose int null = open("/dev/null", O_RDWR);
-	struct exec_request request = { .argv = argv, .input = null };
+	struct exec_request request = { .argv = argv, .role = rig->role, .input = null };
 	struct pb_error err;
 
 	assert(!caller_open(&rig->caller, rig->session.loop, null, null, &err));
@@ -81,6 +84,9 @@ void vm_rig_end(struct vm_rig *rig)
 	vm_rig_hang_up(rig);
 	assert(!rig->caller.exec);
 	relay_close_background(&rig->session);
+	calls_close(&rig->session);
+	notes_close(&rig->session);
+	tasks_close(&rig->session);
 	caller_close(&rig->caller);
 	vm_calls_free(&rig->vm);
 	link_free(rig->vm.link);

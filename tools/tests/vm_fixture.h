@@ -11,12 +11,13 @@ struct vm_rig {
 	struct session session;
 	struct vm vm;
 	struct caller caller;
+	enum pbox_role_id role;
 	int guest;
 };
 
 /* The first two stay the caller's. */
 void vm_rig_begin(struct vm_rig *rig, struct loop *loop, struct evidence *evidence);
-/* Starts a command with no input, whose output goes nowhere. */
+/* Starts a command of @rig->role with no input, whose output goes nowhere. */
 void vm_rig_exec(struct vm_rig *rig);
 /* These send as the guest, and then let the host act. */
 void vm_rig_send(struct vm_rig *rig, const void *bytes, size_t len);

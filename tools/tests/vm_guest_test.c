@@ -7,6 +7,7 @@
 #include "replay_fixture.h"
 #include "session/alloc.h"
 #include "session/exit.h"
+#include "telemetry/notes.h"
 #include "telemetry/tasks.h"
 #include "vm/events.h"
 #include "vm/link_frame.h"
@@ -226,7 +227,6 @@ static void figures_cannot_stop_the_seal_or_pass_for_the_proxys(void **state)
 		begin();
 		vm_take_report(&rig.vm, report);
 		tasks_describe(&rig.session);
-		tasks_close(&rig.session);
 		text = json_dumps(rig.session.resource, JSON_COMPACT);
 		expect_text(text, cases[i][1]);
 		assert_null(strstr(text, "proxy"));
@@ -314,6 +314,40 @@ static void a_third_signal_shortens_the_wait_for_a_kill(void **state)
 	free(end());
 }
 
+static void arrive(struct link *link, enum frame_type type, int stream, const void *data, size_t len)
+{
+	evbuffer_add(link->in, &(struct frame){ type, stream, len }, sizeof(struct frame));
+	evbuffer_add(link->in, data, len);
+}
+
+static void a_harnesss_last_notes_come_with_its_end(void **state)
+{
+	static const char note[] = "{\"type\":\"score\",\"score\":1,\"task\":\"last\"}\n";
+	static char blank[FRAME_DATA_MAX];
+	__autofree char *ended = with_double_quotes(ENDED("'status':0,'not_run':0"));
+	__autofree char *events = NULL;
+	struct link *link;
+
+	memset(blank, '\n', sizeof(blank));
+	begin();
+	rig.role = PBOX_ROLE_HARNESS;
+	vm_rig_exec(&rig);
+	say(PREPARED);
+	say(STARTED);
+
+	/* The guest may send so much at once, and the host may have read it all. */
+	link = rig.vm.link;
+	for (int i = 0; i < 16; i++)
+		arrive(link, FRAME_DATA, 4, blank, sizeof(blank));
+	arrive(link, FRAME_DATA, 4, note, strlen(note));
+	arrive(link, FRAME_MESSAGE, 0, ended, strlen(ended));
+	vm_rig_send(&rig, &(struct frame){ FRAME_END, 4, 0 }, sizeof(struct frame));
+	assert_null(rig.caller.exec);
+	notes_drain(&rig.session);
+	events = end();
+	expect_text(events, "'task':'last'");
+}
+
 static void the_guest_gets_its_settings_and_none_of_the_hosts(void **state)
 {
 	static const char *const given[][2] = {
@@ -355,6 +389,7 @@ int main(void)
 		folder_test(a_guest_that_is_given_up_after_its_report_claims_nothing),
 		folder_test(a_signal_ends_the_wait_for_a_silent_guest),
 		folder_test(a_third_signal_shortens_the_wait_for_a_kill),
+		folder_test(a_harnesss_last_notes_come_with_its_end),
 		cmocka_unit_test(the_guest_gets_its_settings_and_none_of_the_hosts),
 	};
 

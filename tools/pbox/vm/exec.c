@@ -14,6 +14,7 @@
 #include "session/alloc.h"
 #include "session/exit.h"
 #include "session/stored.h"
+#include "telemetry/notes.h"
 #include "vm/call.h"
 #include "vm/exec.h"
 #include "vm/settings.h"
@@ -272,6 +273,9 @@ static void drain_output(struct vm_process *process)
 		       relay_drain(process->exec->relays[i]))
 			;
 	}
+	/* A session that stops next reads only what is in the pipe. */
+	while (link_flush_sink(process->vm->link, process->streams[STREAM_NOTES]))
+		notes_drain(process->exec->session);
 }
 
 static bool is_end(const struct exec_end *end)

@@ -348,6 +348,21 @@ static void a_harnesss_last_notes_come_with_its_end(void **state)
 	expect_text(events, "'task':'last'");
 }
 
+static void the_end_of_a_pause_does_not_time_out_an_unprepared_command(void **state)
+{
+	begin();
+	rig.config.exec.timeout = 3600 * NSEC_PER_SEC;
+	rig.config.exec.has_timeout = true;
+	vm_rig_exec(&rig);
+	exec_set_paused(rig.caller.exec, false);
+	say(EVENT("exec", "{}"));
+	say(PREPARED);
+	say(STARTED);
+	say(ENDED("'status':0,'not_run':0"));
+	assert_int_equal(rig.caller.outcome.status, 0);
+	free(end());
+}
+
 static void the_guest_gets_its_settings_and_none_of_the_hosts(void **state)
 {
 	static const char *const given[][2] = {
@@ -390,6 +405,7 @@ int main(void)
 		folder_test(a_signal_ends_the_wait_for_a_silent_guest),
 		folder_test(a_third_signal_shortens_the_wait_for_a_kill),
 		folder_test(a_harnesss_last_notes_come_with_its_end),
+		folder_test(the_end_of_a_pause_does_not_time_out_an_unprepared_command),
 		cmocka_unit_test(the_guest_gets_its_settings_and_none_of_the_hosts),
 	};
 

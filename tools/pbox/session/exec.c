@@ -91,7 +91,8 @@ static bool is_paused(const struct session *session)
 
 void exec_set_paused(struct exec *exec, bool paused)
 {
-	if (!exec->config->timeout || exec->timed_out || exec->ended)
+	/* One that is still being prepared has not been allowed its time. */
+	if (!exec->config->timeout || !exec->number || exec->timed_out || exec->ended)
 		return;
 	if (paused) {
 		exec->left = time_left(exec->deadline);

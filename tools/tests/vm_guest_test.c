@@ -363,6 +363,18 @@ static void the_end_of_a_pause_does_not_time_out_an_unprepared_command(void **st
 	free(end());
 }
 
+static void a_folder_that_could_not_be_replayed_is_refused(void **state)
+{
+	__autofree char *events = NULL;
+
+	begin();
+	vm_rig_exec(&rig);
+	say("{'kind':'reply','call':1,'uid':7,'gid':8,'home':'/h','cwd':'w'}");
+	expect_text(rig.session.failure.text, "no user or folder");
+	events = end();
+	assert_string_equal(events, "");
+}
+
 static void the_guest_gets_its_settings_and_none_of_the_hosts(void **state)
 {
 	static const char *const given[][2] = {
@@ -406,6 +418,7 @@ int main(void)
 		folder_test(a_third_signal_shortens_the_wait_for_a_kill),
 		folder_test(a_harnesss_last_notes_come_with_its_end),
 		folder_test(the_end_of_a_pause_does_not_time_out_an_unprepared_command),
+		folder_test(a_folder_that_could_not_be_replayed_is_refused),
 		cmocka_unit_test(the_guest_gets_its_settings_and_none_of_the_hosts),
 	};
 

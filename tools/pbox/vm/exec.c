@@ -101,7 +101,8 @@ static int take_user(struct exec *exec, const json_t *reply, struct pb_error *er
 	exec->user.home = take_text(reply, "home");
 	exec->user.name = take_text(reply, "name");
 	if (json_unpack((json_t *)reply, "{sI,sI}", "uid", &uid, "gid", &gid) ||
-	    uid != (uid_t)uid || gid != (gid_t)gid || !exec->cwd || !exec->user.home)
+	    uid != (uid_t)uid || gid != (gid_t)gid || !exec->cwd || *exec->cwd != '/' ||
+	    !exec->user.home)
 		return pb_fail(err, EPROTO, "the guest gave no user or folder for the command");
 	exec->user.uid = (uid_t)uid;
 	exec->user.gid = (gid_t)gid;

@@ -153,7 +153,7 @@ static void a_command_that_was_refused_has_no_record(void **state)
 
 	begin();
 	vm_rig_exec(&rig);
-	say("{'kind':'reply','call':1,'error':'no user','errno':9999}");
+	say("{'kind':'reply','call':1,'error':'no user','errno':-2147483648}");
 	assert_int_equal(rig.caller.outcome.status, EXIT_SUPERVISOR);
 	assert_int_equal(rig.caller.outcome.error.code, EIO);
 	assert_false(rig.session.failed);

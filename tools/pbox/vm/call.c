@@ -5,8 +5,8 @@
  */
 #include <sys/param.h>
 
-#include "control/protocol.h"
 #include "session/alloc.h"
+#include "session/stored.h"
 #include "vm/call.h"
 
 /* A guest can make the host ask, and then not answer. */
@@ -87,12 +87,14 @@ void vm_call_forget(struct vm_call *call)
 
 int vm_take_error(const json_t *fields, struct pb_error *err)
 {
+	json_int_t code = json_integer_value(json_object_get(fields, "errno"));
+	__autofree char *text = stored_text(json_object_get(fields, "error"));
+
 	if (!json_object_get(fields, "error"))
 		return 0;
-	if (!protocol_failure(fields, err))
-		return pb_fail(err, EIO, "the guest gave no reason");
-	if (err->code <= 0 || err->code > EHWPOISON)
-		err->code = EIO;
+	pb_fail(err, code > 0 && code <= EHWPOISON ? (int)code : EIO, "%s",
+		text ?: "the guest gave no reason");
+	err->usage = json_is_true(json_object_get(fields, "usage"));
 	return -err->code;
 }
 

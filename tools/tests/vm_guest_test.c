@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "evidence_fixture.h"
+#include "replay/drive.h"
 #include "replay_fixture.h"
 #include "session/alloc.h"
 #include "session/exit.h"
@@ -375,6 +376,55 @@ static void a_folder_that_could_not_be_replayed_is_refused(void **state)
 	assert_string_equal(events, "");
 }
 
+/* A guest in which only the root exists, and each command ends at once. */
+static int obey(void *arg, const char *kind, json_t *fields, struct pb_error *err)
+{
+	const char *cwd = json_string_value(json_object_get(fields, "cwd")) ?: "/";
+	json_t *reply = record_json(cwd[1] ? "{'error':'no such folder'}" :
+					     "{'uid':0,'gid':0,'home':'/','cwd':'/'}");
+	struct link **link = arg;
+
+	xjson_set(reply, "call", json_incref(json_object_get(fields, "call")));
+	link_send(*link, "reply", reply);
+	if (!strcmp(kind, "launch")) {
+		json_t *ended = record_json(ENDED("'status':0,'not_run':0"));
+
+		xjson_set(ended, "id", json_incref(json_object_get(fields, "id")));
+		link_send(*link, "ended", ended);
+	}
+	return 0;
+}
+
+static void ignore_break(void *arg, const struct pb_error *why)
+{
+}
+
+static void a_replay_waits_until_a_command_is_prepared(void **state)
+{
+	static const struct link_ops ops = { obey, ignore_break, LINK_ORDER_MAX };
+	const struct pace pace = { 0, DRIVE_PATIENCE_DEFAULT };
+	struct transcript transcript = TRANSCRIPT_INIT;
+	struct pb_error err, stuck = {};
+	struct index index = {};
+	struct link *guest;
+
+	record_make("record", "{}",
+		    WORDS("command {'command':1,'argv':['x'],'env':[],'uid':0,'gid':0,'cwd':'/'}",
+			  "command {'command':2,'argv':['x'],'env':[],'uid':0,'gid':0,'cwd':'/'}",
+			  "command {'command':3,'argv':['x'],'env':[],'uid':0,'gid':0,'cwd':'/no'}"));
+	expect_ok(transcript_open(&transcript, "record", NULL, &err) ?:
+		  index_build(&index, &transcript, &err), &err);
+	begin();
+	guest = link_new(loop.base, dup(rig.guest), &ops, &guest);
+	expect_ok(drive(&rig.session, &index, &pace, &stuck, &err), &err);
+	assert_int_equal(rig.session.commands, 2);
+	assert_string_equal(stuck.text, "command 3 could not begin: no such folder");
+	link_free(guest);
+	index_free(&index);
+	transcript_close(&transcript);
+	free(end());
+}
+
 static void the_guest_gets_its_settings_and_none_of_the_hosts(void **state)
 {
 	static const char *const given[][2] = {
@@ -419,6 +469,7 @@ int main(void)
 		folder_test(a_harnesss_last_notes_come_with_its_end),
 		folder_test(the_end_of_a_pause_does_not_time_out_an_unprepared_command),
 		folder_test(a_folder_that_could_not_be_replayed_is_refused),
+		folder_test(a_replay_waits_until_a_command_is_prepared),
 		cmocka_unit_test(the_guest_gets_its_settings_and_none_of_the_hosts),
 	};
 

@@ -131,9 +131,14 @@ static int start_command(struct driver *driver, const json_t *event, struct pb_e
 	ret = player_start(driver->session, driver->index, event, &player, err);
 	LIST_INSERT_HEAD(&driver->players, player, link);
 	driver->open++;
+	/* A tier may prepare it later, and until then the next would get its number. */
+	while (player->caller.exec && !player->caller.exec->number && wait_until(driver, FOREVER))
+		;
 	/* One that failed with its number is on the record, and the next may yet follow. */
 	if (ret && driver->session->commands != player->number)
 		give_up(driver, "command", event, err);
+	else if (!ret && driver->session->commands < player->number && !must_stop(driver))
+		give_up(driver, "command", event, &player->caller.outcome.error);
 	return ret == -EBADMSG ? ret : 0;
 }
 

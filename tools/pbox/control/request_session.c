@@ -49,8 +49,11 @@ static int status_start(struct call *call, struct pb_error *err)
 	struct session *session = call->session;
 	json_t *status = record_to_json(&session->record), *running = json_array();
 
-	for (struct exec *exec = LIST_FIRST(&session->execs); exec; exec = LIST_NEXT(exec, link))
-		must(json_array_insert_new(running, 0, describe_exec(exec)) ? NULL : exec);
+	for (struct exec *exec = LIST_FIRST(&session->execs); exec; exec = LIST_NEXT(exec, link)) {
+		/* One that is still being prepared has no number or user. */
+		if (exec->number)
+			must(json_array_insert_new(running, 0, describe_exec(exec)) ? NULL : exec);
+	}
 	xjson_set(status, "commands", json_integer(session->commands));
 	xjson_set(status, "running", running);
 	xjson_set(status, "background_streams", json_integer(session->nr_background));

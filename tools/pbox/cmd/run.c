@@ -102,8 +102,9 @@ static int run_command(struct run *run, char *const *argv, struct pb_error *err)
 	caller->errors.raw = run->launch.raw;
 	await_command(run);
 	launch_return_keys(&run->launch);
-	/* A tier that prepares a command later refuses it only now. */
-	if (!caller->outcome.command && caller->outcome.kind == OUTCOME_UNAVAILABLE) {
+	server_drain(run->server);
+	/* A tier may refuse it only now.  What other clients have done meanwhile is kept. */
+	if (!session->commands && !session->copies && caller->outcome.kind == OUTCOME_UNAVAILABLE) {
 		launch_leave_raw(&run->launch);
 		*err = caller->outcome.error;
 		return -err->code;
@@ -111,7 +112,6 @@ static int run_command(struct run *run, char *const *argv, struct pb_error *err)
 	session->record.outcome = xstrdup(outcome_name(caller->outcome.kind));
 	session->record.status = caller->outcome.status;
 
-	server_drain(run->server);
 	if (caller->cut_short || !session->tier->settle(session, caller->deadline))
 		cut_short(run);
 	return 0;

@@ -20,7 +20,7 @@ AUDIT := $(patsubst $(TOOLS)/%.c,$(O)/%.o,$(wildcard $(TOOLS)/pbox/audit/*.c)) \
 	$(patsubst %,$(O)/pbox/evidence/%.o,digest io jcs value) \
 	$(O)/pbox/session/fs.o $(O)/lib/listing.o $(O)/lib/units.o
 # What hears a guest.  The rest of the Supervisor comes from its plain build.
-LINK := $(patsubst %,$(O)/pbox/vm/%.o,call events exec link link_stream notices) \
+LINK := $(patsubst %,$(O)/pbox/vm/%.o,call events exec forward link link_stream net notices) \
 	$(patsubst %,$(O)/pbox/session/%.o,caller exec exec_record exec_streams relay stored) \
 	$(O)/tests/vm_fixture.o
 PLAIN := $(TOOLS)/../build/tools

@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The host's end of Tier 3's link, with a command under way.  A line that starts with a brace is
+ * The host's end of Tier 3's link, with a Harness under way.  A line that starts with a brace is
  * a message, and any other is sent as it is.  The last one also serves as the guest's report.
  */
 #include "../vm_fixture.h"
 #include "fuzz.h"
+#include "telemetry/notes.h"
+#include "telemetry/tasks.h"
 #include "vm/events.h"
 
 #define HELLO	"{\"kind\":\"hello\",\"protocol\":1,\"version\":\"" PBOX_VERSION "\"}"
@@ -31,6 +33,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	vm_rig_begin(&rig, &loop, evidence);
 	vm_rig_say(&rig, HELLO, strlen(HELLO));
 	assert(rig.vm.greeted);
+	rig.role = PBOX_ROLE_HARNESS;
 	vm_rig_exec(&rig);
 	for (size_t len; at < end; at += len + 1) {
 		len = ((const char *)memchr(at, '\n', end - at) ?: end) - at;
@@ -41,7 +44,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		else
 			vm_rig_send(&rig, at, len);
 	}
+	/* It may have been given up for that very line, which is no message. */
+	rig.vm.given_up = false;
 	vm_take_report(&rig.vm, report);
+	notes_finish(&rig.session);
+	tasks_describe(&rig.session);
 	for (int i = GUARANTEE_KVM; i < GUARANTEE_COUNT; i++)
 		assert(!rig.session.guarantees.of[i].held);
 

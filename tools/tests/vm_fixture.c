@@ -21,7 +21,6 @@ static void idle(evutil_socket_t fd, short what, void *arg)
 
 void vm_rig_begin(struct vm_rig *rig, struct loop *loop, struct evidence *evidence)
 {
-	static char name[] = "s";
 	int ends[2];
 
 	memset(rig, 0, sizeof(*rig));
@@ -32,7 +31,7 @@ void vm_rig_begin(struct vm_rig *rig, struct loop *loop, struct evidence *eviden
 	rig->session.tier = &tier_vm;
 	rig->session.box = &rig->vm;
 	rig->session.evidence = evidence;
-	rig->session.record.name = name;
+	rig->session.record.name = xstrdup("s");
 	rig->session.resource = json_object();
 	rig->session.flush = event_new(loop->base, -1, 0, idle, NULL);
 	rig->vm.session = &rig->session;
@@ -49,8 +48,7 @@ static void run(struct vm_rig *rig)
 
 void vm_rig_exec(struct vm_rig *rig)
 {
-	static char word[] = "true";
-	static char *const argv[] = { word, NULL };
+	static char *const argv[] = { "true", NULL };
 	__autoclose int null = open("/dev/null", O_RDWR);
 	struct exec_request request = { .argv = argv, .role = rig->role, .input = null };
 	struct pb_error err;
@@ -90,6 +88,7 @@ void vm_rig_end(struct vm_rig *rig)
 	caller_close(&rig->caller);
 	vm_calls_free(&rig->vm);
 	link_free(rig->vm.link);
+	free(rig->session.record.name);
 	event_free(rig->session.flush);
 	json_decref(rig->session.resource);
 	json_decref(rig->session.unreplayable);

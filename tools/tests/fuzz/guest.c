@@ -12,7 +12,7 @@
 #define HELLO	"{\"kind\":\"hello\",\"protocol\":1,\"version\":\"" PBOX_VERSION "\"}"
 
 static struct loop loop;
-static char folder[] = "/tmp/pbox-fuzz.XXXXXX";
+static char folder[32] = "/tmp/pbox-fuzz.XXXXXX";
 
 static void remove_folder(void)
 {

@@ -61,7 +61,7 @@ test_disks_and_changes() {
 		echo two >>/srv/first; mv old new; rm -r swap; mkdir swap; touch owned
 		echo guest | tee /mnt/rw/both >/mnt/rw/made
 		echo more >>/etc/agent/prompt.txt || echo refused
-		head -c 20000000 /dev/zero >/tmp/large || rm /tmp/large'
+		cat /dev/zero >/tmp/large || rm /tmp/large'
 	expect_eq '.: mounted old owned swap /srv: first mounted: c 1000:50 Be brief. refused' \
 		"$(xargs <stdout)"
 	expect_match 'No space left' "$(<stderr)"
@@ -109,7 +109,7 @@ test_other_roles_have_their_roots() {
 	import_box
 	mkdir work
 	empty_module work/t.wasm
-	use_standin
+	use_standin bin
 	create --share work:/work
 	inside 0 'touch /own /work/made' --role harness
 	inside 0 'touch /own; ls /work' --role tool

@@ -178,6 +178,7 @@ test_gc_stands_in_for_the_wardens() {
 
 test_a_guest_has_its_cores_and_devices() {
 	without_threads
+	# shellcheck disable=SC2119
 	load_meters
 	add_card nvidia/0
 	echo 0 0 21 0 >cards/nvidia/0/pci
@@ -213,6 +214,7 @@ test_a_guest_has_its_cores_and_devices() {
 slow_two_guests_start_at_once() {
 	local name packages=''
 
+	# shellcheck disable=SC2119
 	load_meters
 	for name in a b; do
 		pbox create --name $name "${GUEST[@]}" --cpus 2 >/dev/null &

@@ -123,7 +123,8 @@ test_evidence() {
 	expect_status 0 pbox replay "$PBOX_STATE"/evidence/s-*
 }
 
-SHARED=$(mktemp -d /scratch/tier3.XXXXXX) T=$SHARED
+SHARED=$(mktemp -d /scratch/tier3.XXXXXX)
+export T=$SHARED
 export PBOX_STATE=$SHARED/state
 trap 'pbox rm --force s >/dev/null 2>&1; rm -rf --one-file-system "$SHARED"' EXIT
 (

@@ -22,7 +22,7 @@ vmm_pid() {
 	local pid
 
 	while read -r pid; do
-		! ls -l "/proc/$pid/fd" 2>/dev/null | grep -q 'kvm-vm$' || echo "$pid"
+		[ -z "$(find "/proc/$pid/fd" -lname '*kvm-vm' 2>/dev/null)" ] || echo "$pid"
 	done < <(find /sys/fs/cgroup/pbox-"$1"-* -name cgroup.procs -exec cat {} +)
 }
 

@@ -80,7 +80,7 @@ static const char *find_line(const char *list, const char *name)
 
 static char *path_in(const char *folder, const char *line)
 {
-	return xasprintf("%s/%.*s", *line == '/' ? "" : folder, (int)strcspn(line, ": \n"), line);
+	return xasprintf("%s/%.*s", *line == '/' ? "" : folder, (int)strcspn(line, "\n :"), line);
 }
 
 char *kit_installed_module(const char *modules)

@@ -182,9 +182,10 @@ test_a_guest_has_its_cores_and_devices() {
 	load_meters
 	add_card nvidia/0
 	echo 0 0 21 0 >cards/nvidia/0/pci
-	pbox create --name s "${GUEST[@]}" --gpu GPU-abcdef00-1111-2222-3333-000000000000 --device $EDU
+	pbox create --name s "${GUEST[@]}" --gpu GPU-abcdef00-1111-2222-3333-000000000000 \
+		--device $EDU >/dev/null
 	defer pbox rm --force s
-	expect_eq '4 0,2' "$(cpus_of "$(vmm_pid s)") $(cpus_of $$)"
+	expect_eq '4 2' "$(cpus_of "$(vmm_pid s)") $(nproc)"
 	refused "$EDU is in use: session 's' has" --device $EDU
 
 	expect_status 0 pbox exec s -- sh -c 'nproc; cat /sys/bus/pci/devices/*/device; : <>/dev/dri/card0'

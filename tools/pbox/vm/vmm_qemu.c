@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
-/* QEMU's microvm, which its arguments describe in full. */
+/*
+ * QEMU's microvm, which its arguments describe in full.  A guest with a VFIO device gets a bare
+ * q35 instead.  On QEMU 7.2's microvm, qboot does not reach the kernel with such a device under
+ * nested KVM, and the initramfs overwrites SeaBIOS's ACPI tables.
+ */
 #include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -11,6 +15,7 @@
 #include "vm/vmm.h"
 
 #define BIOS			"bios-microvm.bin"
+#define BIOS_Q35		"bios-256k.bin"
 #define PVH_LOADER		"pvh.bin"
 #define FIRMWARE_SIZE_MAX	(1 << 20)
 
@@ -55,15 +60,24 @@ static int add_firmware(struct vm *vm, const char *name, json_t *hashes, struct 
 	return 0;
 }
 
+static bool has_pci(const struct vm *vm)
+{
+	return vm->machine.pci && *vm->machine.pci;
+}
+
 static void add_board(struct vm *vm)
 {
 	const struct vm_machine *machine = &vm->machine;
 	bool emulate = vm->session->config->emulate;
 
 	/* The board keeps its timers.  Linux probes the RTC even if it is not there, and stalls. */
-	vmm_option(vm, "-machine", "microvm,acpi=on,usb=off,pcie=%s,rtc=on,%s",
-		   machine->pci && *machine->pci ? "on" : "off",
+	vmm_option(vm, "-machine", "%s,usb=off,%s",
+		   has_pci(vm) ? "q35,sata=off,smbus=off,smm=off,vmport=off,i8042=off" :
+				 "microvm,acpi=on,pcie=off,rtc=on",
 		   "memory-backend=ram,mem-merge=off,dump-guest-core=off");
+	/* That would need one more firmware file. */
+	if (has_pci(vm))
+		vmm_option(vm, "-global", "apic-common.vapic=false");
 	/* With a thread for each emulated CPU, a kernel crashes when it patches its own code. */
 	vmm_option(vm, "-accel", "%s", emulate ? "tcg,thread=single" : "kvm");
 	vmm_option(vm, "-cpu", "%s,vmx=off,svm=off", emulate ? "max,la57=off" : "host");
@@ -76,11 +90,12 @@ static void add_board(struct vm *vm)
 static void add_devices(struct vm *vm)
 {
 	const struct vm_machine *machine = &vm->machine;
+	const char *bus = has_pci(vm) ? "pci-non-transitional" : "device";
 
 	vmm_option(vm, "-chardev", "stdio,id=console,signal=off");
 	vmm_option(vm, "-serial", "chardev:console");
 	vmm_option(vm, "-global", "virtio-mmio.force-legacy=false");
-	vmm_option(vm, "-device", "vhost-vsock-device,guest-cid=%u,vhostfd=%d", vm->vmm->cid,
+	vmm_option(vm, "-device", "vhost-vsock-%s,guest-cid=%u,vhostfd=%d", bus, vm->vmm->cid,
 		   VMM_VHOST_FD);
 	for (unsigned int i = 0; i < machine->nr_disks; i++) {
 		const struct vm_disk *disk = &machine->disks[i];
@@ -91,7 +106,7 @@ static void add_devices(struct vm *vm)
 			   i, VM_FOLDER_INSIDE, disk->file,
 			   disk->writable ? "discard=unmap,cache.no-flush=on" : "read-only=on");
 		/* By default, a full disk of the host would pause the guest for ever. */
-		vmm_option(vm, "-device", "virtio-blk-device,drive=disk%u,werror=report", i);
+		vmm_option(vm, "-device", "virtio-blk-%s,drive=disk%u,werror=report", bus, i);
 	}
 	for (char **address = machine->pci; address && *address; address++)
 		vmm_option(vm, "-device", "vfio-pci,host=%s", *address);
@@ -101,10 +116,11 @@ static int prepare(struct vm *vm, struct pb_error *err)
 {
 	/* A triple fault is the one way to reset this board, which then ends QEMU. */
 	__autofree char *options = vmm_command_line(vm, "reboot=t panic=-1");
+	const char *bios = has_pci(vm) ? BIOS_Q35 : BIOS;
 	json_t *hashes = must(json_object());
 
 	xjson_set(vm->vmm->record, "firmware", hashes);
-	if (add_firmware(vm, BIOS, hashes, err) || add_firmware(vm, PVH_LOADER, hashes, err) ||
+	if (add_firmware(vm, bios, hashes, err) || add_firmware(vm, PVH_LOADER, hashes, err) ||
 	    vhost_claim(vm->vmm, err))
 		return -err->code;
 
@@ -118,7 +134,7 @@ static int prepare(struct vm *vm, struct pb_error *err)
 		   "obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny");
 	add_board(vm);
 	vmm_option(vm, "-L", VM_FOLDER_INSIDE);
-	vmm_option(vm, "-bios", VM_FOLDER_INSIDE "/" BIOS);
+	vmm_option(vm, "-bios", VM_FOLDER_INSIDE "/%s", bios);
 	vmm_option(vm, "-kernel", VM_FOLDER_INSIDE "/%s", vm->machine.kernel);
 	vmm_option(vm, "-initrd", VM_FOLDER_INSIDE "/%s", vm->machine.initramfs);
 	vmm_option(vm, "-append", "%s", options);

@@ -169,7 +169,7 @@ int disk_mount(const char *session_folder, int target, struct pb_error *err)
 	if (device < 0)
 		return pb_fail(err, errno, "no loop device for %s: %m; run 'modprobe loop'", path);
 	if (mount(fd_path(device, paths[0]), fd_path(target, paths[1]), "ext4", MS_NODEV,
-		  "nobarrier,noinit_itable,errors=remount-ro"))
+		  "nobarrier,noinit_itable,no_prefetch_block_bitmaps,errors=remount-ro"))
 		return pb_fail(err, errno, "cannot mount %s: %m; dmesg may say why", path);
 	return 0;
 }

@@ -21,7 +21,7 @@ static void put(struct evidence *ev, const char *text, char hash[SHA256_HEX_SIZE
 	expect_ok(evidence_put_blob(ev, text, strlen(text), hash, &err), &err);
 }
 
-static int restore(const char *list, struct config *config, char **folder)
+static int restore(const char *list, struct config *config, struct restored *folder)
 {
 	__cleanup(transcript_close) struct transcript transcript = TRANSCRIPT_INIT;
 	char hash[SHA256_HEX_SIZE], policy[SHA256_HEX_SIZE];
@@ -47,7 +47,7 @@ static int restore(const char *list, struct config *config, char **folder)
 
 static void format_1_is_restored(void **state)
 {
-	__cleanup(restored_remove) char *folder = NULL;
+	__cleanup(restored_remove) struct restored folder = RESTORED_INIT;
 	__cleanup(config_free) struct config config;
 	__autoclose int dir = -1;
 	__autofree char *prompt = NULL;
@@ -79,7 +79,7 @@ static void a_bad_list_is_refused_and_leaves_nothing(void **state)
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		__autofree char *list = xasprintf("{%s}", cases[i].fields);
 		__cleanup(config_free) struct config config;
-		char *folder = NULL;
+		struct restored folder = RESTORED_INIT;
 
 		for (char *quote; (quote = strchr(list, '\''));)
 			*quote = '"';

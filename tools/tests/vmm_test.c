@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The VMMs' interface, against selftests/standins/vmm.py and with no sandbox around it. */
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
@@ -143,7 +144,7 @@ static int boot(void)
 	int fd = vmm_start(&vm, &err);
 	char text[8] = "";
 
-	expect_ok(fd < 0 ? fd : 0, &err);
+	expect_ok(MIN(fd, 0), &err);
 	assert_int_equal(read(fd, text, sizeof(text)), 5);
 	assert_string_equal(text, "hello");
 	return fd;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Finding the devices of --gpu and --device, and lending them to vfio-pci. */
 #include <string.h>
+#include <sys/param.h>
 
 #include "meter/card.h"
 #include "meter/reader.h"
@@ -257,7 +258,7 @@ static int open_loans(struct vm *vm, struct pb_error *err)
 
 		paths[i] = loan_path(group->name);
 		group->loan = loan_open(group->name, group->addresses, vm->session->record.id, err);
-		ret = group->loan < 0 ? group->loan : 0;
+		ret = MIN(group->loan, 0);
 	}
 	ret = ret ?: warden_start(&vfio->warden, vm->session->loop, paths, settle_all, NULL, err);
 	strings_free(paths);

@@ -79,7 +79,7 @@ static int open_namespaces(struct forwards *all, struct pb_error *err)
 	const struct container *box = all->session->box;
 	__autofree char *path = NULL;
 
-	if (!all->session->config->tier || vm_of(all->session) || all->inside >= 0)
+	if (!all->session->config->tier || all->session->tier == &tier_vm || all->inside >= 0)
 		return 0;
 	if (box->runtime.kind == RUNTIME_RUNSC)
 		return pb_fail(err, EOPNOTSUPP, "gVisor's loopback is out of reach; %s",

@@ -56,14 +56,14 @@ void tunnel_cut(struct tunnel *tunnel, struct stream *stream, int code)
 static void end_stream(struct stream *stream)
 {
 	struct tunnel *tunnel = stream->tunnel;
+	bool both;
 
 	stream->over = true;
-	if (stream->cut || (tunnel->lost && *tunnel->lost))
+	both = tunnel->in.over && tunnel->out.over;
+	if (stream->cut || (tunnel->lost && *tunnel->lost) || (both && tunnel->error == ECONNRESET))
 		tunnel_abort(tunnel, ECONNRESET);
-	else if (!tunnel->in.over || !tunnel->out.over)
+	else if (!both)
 		shutdown(stream->to, SHUT_WR);
-	else if (tunnel->error == ECONNRESET)
-		tunnel_abort(tunnel, ECONNRESET);
 	else
 		finish(tunnel);
 }

@@ -99,13 +99,11 @@ int guest_copy(struct guest *guest, const json_t *fields, json_t *reply, struct 
 		free(copy);
 		return packets;
 	}
-	copy->bridge = bridge_new(guest->loop.base, packets, bytes);
+	copy->bridge = bridge_new(guest->loop.base, packets, take_fd(&bytes));
 	bridge_when_done(copy->bridge, on_bridge_done, copy);
-	copy->status = status;
-	copy->on_close = must(event_new(guest->loop.base, status, EV_READ, on_close, copy));
+	copy->status = take_fd(&status);
+	copy->on_close = must(event_new(guest->loop.base, copy->status, EV_READ, on_close, copy));
 	event_add(copy->on_close, NULL);
-	bytes = -1;
-	status = -1;
 	xjson_set(reply, "uid", json_integer(errand.user.uid));
 	xjson_set(reply, "gid", json_integer(errand.user.gid));
 	return 0;

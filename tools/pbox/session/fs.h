@@ -48,4 +48,13 @@ static inline void close_fd(int *fd)
 	*fd = -1;
 }
 
+/* Takes a descriptor from a variable that would close it. */
+static inline int take_fd(int *fd)
+{
+	int taken = *fd;
+
+	*fd = -1;
+	return taken;
+}
+
 #endif /* PBOX_FS_H */

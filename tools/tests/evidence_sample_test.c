@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * Evidence outlives the pbox that wrote it, so these samples are never changed.
- * A new format gets a new one.  evidence-1 is from "pbox run --tier 0".
+ * A new format gets a new one.  evidence-1 is from "pbox run --tier 0", and
+ * microvm-1 from "--tier 3".
  */
 #include "evidence/digest.h"
 #include "evidence_fixture.h"
@@ -30,6 +31,19 @@ static void format_1_verifies(void **state)
 			    "Tier 0 has the host's clock");
 }
 
+static void a_microvms_verifies(void **state)
+{
+	struct verified result __cleanup(verified_release) = {};
+	uint8_t trusted[KEY_PUBLIC_SIZE];
+
+	assert_true(hex_decode(trusted, sizeof(trusted), TEST_KEY_HEX));
+	expect_ok(evidence_verify(SAMPLES "microvm-1", trusted, &result, &err), &err);
+	assert_int_equal(result.attested.session.tier, 3);
+	assert_true(result.attested.session.replayable);
+	assert_true(result.guarantees.of[GUARANTEE_KVM].held);
+	assert_true(result.guarantees.of[GUARANTEE_EXCLUSIVE_CORES].held);
+}
+
 /* Ed25519 is deterministic. */
 static void the_stored_key_signs_as_it_did(void **state)
 {
@@ -49,6 +63,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(format_1_verifies),
+		cmocka_unit_test(a_microvms_verifies),
 		cmocka_unit_test(the_stored_key_signs_as_it_did),
 	};
 

@@ -15,6 +15,8 @@
 
 /* More than a pseudo-terminal holds.  FIONREAD sees only a part of that. */
 #define TERMINAL_QUEUE_MAX	(128 << 10)
+#define PROBE_STEP		(200 * MSEC)
+#define PROBE_STEPS		10
 
 /**
  * struct stream - one end of one
@@ -24,6 +26,8 @@
  * @fd: its descriptor
  * @on_input: NULL once nothing more is to be read
  * @on_room: NULL once nothing more is to be written
+ * @probe: for a socket, looks for an error after a write, once no read would show one
+ * @probes: how many more times it is to
  * @credit: how much more may be sent; below 0 after link_flush_source()
  * @queue: what has come, and is yet to be written
  * @owed: what has been written, and is yet to be credited
@@ -36,6 +40,8 @@ struct stream {
 	int number;
 	int fd;
 	struct event *on_input, *on_room;
+	struct event *probe;
+	unsigned int probes;
 	int64_t credit;
 	struct evbuffer *queue;
 	size_t owed;
@@ -64,6 +70,7 @@ static void stop_writing(struct stream *stream)
 	stream->link->queued -= left;
 	evbuffer_drain(stream->queue, left);
 	event_drop(&stream->on_room);
+	event_drop(&stream->probe);
 }
 
 static void stream_free(struct stream *stream)
@@ -126,6 +133,21 @@ static void on_input(evutil_socket_t fd, short what, void *arg)
 	free_if_over(stream);
 }
 
+/* A peer that has closed, and not only ended its output, answers a write with a reset. */
+static void on_probe(evutil_socket_t fd, short what, void *arg)
+{
+	struct stream *stream = arg;
+	socklen_t len = sizeof(int);
+	int code = 0;
+
+	if (!getsockopt(stream->fd, SOL_SOCKET, SO_ERROR, &code, &len) && code) {
+		tell(stream, FRAME_STOP, 0);
+		stream_free(stream);
+	} else if (--stream->probes) {
+		timer_start(stream->probe, PROBE_STEP);
+	}
+}
+
 static void write_queue(struct stream *stream)
 {
 	int put = evbuffer_get_length(stream->queue) ? evbuffer_write(stream->queue, stream->fd) : 0;
@@ -134,6 +156,10 @@ static void write_queue(struct stream *stream)
 		tell(stream, FRAME_STOP, 0);
 		stop_writing(stream);
 		return;
+	}
+	if (put > 0 && stream->probe && !stream->on_input) {
+		stream->probes = PROBE_STEPS;
+		timer_start(stream->probe, PROBE_STEP);
 	}
 	stream->link->queued -= MAX(put, 0);
 	stream->owed += MAX(put, 0);
@@ -184,6 +210,19 @@ static int receive_credit(struct stream *stream, uint32_t length, struct pb_erro
 	return 0;
 }
 
+/* A socket's peer that has had all its bytes is reset, as the far end's was. */
+static void receive_stop(struct stream *stream)
+{
+	const struct linger now = { .l_onoff = 1 };
+	int unsent;
+
+	if (stream->on_room)
+		shutdown(stream->fd, SHUT_RD);
+	else if (!ioctl(stream->fd, TIOCOUTQ, &unsent) && !unsent)
+		setsockopt(stream->fd, SOL_SOCKET, SO_LINGER, &now, sizeof(now));
+	event_drop(&stream->on_input);
+}
+
 int streams_receive(struct link *link, const struct frame *frame, struct pb_error *err)
 {
 	struct stream *stream = find(link, (int)frame->stream);
@@ -203,9 +242,7 @@ int streams_receive(struct link *link, const struct frame *frame, struct pb_erro
 	if (frame->type == FRAME_CREDIT) {
 		ret = receive_credit(stream, frame->length, err);
 	} else if (frame->type == FRAME_STOP) {
-		if (stream->on_room)
-			shutdown(stream->fd, SHUT_RD);
-		event_drop(&stream->on_input);
+		receive_stop(stream);
 	} else if (frame->type == FRAME_END && stream->on_room) {
 		stream->ended = true;
 		write_queue(stream);
@@ -236,6 +273,8 @@ static void add(struct link *link, int number, int fd, unsigned int ways)
 	evutil_make_socket_nonblocking(fd);
 	if (ways & LINK_WRITES)
 		stream->on_room = must(event_new(link->base, fd, EV_WRITE, on_room, stream));
+	if (ways == LINK_BOTH)
+		stream->probe = must(evtimer_new(link->base, on_probe, stream));
 	if (ways & LINK_READS) {
 		stream->on_input = must(event_new(link->base, fd, EV_READ | EV_PERSIST, on_input,
 						  stream));

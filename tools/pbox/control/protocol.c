@@ -29,3 +29,13 @@ int protocol_failure(const json_t *object, struct pb_error *err)
 	err->usage = json_is_true(json_object_get(object, "usage"));
 	return -err->code;
 }
+
+bool protocol_size(const json_t *object, struct winsize *size)
+{
+	int rows, columns;
+
+	if (json_unpack(json_object_get(object, "size"), "[ii]", &rows, &columns))
+		return false;
+	*size = (struct winsize){ .ws_row = rows, .ws_col = columns };
+	return true;
+}

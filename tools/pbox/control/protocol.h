@@ -13,6 +13,7 @@
 #define PBOX_CONTROL_PROTOCOL_H
 
 #include <jansson.h>
+#include <sys/ioctl.h>
 
 #include "error.h"
 
@@ -28,5 +29,7 @@ char *protocol_line(json_t *object);
 json_t *protocol_error(const struct pb_error *err);
 /* The reverse; 0 if @object is no error. */
 int protocol_failure(const json_t *object, struct pb_error *err);
+/* Reads the "size" of a terminal, if @object has one. */
+bool protocol_size(const json_t *object, struct winsize *size);
 
 #endif /* PBOX_CONTROL_PROTOCOL_H */

@@ -15,6 +15,7 @@
 #include <string.h>
 
 #include "control/call.h"
+#include "control/protocol.h"
 #include "session/alloc.h"
 #include "session/caller.h"
 #include "session/fs.h"
@@ -58,16 +59,6 @@ static void on_end(struct caller *caller)
 		caller_deliver(caller);
 }
 
-static bool read_size(const json_t *object, struct winsize *size)
-{
-	int rows, columns;
-
-	if (json_unpack(json_object_get(object, "size"), "[ii]", &rows, &columns))
-		return false;
-	*size = (struct winsize){ .ws_row = rows, .ws_col = columns };
-	return true;
-}
-
 static void on_message(struct call *call, const json_t *message)
 {
 	json_int_t number = json_integer_value(json_object_get(message, "signal"));
@@ -76,7 +67,7 @@ static void on_message(struct call *call, const json_t *message)
 
 	if (number > 0 && number < NSIG)
 		caller_interrupt(&client->caller, (int)number);
-	if (client->caller.exec && read_size(message, &size))
+	if (client->caller.exec && protocol_size(message, &size))
 		exec_resize(client->caller.exec, &size);
 }
 
@@ -147,7 +138,7 @@ static int exec_request_start(struct call *call, struct pb_error *err)
 	client->call = call;
 	caller->ended = on_end;
 	caller->delivered = reply;
-	request.tty = read_size(fields, &request.size);
+	request.tty = protocol_size(fields, &request.size);
 	ret = read_words(json_object_get(fields, "argv"), &client->argv, err) ?:
 	      read_options(json_object_get(fields, "options"), &config, &request.role, err) ?:
 	      caller_open(caller, call->session->loop, call->fds[STDOUT_FILENO],

@@ -81,16 +81,6 @@ int command_prepare(struct guest *guest, const json_t *fields, json_t *reply, st
 	return 0;
 }
 
-static bool read_size(const json_t *fields, struct winsize *size)
-{
-	int rows, columns;
-
-	if (json_unpack(json_object_get(fields, "size"), "[ii]", &rows, &columns))
-		return false;
-	*size = (struct winsize){ .ws_row = rows, .ws_col = columns };
-	return true;
-}
-
 /* Returns the command's end of it.  The modes are those of session/exec_streams.c. */
 static int attach_pipe(struct command *command, int which)
 {
@@ -136,7 +126,7 @@ int command_launch(struct guest *guest, const json_t *fields, json_t *reply, str
 	exec = command->exec;
 	exec->number = (unsigned int)json_integer_value(json_object_get(fields, "number"));
 	exec->env = vm_texts_unpack(json_object_get(fields, "env"));
-	read_size(fields, &exec->request.size);
+	protocol_size(fields, &exec->request.size);
 	for (int i = 0; i < STREAM_COUNT; i++) {
 		command->streams[i] = (int)json_integer_value(json_array_get(streams, i));
 		if (i == STDOUT_FILENO && exec->request.tty) {
@@ -173,7 +163,7 @@ int command_terminal(struct guest *guest, const json_t *fields, json_t *reply, s
 
 	if (!command)
 		return -err->code;
-	if (!read_size(fields, &command->exec->request.size)) {
+	if (!protocol_size(fields, &command->exec->request.size)) {
 		drop_feed(command->exec);
 		link_reset(guest->link, command->streams[STDOUT_FILENO]);
 	} else if (command->exec->slave >= 0) {

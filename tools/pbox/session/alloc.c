@@ -19,16 +19,22 @@ char *xstrdup(const char *text)
 	return must(strdup(text));
 }
 
+char *xvasprintf(const char *fmt, va_list ap)
+{
+	char *text;
+
+	return must(vasprintf(&text, fmt, ap) < 0 ? NULL : text);
+}
+
 char *xasprintf(const char *fmt, ...)
 {
 	va_list ap;
 	char *text;
 
 	va_start(ap, fmt);
-	if (vasprintf(&text, fmt, ap) < 0)
-		text = NULL;
+	text = xvasprintf(fmt, ap);
 	va_end(ap);
-	return must(text);
+	return text;
 }
 
 void *xgrow(void *array, size_t count, size_t size)

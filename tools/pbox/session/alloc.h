@@ -7,12 +7,14 @@
 #define PBOX_ALLOC_H
 
 #include <jansson.h>
+#include <stdarg.h>
 
 #include "util.h"
 
 /* Returns @allocation, unless that is NULL. */
 void *must(void *allocation) __attribute__((__returns_nonnull__));
 char *xstrdup(const char *text) __attribute__((__returns_nonnull__));
+char *xvasprintf(const char *fmt, va_list ap) __printf(1, 0) __attribute__((__returns_nonnull__));
 char *xasprintf(const char *fmt, ...) __printf(1, 2) __attribute__((__returns_nonnull__));
 /* @array with room for one more element after its @count, zeroed. */
 void *xgrow(void *array, size_t count, size_t size) __attribute__((__returns_nonnull__));

@@ -139,11 +139,10 @@ void session_say(struct session *session, const char *fmt, ...)
 	va_list ap;
 
 	va_start(ap, fmt);
-	if (vasprintf(&text, fmt, ap) < 0)
-		text = NULL;
+	text = xvasprintf(fmt, ap);
 	va_end(ap);
 	for (struct sink *sink = LIST_FIRST(&session->notices); sink; sink = LIST_NEXT(sink, link))
-		session_tell(sink, must(text));
+		session_tell(sink, text);
 }
 
 static int open_key(struct session *session, struct pb_error *err)

@@ -89,11 +89,10 @@ static __printf(2, 3) void add(struct words *words, const char *fmt, ...)
 	char *word;
 
 	va_start(ap, fmt);
-	if (vasprintf(&word, fmt, ap) < 0)
-		word = NULL;
+	word = xvasprintf(fmt, ap);
 	va_end(ap);
 	words->all = xgrow(words->all, words->count + 1, sizeof(*words->all));
-	words->all[words->count++] = must(word);
+	words->all[words->count++] = word;
 }
 
 /* WASI has no working folder.  A second name for a granted one makes relative paths work. */

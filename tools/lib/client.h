@@ -81,11 +81,11 @@ struct pb_hold {
 	uint32_t length;
 	uint32_t pid;
 	enum pbox_role_id role;
-	char exe[PBOX_PATH_SIZE];
 	uint64_t time, deadline;
-	char method[PBOX_METHOD_SIZE];	/* these are a request's */
+	bool truncated;			/* these three are a request's */
+	char method[PBOX_METHOD_SIZE];
 	char url[PBOX_URL_SIZE];
-	bool truncated;
+	char exe[PBOX_PATH_SIZE];
 };
 
 struct pb_request {
@@ -132,7 +132,6 @@ struct pb_event {
 	bool truncated;
 	enum pbox_file_class file_class;
 	enum pbox_file_op file_op;
-	struct pb_hold hold;	/* HELD and SETTLED; the id alone for PAYLOAD */
 	enum pbox_outcome outcome;
 	enum pbox_scope scope;
 	struct pb_rule rule;	/* RULED and RULE_*; the id alone, if any, for SETTLED */
@@ -144,6 +143,7 @@ struct pb_event {
 	const char *comm;
 	const char *peer;	/* these are for PEER_* */
 	enum pbox_net_mode peer_net;
+	struct pb_hold hold;	/* HELD and SETTLED; the id alone for PAYLOAD */
 };
 
 typedef int (*pb_event_fn)(const struct pb_event *event, void *arg);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The module's messages as structures.  A malformed attribute counts as absent. */
 #include <linux/genetlink.h>
+#include <stddef.h>
 #include <string.h>
 
 #include "wire.h"
@@ -160,6 +161,17 @@ static void decode_operator(const struct nlattr *nest, struct pb_operator *by)
 	snprintf(by->comm, sizeof(by->comm), "%s", string(&attrs, PBOX_A_COMM));
 }
 
+/* Its two long strings come last, and to clear them would take longer than all the decoding. */
+static void clear_event(struct pb_event *event)
+{
+	_Static_assert(sizeof(*event) - offsetof(struct pb_event, hold.url) <
+		       sizeof(event->hold.url) + sizeof(event->hold.exe) + sizeof(uint64_t),
+		       "a field would not be cleared");
+	memset(event, 0, offsetof(struct pb_event, hold.url));
+	*event->hold.url = '\0';
+	*event->hold.exe = '\0';
+}
+
 bool pb_decode_event(const struct nlmsghdr *msg, struct pb_event *event)
 {
 	const struct genlmsghdr *genl = mnl_nlmsg_get_payload(msg);
@@ -169,7 +181,7 @@ bool pb_decode_event(const struct nlmsghdr *msg, struct pb_event *event)
 	if (mnl_nlmsg_get_payload_len(msg) < GENL_HDRLEN)
 		return false;
 	pb_attrs_parse(msg, &attrs);
-	memset(event, 0, sizeof(*event));
+	clear_event(event);
 	event->type = genl->cmd;
 	switch (event->type) {
 	case PBOX_EVENT_EXEC:

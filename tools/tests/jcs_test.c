@@ -229,12 +229,35 @@ static void agrees_with_jansson_at_every_place_and_size(void **state)
 	assert_int_equal(json_object_size(object), 40);
 }
 
+static void no_byte_is_missed_within_a_word(void **state)
+{
+	struct jcs_text text __cleanup(jcs_text_release) = {};
+	struct pb_error err;
+
+	for (int byte = 0; byte < 0x80; byte++) {
+		for (int at = 0; at < 17; at++) {
+			char string[] = "~~~~~~~~ !#[]0~~~";
+			char *wanted __autofree = NULL;
+			json_t *value __autojson = NULL;
+
+			string[at] = (char)byte;
+			value = json_stringn(string, sizeof(string) - 1);
+			wanted = json_dumps(value, JSON_ENCODE_ANY);
+			expect_ok(jcs_encode(value, &text, &err), &err);
+			/* jansson writes an escape's digits in upper case. */
+			assert_int_equal(text.len, strlen(wanted));
+			assert_int_equal(strncasecmp(text.data, wanted, text.len), 0);
+		}
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(published_vectors),
 		cmocka_unit_test(structure_and_strings),
 		cmocka_unit_test(agrees_with_jansson_at_every_place_and_size),
+		cmocka_unit_test(no_byte_is_missed_within_a_word),
 		cmocka_unit_test(numbers),
 		cmocka_unit_test(any_double_reads_back),
 		cmocka_unit_test(refuses_to_write_what_would_change),

@@ -116,6 +116,7 @@ static int write_log(struct evidence *ev, const char *data, size_t len, struct p
 	off_t end = lseek(ev->log, 0, SEEK_CUR);
 	const char *last = NULL;
 
+	digest_add(&ev->log_digest, data, len);
 	if (end > ev->log_written)
 		last = memrchr(data, '\n', (size_t)(end - ev->log_written));
 	if (last)
@@ -173,20 +174,24 @@ void evidence_discard(struct evidence *ev)
 }
 
 static int encode_event(struct evidence *ev, const char *type, const json_t *fields,
-			struct pb_error *err)
+			const struct jcs_member *more, size_t count, struct pb_error *err)
 {
 	char time[PB_UNIT_SIZE];
 	const struct jcs_member header[] = {
 		{ "prev", .text = ev->prev }, { "seq", .integer = ev->seq },
 		{ "time", .text = time }, { "type", .text = type },
 	};
+	struct jcs_member all[EVIDENCE_MAX_MEMBERS + ARRAY_SIZE(header)];
 	struct timespec now;
 
-	if (!json_is_object(fields) || !*type)
+	if ((fields ? !json_is_object(fields) : !count) || count > EVIDENCE_MAX_MEMBERS || !*type)
 		return pb_fail(err, EINVAL, "its fields could not be built");
 	clock_gettime(CLOCK_REALTIME, &now);
 	pb_format_time(now.tv_sec * NSEC_PER_SEC + now.tv_nsec, time);
-	return jcs_encode_with(fields, header, ARRAY_SIZE(header), &ev->line, err);
+	for (size_t i = 0; i < count; i++)
+		all[i] = more[i];
+	memcpy(all + count, header, sizeof(header));
+	return jcs_encode_with(fields, all, count + ARRAY_SIZE(header), &ev->line, err);
 }
 
 /* Flushes between lines only, so that a process that is killed leaves whole events. */
@@ -194,8 +199,6 @@ static int put_line(struct evidence *ev, const struct jcs_text *line, struct pb_
 {
 	int ret = 0;
 
-	digest_add(&ev->log_digest, line->data, line->len);
-	digest_add(&ev->log_digest, "\n", 1);
 	if (line->len >= sizeof(ev->buffer) - ev->buffered)
 		ret = flush(ev, err);
 	if (ret)
@@ -208,9 +211,10 @@ static int put_line(struct evidence *ev, const struct jcs_text *line, struct pb_
 	return 0;
 }
 
-static int append(struct evidence *ev, const char *type, json_t *fields, struct pb_error *err)
+static int append(struct evidence *ev, const char *type, json_t *fields,
+		  const struct jcs_member *more, size_t count, struct pb_error *err)
 {
-	int ret = encode_event(ev, type, fields, err);
+	int ret = encode_event(ev, type, fields, more, count, err);
 
 	if (!ret && ev->line.len > EVIDENCE_MAX_LINE)
 		ret = pb_fail(err, EMSGSIZE, "longer than %d bytes", EVIDENCE_MAX_LINE);
@@ -221,12 +225,18 @@ static int append(struct evidence *ev, const char *type, json_t *fields, struct 
 	       put_line(ev, &ev->line, err);
 }
 
-int evidence_append(struct evidence *ev, const char *type, json_t *fields, struct pb_error *err)
+int evidence_append_with(struct evidence *ev, const char *type, json_t *fields,
+			 const struct jcs_member *more, size_t count, struct pb_error *err)
 {
-	int ret = writer_usable(ev, err) ?: append(ev, type, fields, err);
+	int ret = writer_usable(ev, err) ?: append(ev, type, fields, more, count, err);
 
 	json_decref(fields);
 	return writer_result(ev, ret, err);
+}
+
+int evidence_append(struct evidence *ev, const char *type, json_t *fields, struct pb_error *err)
+{
+	return evidence_append_with(ev, type, fields, NULL, 0, err);
 }
 
 int evidence_flush(struct evidence *ev, struct pb_error *err)

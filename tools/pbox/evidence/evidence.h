@@ -20,7 +20,10 @@
 #include "error.h"
 #include "evidence/format.h"
 #include "evidence/guarantees.h"
+#include "evidence/jcs.h"
 #include "evidence/key.h"
+
+#define EVIDENCE_MAX_MEMBERS	12
 
 struct evidence;
 struct evidence_blob;
@@ -72,6 +75,12 @@ void evidence_discard(struct evidence *ev);
  * buffered.
  */
 int evidence_append(struct evidence *ev, const char *type, json_t *fields, struct pb_error *err);
+/*
+ * The same with up to EVIDENCE_MAX_MEMBERS fields more, which cost no allocation.  If there are
+ * any, @fields may be NULL.
+ */
+int evidence_append_with(struct evidence *ev, const char *type, json_t *fields,
+			 const struct jcs_member *more, size_t count, struct pb_error *err);
 /* Hands the buffered events to the kernel, so that they outlive this process. */
 int evidence_flush(struct evidence *ev, struct pb_error *err);
 /* The same, and waits for the disk. */

@@ -86,18 +86,37 @@ static int put_escaped(struct encoder *enc, const char *data, size_t len)
 	return 0;
 }
 
-/* A NUL follows the @len bytes.  Most strings are of ASCII that needs no escape. */
-static int put_string(struct encoder *enc, const char *data, size_t len)
+static inline bool is_plain_word(const char *data)
+{
+	const uint64_t ones = UINT64_MAX / 0xff;
+	uint64_t word;
+
+	memcpy(&word, data, sizeof(word));
+	return !((word | (word - ones * ' ') | ((word ^ ones * '"') - ones) |
+		  ((word ^ ones * '\\') - ones)) & ones * 0x80);
+}
+
+/* Whether it is ASCII that needs no escape, as most strings are.  A NUL follows it. */
+static inline bool is_plain(const char *data, size_t len)
 {
 	static const bool plain[UCHAR_MAX + 1] = {
 		[' ' ... '"' - 1] = true, ['"' + 1 ... '\\' - 1] = true, ['\\' + 1 ... 0x7f] = true,
 	};
-	const char *end = data;
+	const char *at = data, *end = data + len;
+
+	for (; (size_t)(end - at) >= sizeof(uint64_t); at += sizeof(uint64_t))
+		if (!is_plain_word(at))
+			return false;
+	while (plain[(unsigned char)*at])
+		at++;
+	return at == end;
+}
+
+static inline int put_string(struct encoder *enc, const char *data, size_t len)
+{
 	char *to;
 
-	while (plain[(unsigned char)*end])
-		end++;
-	if (end != data + len)
+	if (!is_plain(data, len))
 		return put_escaped(enc, data, len);
 	to = extend(enc, len + 2);
 	if (to) {

@@ -39,7 +39,7 @@ struct jcs_member {
 	long long integer;
 };
 
-/* The same for @object with @count members more.  A key that is there twice is EINVAL. */
+/* The same for @object, or NULL, with @count members more.  A key that is there twice is EINVAL. */
 int jcs_encode_with(const json_t *object, const struct jcs_member *more, size_t count,
 		    struct jcs_text *text, struct pb_error *err);
 

@@ -5,7 +5,7 @@
 #include "names.h"
 #include "session/alloc.h"
 #include "session/monitor.h"
-#include "session/role.h"
+#include "units.h"
 
 struct arriving_hold {
 	struct arriving_hold *next;
@@ -41,15 +41,25 @@ static json_t *with_operator(json_t *fields, const struct pb_operator *by)
 	return fields;
 }
 
+/* What every event has, but for its time. */
+static void add_common(struct fields *fields, const struct pb_event *event)
+{
+	if (event->pid)
+		fields_integer(fields, "pid", event->pid);
+	if (event->role != PBOX_ROLE_SUT)
+		fields_string(fields, "role", pb_role_name(event->role));
+	if (event->truncated)
+		fields_flag(fields, "truncated");
+}
+
 static json_t *fields_of(const struct pb_event *event)
 {
-	json_t *fields = json_pack("{so}", "at", evidence_time(event->time));
+	struct fields fields = {};
+	char at[PB_UNIT_SIZE];
 
-	if (event->pid)
-		xjson_set(fields, "pid", json_integer(event->pid));
-	if (event->truncated)
-		xjson_set(fields, "truncated", json_true());
-	return with_role(fields, event->role);
+	fields_string(&fields, "at", pb_format_time(event->time, at));
+	add_common(&fields, event);
+	return fields_to_json(&fields);
 }
 
 /* Says so once. */
@@ -68,33 +78,40 @@ static void note_exec(struct monitor *monitor, const struct pb_event *event)
 {
 	__autofree char **argv = must(calloc(event->data_len + 1, sizeof(*argv)));
 	__autofree char *words = must(calloc(1, event->data_len + 1));
-	json_t *fields = fields_of(event);
+	struct fields fields = {};
+	char time[PB_UNIT_SIZE];
 
 	if (event->data_len)
 		memcpy(words, event->data, event->data_len);
 	for (size_t at = 0, count = 0; at < event->data_len; at += strlen(words + at) + 1)
 		argv[count++] = words + at;
 
-	xjson_set(fields, "ppid", json_integer(event->ppid));
-	xjson_set(fields, "uid", json_integer(id_inside(monitor->ids, event->uid)));
-	xjson_set(fields, "euid", json_integer(id_inside(monitor->ids, event->euid)));
-	fields = evidence_with_string(fields, "exe", event->exe);
-	fields = evidence_with_string(fields, "path", event->path);
-	session_note(monitor->session, "exec", evidence_with_strings(fields, "argv", argv));
+	fields_strings(&fields, "argv", argv);
+	fields_string(&fields, "at", pb_format_time(event->time, time));
+	fields_integer(&fields, "euid", id_inside(monitor->ids, event->euid));
+	fields_string(&fields, "exe", event->exe);
+	fields_string(&fields, "path", event->path);
+	add_common(&fields, event);
+	fields_integer(&fields, "ppid", event->ppid);
+	fields_integer(&fields, "uid", id_inside(monitor->ids, event->uid));
+	session_note_fields(monitor->session, "exec", &fields);
 }
 
 static void note_file(struct monitor *monitor, const struct pb_event *event)
 {
-	json_t *fields;
+	struct fields fields = {};
+	char at[PB_UNIT_SIZE];
 
 	/* In an overlay, a hidden name is the sandbox's to use; in a writable share, pbox's. */
 	if (event->file_class == PBOX_FILE_PASSTHROUGH &&
 	    layout_hides(monitor->layout, event->path))
 		return;
-	fields = fields_of(event);
-	xjson_set(fields, "class", json_string(pb_file_class_name(event->file_class)));
-	xjson_set(fields, "op", json_string(pb_file_op_name(event->file_op)));
-	session_note(monitor->session, "file", evidence_with_string(fields, "path", event->path));
+	fields_string(&fields, "at", pb_format_time(event->time, at));
+	fields_string(&fields, "class", pb_file_class_name(event->file_class));
+	fields_string(&fields, "op", pb_file_op_name(event->file_op));
+	fields_string(&fields, "path", event->path);
+	add_common(&fields, event);
+	session_note_fields(monitor->session, "file", &fields);
 }
 
 static struct arriving_hold **find_arriving(struct monitor *monitor, uint64_t id)

@@ -103,6 +103,19 @@ void session_note(struct session *session, const char *type, json_t *fields)
 		event_active(session->flush, 0, 0);
 }
 
+void session_note_fields(struct session *session, const char *type, struct fields *fields)
+{
+	struct pb_error err;
+
+	if (session->inside || (session->tier && session->tier->mark))
+		session_note(session, type, fields_to_json(fields));
+	else if (evidence_append_with(session->evidence, type, fields->rest, fields->members,
+				      fields->count, &err))
+		session_fail(session, &err);
+	else
+		event_active(session->flush, 0, 0);
+}
+
 int session_record(struct session *session, const char *type, json_t *fields, struct pb_error *err)
 {
 	struct pb_error cause;

@@ -5,6 +5,7 @@
 
 #include "evidence/evidence.h"
 #include "session/config.h"
+#include "session/fields.h"
 #include "session/inside.h"
 #include "session/loop.h"
 #include "session/record.h"
@@ -136,7 +137,9 @@ void session_discard(struct session *session);
 
 /* Appends an event, and consumes @fields.  If it cannot, the session fails. */
 void session_note(struct session *session, const char *type, json_t *fields);
-/* The same, written out at once: for what may not happen, or be reported, unless it is there. */
+/* The same, and quicker.  @fields may not be used again. */
+void session_note_fields(struct session *session, const char *type, struct fields *fields);
+/* As the first, written out at once: for what may not happen, or be reported, unless it is there. */
 int session_record(struct session *session, const char *type, json_t *fields, struct pb_error *err);
 void session_fail(struct session *session, const struct pb_error *err);
 /* Its record lacks something that a replay needs.  @why is copied, and kept once. */

@@ -193,6 +193,12 @@ static int push_image(struct stack *stack, const struct layer *root, int stage,
 	return 0;
 }
 
+static void stack_drop_top(struct stack *stack)
+{
+	close(stack->folders[0]);
+	memmove(stack->folders, stack->folders + 1, --stack->count * sizeof(*stack->folders));
+}
+
 /* Layers are named by descriptor, so a comma or a colon in a path means nothing. */
 static int mount_overlay(int target, const struct stack *stack, const char *more)
 {
@@ -324,6 +330,9 @@ static int mount_layer_overlay(const struct mounting *all, const struct layer *l
 
 	if (ret)
 		return ret;
+	/* Each name that is not cached is looked up in each layer, even an empty one. */
+	if (!layer->nr_masks && source >= 0)
+		stack_drop_top(&stack);
 	upper = mask_make_twin(all->uppers, upper_name, source, all->stored_ids);
 	if (upper < 0 || mkdirat(all->uppers, work_name, 0700))
 		return pb_fail_errno(err, "cannot make an upper layer in the state folder");

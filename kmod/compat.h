@@ -18,6 +18,7 @@
 #define pbox_owner_arg		unsigned long
 #define pbox_dump_attrs(cb)	(genl_dumpit_info(cb)->attrs)
 #define pbox_udp_table(net)	((void)(net), &udp_table)
+#define pbox_unmapped_area(len)	get_unmapped_area(NULL, 0, len, 0, 0)
 
 /* The head of a proto_ops' accept(), and a call from it to another's. */
 #define PBOX_ACCEPT(name, listener, sock) \
@@ -47,6 +48,7 @@
 #define pbox_owner_arg		int
 #define pbox_dump_attrs(cb)	(genl_info_dump(cb)->attrs)
 #define pbox_udp_table(net)	((net)->ipv4.udp_table)
+#define pbox_unmapped_area(len)	mm_get_unmapped_area(current->mm, NULL, 0, len, 0, 0)
 
 #define PBOX_ACCEPT(name, listener, sock) \
 	name(struct socket *listener, struct socket *sock, struct proto_accept_arg *arg)

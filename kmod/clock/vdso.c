@@ -5,9 +5,11 @@
 #include <linux/kmemleak.h>
 #include <linux/mm.h>
 #include <linux/mman.h>
+#include <linux/sched/mm.h>
 #include <linux/slab.h>
 #include <asm/vdso.h>
 
+#include "../compat.h"
 #include "../hook.h"
 #include "../sandbox.h"
 #include "internal.h"
@@ -57,35 +59,43 @@ static int map_page(unsigned long addr, struct page *page, unsigned long flags,
 	return IS_ERR(vma) ? PTR_ERR(vma) : vm_insert_page(vma, addr, page);
 }
 
+/* Maps all but the first page, and returns the address of that or an error. */
+static unsigned long map_shared_pages(struct mm_struct *mm, struct pbox_clock *clock)
+{
+	unsigned long base = pbox_unmapped_area(NR_PAGES * PAGE_SIZE);
+	unsigned long text = base + TEXT_PAGE * PAGE_SIZE;
+	int err;
+
+	if (IS_ERR_VALUE(base))
+		return base;
+	err = map_page(base + TICK_PAGE * PAGE_SIZE, virt_to_page(clock->page), 0,
+		       &descriptors->tick) ?:
+	      map_page(text, text_page, VM_EXEC | VM_MAYEXEC, &descriptors->text);
+	if (err)
+		return err;
+	mm->context.vdso_image = &descriptors->image;
+	mm->context.vdso = (void __user *)text;
+	return base;
+}
+
 /* During exec, so nothing else maps memory meanwhile, and a failure ends the process. */
 static int map_vdso(struct pbox_clock *clock)
 {
 	struct mm_struct *mm = current->mm;
-	unsigned long base, tick, text;
-	int err;
-
-	base = vm_mmap(NULL, 0, NR_PAGES * PAGE_SIZE, PROT_READ | PROT_WRITE,
-		       MAP_PRIVATE | MAP_ANONYMOUS, 0);
-	if (IS_ERR_VALUE(base))
-		return base;
-	tick = base + TICK_PAGE * PAGE_SIZE;
-	text = base + TEXT_PAGE * PAGE_SIZE;
-	err = vm_munmap(tick, (NR_PAGES - TICK_PAGE) * PAGE_SIZE);
-	if (err)
-		return err;
+	unsigned long base;
 
 	if (!READ_ONCE(descriptors_used))
 		WRITE_ONCE(descriptors_used, true);
 	if (mmap_write_lock_killable(mm))
 		return -EINTR;
-	err = map_page(tick, virt_to_page(clock->page), 0, &descriptors->tick) ?:
-	      map_page(text, text_page, VM_EXEC | VM_MAYEXEC, &descriptors->text);
-	if (!err) {
-		mm->context.vdso_image = &descriptors->image;
-		mm->context.vdso = (void __user *)text;
-	}
+	base = map_shared_pages(mm, clock);
 	mmap_write_unlock(mm);
-	return err;
+
+	if (!IS_ERR_VALUE(base))
+		base = vm_mmap(NULL, base + LAST_READING_PAGE * PAGE_SIZE, PAGE_SIZE,
+			       PROT_READ | PROT_WRITE,
+			       MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, 0);
+	return IS_ERR_VALUE(base) ? base : 0;
 }
 
 long __user *pbox_vdso_last_reading(void)

@@ -18,7 +18,7 @@ pbox-y := kmod/main.o kmod/current.o kmod/event.o kmod/exec.o kmod/hook.o kmod/n
 pbox-y += $(addprefix kmod/appearance/,lists.o mounts.o sysfs.o tasks.o)
 
 pbox-y += $(addprefix kmod/file/,changes.o descriptors.o devices.o enforce.o indirect.o ipc.o \
-	mounting.o mounts.o own.o report.o)
+	mounting.o mounts.o own.o report.o use.o)
 
 pbox-y += $(addprefix kmod/guard/,calls.o family.o paths.o probe.o report.o sealed.o tasks.o)
 

@@ -26,6 +26,8 @@ static notrace struct pbox_sandbox *remember(struct task_struct *task)
 			sb = NULL;
 	}
 	note->sb = sb;
+	note->clock = sb && !sb->real_clock && pbox_sandbox_entered(sb, task) ? sb->clock : NULL;
+	note->overlay = NULL;
 	WRITE_ONCE(note->outside, sb ? NULL : cset);
 	WRITE_ONCE(note->inside, sb ? cset : NULL);
 	return sb;

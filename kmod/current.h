@@ -18,8 +18,10 @@
 #include <linux/sched.h>
 
 struct css_set;
+struct pbox_clock;
 struct pbox_role;
 struct pbox_sandbox;
+struct super_block;
 
 /**
  * struct pbox_current - what a CPU remembers; it fills this with interrupts off
@@ -27,6 +29,8 @@ struct pbox_sandbox;
  * @inside: the tag of those that are in @sb and @role, or NULL
  * @sb: with @inside, the sandbox
  * @role: with @inside, a role that has started
+ * @clock: with @inside, the coarse clock that the task has entered; NULL if none is known
+ * @overlay: with @inside, one that redirects the writes of @role, or NULL; only compared
  *
  * A tag is only ever compared, and any CPU may clear it.
  */
@@ -35,6 +39,8 @@ struct pbox_current {
 	const struct css_set *inside;
 	struct pbox_sandbox *sb;
 	struct pbox_role *role;
+	struct pbox_clock *clock;
+	const struct super_block *overlay;
 };
 
 DECLARE_PER_CPU(struct pbox_current, pbox_current);

@@ -51,17 +51,10 @@ static const u8 argument_offsets[] = {
 	offsetof(struct pt_regs, cx), offsetof(struct pt_regs, r8), offsetof(struct pt_regs, r9),
 };
 
-static __always_inline void run_hook(const struct pbox_hook *hook, struct pbox_sandbox *sb,
-				     struct pt_regs *regs)
+/* Acts on the @result of a check, which is not 0. */
+static noinline notrace void redirect(const struct pbox_hook *hook, struct pbox_sandbox *sb,
+				      struct pt_regs *regs, int result)
 {
-	int result;
-
-	if (hook->coarse && sb->real_clock)
-		return;
-	if ((hook->after_exec || hook->coarse) && !pbox_sandbox_entered(sb, current))
-		return;
-
-	result = hook->check ? hook->check(sb, regs) : PBOX_DIVERT;
 	if (result < 0) {
 		regs->r9 = result;
 		regs->ip = (unsigned long)refuse;
@@ -70,6 +63,19 @@ static __always_inline void run_hook(const struct pbox_hook *hook, struct pbox_s
 		*(struct pbox_sandbox **)((void *)regs + argument_offsets[hook->nargs]) = sb;
 		regs->ip = (unsigned long)hook->wrapper;
 	}
+}
+
+static __always_inline void run_hook(const struct pbox_hook *hook, struct pbox_sandbox *sb,
+				     struct pt_regs *regs)
+{
+	int result;
+
+	if ((hook->after_exec || hook->coarse) &&
+	    ((hook->coarse && sb->real_clock) || !pbox_sandbox_entered(sb, current)))
+		return;
+	result = hook->check ? hook->check(sb, regs) : PBOX_DIVERT;
+	if (result)
+		redirect(hook, sb, regs, result);
 }
 
 /* The accessors differ even within a stable series; the x86-64 layout does not. */

@@ -153,7 +153,7 @@ void pbox_sandbox_put(struct pbox_sandbox *sb);
 /* Runs @work after a grace period, and before an unload.  The caller holds a sandbox. */
 void pbox_sandbox_defer(struct rcu_work *work);
 
-/* @task is current, or locked. */
+/* @task is current, about to be, or locked. */
 static inline bool pbox_sandbox_entered(const struct pbox_sandbox *sb,
 					const struct task_struct *task)
 {

@@ -249,6 +249,38 @@ TEST_F(files, a_path_is_named_as_the_sandbox_sees_it)
 	EXPECT_EQ(1, record_count(&self->record, PBOX_EVENT_FILE, "/etc/a\n\033[2J\377"));
 }
 
+/* The module names a short path in a smaller buffer. */
+static char *path_of_length(const char *folder, int length)
+{
+	static char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s/%0*d", folder, length - (int)strlen(folder) - 1, 0);
+	return path;
+}
+
+#define SHORTEST	176
+#define LONGEST		208
+
+INSIDE(make_each_length)
+{
+	for (int length = SHORTEST; length <= LONGEST; length++)
+		REQUIRE(!mkdir(path_of_length("/etc", length), 0755) &&
+			!mkdir(path_of_length("/share", length), 0755));
+	return 0;
+}
+
+TEST_F(files, a_path_of_any_length_is_reported_whole)
+{
+	ASSERT_EQ(0, box_wait(box_call(&self->box, "make_each_length", "-")));
+	ASSERT_EQ(0, record_drain(&self->record));
+	for (int length = SHORTEST; length <= LONGEST; length++) {
+		EXPECT_EQ(1, record_count(&self->record, PBOX_EVENT_FILE,
+					  path_of_length("/etc", length)));
+		EXPECT_EQ(1, record_count(&self->record, PBOX_EVENT_FILE,
+					  path_of_length("/share", length)));
+	}
+}
+
 #define DEPTH	20
 
 INSIDE(dig)

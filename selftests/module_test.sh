@@ -43,9 +43,10 @@ test_shortcuts_work_under_a_tracer() {
 	mount -t tracefs tracefs tracing
 	defer umount tracing
 	defer eval 'echo nop >tracing/current_tracer; echo >tracing/set_ftrace_filter'
-	echo security_file_permission touch_atime ktime_get_coarse_real_ts64 >tracing/set_ftrace_filter
+	echo security_{file_open,file_permission,socket_sendmsg} touch_atime ktime_get_coarse_real_ts64 \
+		>tracing/set_ftrace_filter
 	echo function >tracing/current_tracer
-	expect_eq 3 "$(grep -c 'direct-->pbox_stub_' tracing/enabled_functions)"
+	expect_eq 5 "$(grep -c 'direct-->pbox_stub_' tracing/enabled_functions)"
 	expect_shortcuts_right
 	grep -qm 1 touch_atime tracing/trace
 }

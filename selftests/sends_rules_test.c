@@ -239,6 +239,30 @@ WIRE_TEST(flow_scope_reaches_one_socket_and_one_peer)
 	EXPECT_EQ(DENY, fate(w, fd, OUTSIDE4));
 }
 
+/* A stream remembers that its peer is allowed. */
+WIRE_TEST(flow_scope_does_not_follow_a_stream_to_its_next_peer)
+{
+	struct sockaddr *nowhere;
+	int server, fd, peer;
+
+	ASSERT_EQ(0, wire_start(w));
+	server = wire_outside(w, SOCK_STREAM, WIRE_PORT);
+	fd = wire_connect(w, server, 0, PBOX_SCOPE_FLOW, &peer);
+	for (int i = 0; i < 3; i++)
+		EXPECT_EQ(1, wire_send(w, fd, "x", NULL));
+	EXPECT_TRUE(wire_receives_text(peer, "xxx"));
+
+	nowhere = wire_addr(w, OUTSIDE4, WIRE_PORT);
+	nowhere->sa_family = AF_UNSPEC;
+	ASSERT_EQ(0, CALL(w, connect, fd, nowhere, ADDR_LEN));
+	BEGIN(w, connect, fd, wire_addr(w, OUTSIDE4_B, WIRE_PORT), ADDR_LEN);
+	ASSERT_EQ(0, wire_verdict(w, wire_held(w), ALLOW, PBOX_SCOPE_ONCE));
+	ASSERT_EQ(0, wire_finish(w));
+	wire_begin_send(w, fd, "secret", NULL);
+	ASSERT_EQ(0, wire_reject(w));
+	EXPECT_EQ(-EPERM, wire_finish(w));
+}
+
 WIRE_TEST(destination_scope_reaches_one_address_port_and_protocol)
 {
 	struct pb_dest dest;

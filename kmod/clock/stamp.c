@@ -81,11 +81,9 @@ PBOX_CHECK(1, void, ktime_get_coarse_real_ts64, struct timespec64 *, ts)
 
 PBOX_SHORTCUT(1, ktime_get_coarse_real_ts64, struct timespec64 *, ts)
 {
-	u64 stamp;
+	const struct pbox_clock *clock = this_cpu_read(pbox_current.clock);
+	u64 stamp = likely(clock) ? READ_ONCE(clock->stamp) : 0;
 
-	if (unlikely(!pbox_sandbox_entered(sb, current)))
-		return 0;
-	stamp = READ_ONCE(sb->clock->stamp);
 	if (unlikely(!stamp))
 		return PBOX_UNSURE;
 	ts->tv_nsec = stamp & (BIT(NSEC_BITS) - 1);
@@ -93,7 +91,7 @@ PBOX_SHORTCUT(1, ktime_get_coarse_real_ts64, struct timespec64 *, ts)
 	return ANSWERED;
 }
 
-PBOX_SHORTCUT_STUB(ktime_get_coarse_real_ts64, "");
+PBOX_SHORTCUT_STUB(ktime_get_coarse_real_ts64, "", "");
 
 /* sysfs and cgroups stamp a file with this when its attributes are first listed. */
 PBOX_CHECK(1, void, ktime_get_real_ts64, struct timespec64 *, ts)

@@ -170,41 +170,23 @@ PBOX_WRAP(1, int, security_file_open, struct file *, file)
 	return err;
 }
 
-/* write, splice, fallocate and the like, for descriptors that came from outside. */
-PBOX_CHECK(2, int, security_file_permission, struct file *, file, int, mask)
+/* A file or folder that only holds data, unlike those in which the kernel shows itself. */
+static __always_inline bool is_stored(const struct inode *inode)
 {
-	return mask & MAY_WRITE ? pbox_check_file(sb, file) : 0;
+	const struct super_block *super = inode->i_sb;
+
+	return (S_ISREG(inode->i_mode) || S_ISDIR(inode->i_mode)) &&
+	       (super->s_magic == OVERLAYFS_SUPER_MAGIC || super->s_type->fs_flags & FS_REQUIRES_DEV);
 }
 
-/* For a shortcut.  These are never denied, and have neither a proc's files nor a memfd. */
-static __always_inline bool is_redirected(const struct vfsmount *mnt)
+PBOX_SHORTCUT(1, security_file_open, struct file *, file)
 {
-	const struct super_block *super = mnt->mnt_sb;
-	const struct pbox_mount *mount;
-
-	if (pbox_is_upper_layer(mnt))
-		return true;
-	for_each_mount_near(mount, pbox_known_role()->mounts, super)
-		if (mount->super == super)
-			return mount->class == PBOX_FILE_REDIRECTED;
-	return false;
+	if (file->f_mode & (FMODE_WRITE | FMODE_CREATED))
+		return PBOX_UNSURE;
+	return is_stored(file_inode(file)) ? 0 : PBOX_UNSURE;
 }
 
-PBOX_SHORTCUT(2, security_file_permission, struct file *, file, int, mask)
-{
-	const struct inode *inode = file_inode(file);
-
-	if (S_ISREG(inode->i_mode))
-		return is_redirected(file->f_path.mnt) ? 0 : PBOX_UNSURE;
-	return inode->i_sb->s_magic == SOCKFS_MAGIC ? 0 : PBOX_UNSURE;
-}
-
-/* A read, or a FIFO: no other type has its bit. */
-PBOX_SHORTCUT_STUB(security_file_permission,
-		   "test %[write], %%esi; jz 1f\n"
-		   "mov %c[inode](%%rdi), %%rax; testw %[fifo], %c[mode](%%rax); jnz 1f",
-		   [write] "i" (MAY_WRITE), [inode] "i" (offsetof(struct file, f_inode)),
-		   [fifo] "i" (S_IFIFO), [mode] "i" (offsetof(struct inode, i_mode)));
+PBOX_SHORTCUT_DIVERTING_STUB(security_file_open);
 
 /* Whatever @prot is, so that mprotect() needs no hook. */
 PBOX_CHECK(3, int, security_mmap_file, struct file *, file, unsigned long, prot,
@@ -283,25 +265,6 @@ PBOX_CHECK(3, int, security_file_ioctl_compat, struct file *, file, unsigned int
 	return check_ioctl(sb, file, cmd);
 }
 
-/* Reading a host file leaves its access time alone.  The caller sees no error. */
-PBOX_CHECK(1, void, touch_atime, const struct path *, path)
-{
-	return pbox_classify(sb, path->mnt) == PBOX_FILE_DENIED ? -EROFS : 0;
-}
-
-PBOX_SHORTCUT(1, touch_atime, const struct path *, path)
-{
-	return is_redirected(path->mnt) ? 0 : PBOX_UNSURE;
-}
-
-/* A pipe. */
-PBOX_SHORTCUT_STUB(touch_atime,
-		   "mov %c[mnt](%%rdi), %%rax; mov %c[super](%%rax), %%rax\n"
-		   "cmpq %[pipefs], %c[magic](%%rax); je 1f",
-		   [mnt] "i" (offsetof(struct path, mnt)),
-		   [super] "i" (offsetof(struct vfsmount, mnt_sb)), [pipefs] "i" (PIPEFS_MAGIC),
-		   [magic] "i" (offsetof(struct super_block, s_magic)));
-
 /* All memfds share one mount, so the hooks that go by the mount let these two by. */
 PBOX_CHECK(3, int, security_inode_setattr, struct pbox_idmap *, idmap, struct dentry *, dentry,
 	   struct iattr *, attr)
@@ -332,8 +295,7 @@ static struct pbox_hook enforce_hooks[] = {
 	PBOX_FILTERED(do_filp_open),
 	PBOX_FILTERED(mnt_want_write),
 	PBOX_FILTERED(mnt_want_write_file),
-	PBOX_FILTERED(security_file_open),
-	PBOX_SHORTENED(security_file_permission),
+	PBOX_SHORTLY_FILTERED(security_file_open),
 	PBOX_CHECKED(security_mmap_file),
 #ifdef PBOX_HAS_FILE_TRUNCATE
 	PBOX_CHECKED(security_file_truncate),
@@ -342,7 +304,6 @@ static struct pbox_hook enforce_hooks[] = {
 #endif
 	PBOX_CHECKED(security_file_ioctl),
 	PBOX_CHECKED(security_file_ioctl_compat),
-	PBOX_SHORTENED(touch_atime),
 	PBOX_CHECKED(security_inode_setattr),
 	PBOX_CHECKED(xattr_permission),
 	PBOX_CHECKED(proc_notify_change),

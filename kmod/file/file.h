@@ -3,10 +3,10 @@
  * DOC: Files
  *
  * overlayfs stores a sandbox's changes; this part sees that they go nowhere
- * else.  mounts.c has the one classifier, enforce.c the hooks that refuse what
- * it denies, and changes.c and report.c tell of each path's first change.  own.c
- * marks what a sandbox makes for itself.  The rest close the routes that pass by
- * the classifier: mounting.c, descriptors.c, devices.c, indirect.c and ipc.c.
+ * else.  mounts.c has the one classifier, enforce.c and use.c the hooks that
+ * refuse what it denies, and changes.c and report.c tell of each path's first change.
+ * own.c marks what a sandbox makes for itself.  The rest close the routes that pass
+ * by the classifier: mounting.c, descriptors.c, devices.c, indirect.c and ipc.c.
  */
 #ifndef _PBOX_FILE_H
 #define _PBOX_FILE_H

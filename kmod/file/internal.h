@@ -79,7 +79,7 @@ struct pbox_files {
  * an overlay, whose upper layer nobody can name.
  *
  * So a sandbox must be able neither to mount an overlay, nor to make a mount
- * that looks like this.  mounting.c sees to both.
+ * that looks like this.  mounting.c sees to both.  use.c has this test in assembly.
  */
 static __always_inline bool pbox_is_upper_layer(const struct vfsmount *mnt)
 {
@@ -130,7 +130,7 @@ static inline bool pbox_is_device(const struct inode *inode)
  * struct pbox_change - a mutation, named before it is tried
  * @role: a reference to its maker's, or NULL
  * @mount: where it lands, or NULL if there is nothing to tell
- * @buf: from __getname(), or NULL
+ * @buf: from kmalloc(), or NULL
  * @path: in @buf, or NULL if it is too long or not reported
  * @op: what it is
  */
@@ -152,6 +152,7 @@ int pbox_reported_init(struct pbox_reported *reported);
 void pbox_reported_free(struct pbox_reported *reported);
 
 int pbox_enforce_init(void);
+int pbox_use_init(void);
 int pbox_changes_init(void);
 int pbox_own_init(void);
 int pbox_mounting_init(void);

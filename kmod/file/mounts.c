@@ -220,7 +220,7 @@ void pbox_files_free(struct pbox_files *files)
 
 int __init pbox_file_init(void)
 {
-	return pbox_enforce_init() ?: pbox_changes_init() ?: pbox_own_init() ?:
+	return pbox_enforce_init() ?: pbox_use_init() ?: pbox_changes_init() ?: pbox_own_init() ?:
 	       pbox_mounting_init() ?: pbox_descriptors_init() ?: pbox_devices_init() ?:
 	       pbox_indirect_init() ?: pbox_ipc_init();
 }

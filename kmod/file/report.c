@@ -2,11 +2,15 @@
 /* Naming a change as its sandbox sees it, and reporting each path once for each role. */
 #include <linux/random.h>
 #include <linux/rhashtable.h>
+#include <linux/slab.h>
 
 #include "../event.h"
 #include "../limits.h"
 #include "../sandbox.h"
 #include "internal.h"
+
+/* Most paths fit, and a buffer of PATH_MAX bytes is slow to clear. */
+#define SHORT_PATH	192
 
 struct reported_path {
 	struct rhash_head node;
@@ -83,16 +87,17 @@ static int make_relative(char **name, struct dentry *root)
  * The name comes from the file system's own tree and not from the task's view,
  * which chroot() and bind mounts could disguise.  It is built from the buffer's end.
  */
-static int name_change(struct pbox_change *change, struct dentry *dentry)
+static int name_within(struct pbox_change *change, struct dentry *dentry, unsigned int size)
 {
 	size_t len = strlen(change->mount->path);
 	char *name;
 	int err;
 
-	change->buf = __getname();
+	kfree(change->buf);
+	change->buf = kmalloc(size, GFP_KERNEL);
 	if (!change->buf)
 		return -ENOMEM;
-	name = dentry_path_raw(dentry, change->buf, PATH_MAX);
+	name = dentry_path_raw(dentry, change->buf, size);
 	if (IS_ERR(name))
 		return 0;
 
@@ -100,6 +105,13 @@ static int name_change(struct pbox_change *change, struct dentry *dentry)
 	if (!err && name && name - change->buf >= len)
 		change->path = memcpy(name - len, change->mount->path, len);
 	return err;
+}
+
+static int name_change(struct pbox_change *change, struct dentry *dentry)
+{
+	int err = name_within(change, dentry, SHORT_PATH);
+
+	return err || change->path ? err : name_within(change, dentry, PATH_MAX);
 }
 
 int pbox_change_begin(struct pbox_sandbox *sb, struct pbox_change *change, struct dentry *dentry,
@@ -155,8 +167,7 @@ int pbox_change_end(struct pbox_sandbox *sb, struct pbox_change *change, int err
 {
 	if (!err && change->mount)
 		report(sb, change);
-	if (change->buf)
-		__putname(change->buf);
+	kfree(change->buf);
 	pbox_role_put(change->role);
 	return err;
 }

@@ -11,6 +11,7 @@
 #include <linux/namei.h>
 #include <linux/proc_fs.h>
 #include <linux/slab.h>
+#include <linux/stringhash.h>
 
 #include "../event.h"
 #include "internal.h"
@@ -32,6 +33,7 @@ PBOX_IMPORT(1, void, putname, struct filename *, name)
 PBOX_IMPORT(5, int, filename_lookup, int, dir, struct filename *, name, unsigned int, flags,
 	    struct path *, path, struct path *, root)
 
+/* may_name_memory() knows how these end. */
 static const char *const memory_devices[] = { "mem", "kmem", "port" };
 
 /* In the kernel's own file systems, these name a program that it runs, or stop it. */
@@ -163,10 +165,30 @@ static bool is_suspect(const char *leaf, const struct open_flags *flags)
 	       (for_writing(flags) ? control_kind(leaf) != NOTHING : is_named(leaf, "kcore"));
 }
 
+static __always_inline bool ends_as(const char *end, const char *name)
+{
+	return !memcmp(end - 2, name + __builtin_strlen(name) - 2, 2);
+}
+
+/* Rules out most paths that are only read, by finding their end a word at a time. */
+static bool may_name_memory(const char *path)
+{
+	size_t len = hashlen_len(hashlen_string(NULL, path));
+
+	return len > 2 && (ends_as(path + len, "mem") || ends_as(path + len, "port") ||
+			   ends_as(path + len, "kcore"));
+}
+
+/* Out of line, so that most opens save no register for it. */
+static noinline bool names_memory(const char *path, const struct open_flags *flags)
+{
+	return is_suspect(kbasename(path), flags);
+}
+
 bool pbox_guard_watches(const struct filename *name, const struct open_flags *flags)
 {
 	return for_writing(flags) || flags->open_flag & O_CREAT ||
-	       is_suspect(kbasename(name->name), flags);
+	       (may_name_memory(name->name) && names_memory(name->name, flags));
 }
 
 /* openat2() may take a name as relative to another root. */

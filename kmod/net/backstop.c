@@ -277,16 +277,24 @@ static void count_drop(const struct pbox_pod *pod, const struct pbox_net *owner)
 			pbox_count(net->sb, PBOX_COUNTER_PACKETS_DROPPED, 1);
 }
 
-static unsigned int filter(void *priv, struct sk_buff *skb, const struct nf_hook_state *state)
+/* Out of line, so that a lone sandbox's loopback saves no register for it. */
+static noinline unsigned int judge(const struct pbox_pod *pod, struct sk_buff *skb,
+				   const struct nf_hook_state *state)
 {
-	const struct pbox_pod *pod = priv;
 	struct pbox_net *owner = NULL;
 
-	if (state->out->flags & IFF_LOOPBACK ? !pod->id || pbox_loopback_passes(pod, skb, state->pf) :
+	if (state->out->flags & IFF_LOOPBACK ? pbox_loopback_passes(pod, skb, state->pf) :
 					       passes(pod, skb, state, &owner))
 		return NF_ACCEPT;
 	count_drop(pod, owner);
 	return drop(skb);
+}
+
+static unsigned int filter(void *priv, struct sk_buff *skb, const struct nf_hook_state *state)
+{
+	const struct pbox_pod *pod = priv;
+
+	return state->out->flags & IFF_LOOPBACK && !pod->id ? NF_ACCEPT : judge(pod, skb, state);
 }
 
 /* Whether a sandbox may have sent it with no hold. */

@@ -3,13 +3,12 @@
 #ifndef _PBOX_NET_DEST_H
 #define _PBOX_NET_DEST_H
 
-#include <linux/in6.h>
-#include <linux/string.h>
+#include <net/ipv6.h>
 
 #include "../../uapi/pbox.h"
 
 /**
- * struct pbox_dest - where a send goes; it has no holes, so its bytes compare
+ * struct pbox_dest - where a send goes; it has no holes, so its bytes can be hashed
  * @addr: IPv4 is mapped
  * @port: in host order
  * @proto: IPPROTO_TCP or IPPROTO_UDP
@@ -40,7 +39,8 @@ struct pbox_target {
 
 static inline bool pbox_dest_equal(const struct pbox_dest *a, const struct pbox_dest *b)
 {
-	return !memcmp(a, b, sizeof(*a));
+	return ipv6_addr_equal(&a->addr, &b->addr) && a->port == b->port && a->proto == b->proto &&
+	       a->prefix == b->prefix;
 }
 
 bool pbox_dest_matches(const struct pbox_dest *pattern, const struct pbox_dest *dest);

@@ -36,7 +36,7 @@ static const struct rhashtable_params flow_params = {
 
 struct pbox_flow *pbox_flow_of(const struct sock *sk)
 {
-	return rhashtable_lookup_fast(&flows, &sk, flow_params);
+	return rhashtable_lookup(&flows, &sk, flow_params);
 }
 
 struct pbox_flow *pbox_flow_new(struct pbox_net *net, struct socket *sock,
@@ -66,6 +66,7 @@ struct pbox_flow *pbox_flow_new(struct pbox_net *net, struct socket *sock,
 		kfree(flow);
 		return ERR_PTR(err);
 	}
+	SOCK_INODE(sock)->i_private = flow;
 	sock_hold(flow->sk);
 	pbox_sandbox_get(net->sb);
 	mutex_lock(&net->lock);
@@ -230,6 +231,8 @@ int pbox_flow_decide(struct pbox_flow *flow, const struct pbox_dest *dest)
 	action = ruling->action;
 	news = ruling->reported ? 0 : ruling->rule_id;
 	ruling->reported = true;
+	if (action == PBOX_ACTION_ALLOW && !news)
+		WRITE_ONCE(flow->allowed_in, ruling->generation);
 	spin_unlock_bh(&flow->lock);
 
 	if (news && is_newsworthy(net, news)) {
@@ -237,6 +240,7 @@ int pbox_flow_decide(struct pbox_flow *flow, const struct pbox_dest *dest)
 		if (err) {
 			spin_lock_bh(&flow->lock);
 			ruling->reported = false;
+			WRITE_ONCE(flow->allowed_in, 0);
 			spin_unlock_bh(&flow->lock);
 			return err;
 		}

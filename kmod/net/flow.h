@@ -4,7 +4,8 @@
  *
  * A flow is the module's record of one TCP or UDP socket of a sandbox.  It stays
  * past close() until its deferred sends are done and its connection has ended.
- * The sock itself is never changed, so nothing in it points into the module.
+ * The sock itself is never changed, so nothing in it points into the module.  The
+ * socket's inode leads to the flow, and a table does from the sock.
  */
 #ifndef _PBOX_NET_FLOW_H
 #define _PBOX_NET_FLOW_H
@@ -57,6 +58,8 @@ struct pbox_ruling {
  * @retired: it has left the table
  * @lock: guards the fields from here to @cut; taken in softirqs
  * @ruling: saves a search of the rules
+ * @allowed_in: the generation in which a stream's @peer was last found allowed, with
+ *	nothing left to report; or 0.  A user may read it with no lock
  * @ready: deferred sends that are settled
  * @parked: sends whose wait was interrupted
  * @tickets: approved datagrams on their way down the stack
@@ -66,7 +69,7 @@ struct pbox_ruling {
  * @inside: @peer is within the sandbox
  * @cut: a rule or the sandbox's end has stopped the connection
  * @opened: the connection to @peer is external, and was approved
- * @users: calls that rely on @peer; raised under @lock
+ * @users: calls that rely on @peer; -1 while that is being changed, under @lock
  * @approved: how many bytes of the stream may leave, counting its SYN
  * @syn_sent: the backstop has seen the SYN; the socket's lock
  * @syn_seq: its sequence number
@@ -99,6 +102,7 @@ struct pbox_flow {
 
 	spinlock_t lock;	/* see above */
 	struct pbox_ruling ruling;
+	unsigned long allowed_in;
 	struct list_head ready;
 	struct list_head parked;
 	struct list_head tickets;
@@ -137,13 +141,19 @@ struct pbox_ticket {
 /* The reference that this returns is the socket's. */
 struct pbox_flow *pbox_flow_new(struct pbox_net *net, struct socket *sock,
 				const struct proto_ops *inet);
-/* NULL if @sk has none.  Returns no reference: needs RCU, or the socket to be open. */
+/* NULL if @sk has none.  Needs RCU, and returns no reference. */
 struct pbox_flow *pbox_flow_of(const struct sock *sk);
 /* Takes it out of the table.  Needs its mutex, and another reference. */
 void pbox_flow_retire(struct pbox_flow *flow);
 void pbox_flow_put(struct pbox_flow *flow);
 /* Any context. */
 void pbox_flow_schedule(struct pbox_flow *flow, unsigned long delay);
+
+/* For an open socket that has the module's operations.  NULL only if accept() failed to fill it. */
+static inline struct pbox_flow *pbox_flow_of_socket(struct socket *sock)
+{
+	return SOCK_INODE(sock)->i_private;
+}
 
 static inline bool pbox_flow_is_stream(const struct pbox_flow *flow)
 {
@@ -161,6 +171,13 @@ bool pbox_flow_is_inside(const struct pbox_flow *flow, const struct pbox_dest *d
 void pbox_sock_peer(const struct sock *sk, struct pbox_dest *dest);
 /* For an external send of the current task: 0 to let it go, PBOX_ASK, or its error. */
 int pbox_flow_decide(struct pbox_flow *flow, const struct pbox_dest *dest);
+/* Whether that would let a stream's bytes go, and do nothing else.  For a user. */
+static inline bool pbox_stream_is_allowed(const struct pbox_flow *flow)
+{
+	return READ_ONCE(flow->allowed_in) == READ_ONCE(flow->net->generation) &&
+	       !READ_ONCE(flow->net->stopped);
+}
+
 /* For the backstop. */
 bool pbox_flow_datagram_approved(struct pbox_flow *flow, const struct pbox_dest *dest, u32 length);
 

@@ -22,6 +22,7 @@ struct pbox_net *pbox_net_create(struct pbox_sandbox *sb, const struct pbox_net_
 		return ERR_PTR(-ENOMEM);
 	net->sb = sb;
 	net->config = *config;
+	net->generation = 1;
 	mutex_init(&net->lock);
 	pbox_rules_init(&net->rules);
 	pbox_holds_create(net);

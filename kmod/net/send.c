@@ -244,16 +244,17 @@ static int aim(struct pbox_flow *flow, const struct pbox_dest *dest, unsigned in
 	int err = -EALREADY;
 
 	spin_lock_bh(&flow->lock);
-	if (!flow->busy && !atomic_read(&flow->users)) {
-		atomic_inc(&flow->users);
+	if (!flow->busy && !atomic_cmpxchg(&flow->users, 0, -1)) {
 		flow->peer = *dest;
 		flow->inside = inside;
 		flow->ruling.reported = false;
+		WRITE_ONCE(flow->allowed_in, 0);
 		flow->syn_sent = false;
 		WRITE_ONCE(flow->syn_dropped, false);
 		WRITE_ONCE(flow->cut, false);
 		WRITE_ONCE(flow->opened, false);
 		atomic64_set(&flow->approved, syns);
+		atomic_set_release(&flow->users, 1);
 		err = 0;
 	}
 	spin_unlock_bh(&flow->lock);
@@ -386,14 +387,21 @@ int pbox_stream_connect(struct pbox_flow *flow, struct sockaddr *addr, int len, 
 
 static bool become_user(struct pbox_flow *flow)
 {
-	bool idle;
-
-	spin_lock_bh(&flow->lock);
-	idle = !flow->busy;
-	if (idle)
+	/* Pairs with the release in pbox_flow_idle(). */
+	if (smp_load_acquire(&flow->busy))
+		return false;
+	if (unlikely(!atomic_inc_unless_negative(&flow->users))) {
+		/* This waits for aim(). */
+		spin_lock_bh(&flow->lock);
 		atomic_inc(&flow->users);
-	spin_unlock_bh(&flow->lock);
-	return idle;
+		spin_unlock_bh(&flow->lock);
+	}
+	return true;
+}
+
+static noinline int await_turn(struct pbox_flow *flow, long timeo)
+{
+	return await(flow, become_user(flow), timeo);
 }
 
 /* A send that the stack would refuse should trouble no operator. */
@@ -428,7 +436,8 @@ static int hold_stream(struct pbox_flow *flow, struct msghdr *msg, u32 length, b
 	return ret;
 }
 
-static int send_stream(struct pbox_flow *flow, struct msghdr *msg)
+/* Out of line, so that most sends save no register for it. */
+static noinline int send_stream(struct pbox_flow *flow, struct msghdr *msg)
 {
 	int ret, done = 0;
 	u32 length;
@@ -453,7 +462,6 @@ static int send_stream(struct pbox_flow *flow, struct msghdr *msg)
 
 int pbox_stream_send(struct pbox_flow *flow, struct msghdr *msg)
 {
-	long timeo = send_timeout(flow, msg);
 	int ret;
 
 	/* As when the sysctl turns it off. */
@@ -461,10 +469,13 @@ int pbox_stream_send(struct pbox_flow *flow, struct msghdr *msg)
 		return -EOPNOTSUPP;
 	if (READ_ONCE(flow->shut))
 		return sk_stream_error(flow->sk, msg->msg_flags, -EPIPE);
-	ret = become_user(flow) ? 0 : await(flow, become_user(flow), timeo);
+	ret = become_user(flow) ? 0 : await_turn(flow, send_timeout(flow, msg));
 	if (ret)
 		return ret;
-	ret = send_stream(flow, msg);
+	if ((flow->inside || pbox_stream_is_allowed(flow)) && list_empty(&flow->parked))
+		ret = pbox_stream_transmit(flow, msg);
+	else
+		ret = send_stream(flow, msg);
 	atomic_dec(&flow->users);
 	return ret;
 }

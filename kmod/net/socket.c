@@ -7,6 +7,7 @@
 #include "../clock/clock.h"
 #include "../compat.h"
 #include "../hook.h"
+#include "../shortcut.h"
 #include "admin.h"
 #include "deliver.h"
 #include "send.h"
@@ -35,12 +36,12 @@ static const struct proto_ops *inet_ops(const struct socket *sock)
 
 static int stream_connect(struct socket *sock, struct sockaddr *addr, int len, int flags)
 {
-	return pbox_stream_connect(pbox_flow_of(sock->sk), addr, len, flags);
+	return pbox_stream_connect(pbox_flow_of_socket(sock), addr, len, flags);
 }
 
 static int stream_sendmsg(struct socket *sock, struct msghdr *msg, size_t len)
 {
-	return pbox_stream_send(pbox_flow_of(sock->sk), msg);
+	return pbox_stream_send(pbox_flow_of_socket(sock), msg);
 }
 
 static int datagram_sendmsg(struct socket *sock, struct msghdr *msg, size_t len)
@@ -50,26 +51,37 @@ static int datagram_sendmsg(struct socket *sock, struct msghdr *msg, size_t len)
 	if (msg->msg_flags & MSG_SENDPAGE_NOTLAST)
 		msg->msg_flags |= MSG_MORE;
 #endif
-	return pbox_datagram_send(pbox_flow_of(sock->sk), msg);
+	return pbox_datagram_send(pbox_flow_of_socket(sock), msg);
 }
 
 static int datagram_recvmsg(struct socket *sock, struct msghdr *msg, size_t len, int flags)
 {
-	return pbox_traffic_receive(pbox_flow_of(sock->sk), msg, len, flags);
+	return pbox_traffic_receive(pbox_flow_of_socket(sock), msg, len, flags);
 }
 
 /* While its connection is held the sock is closed, but must look as if it had sent a SYN. */
+static noinline int receive_once_connected(struct pbox_flow *flow, struct msghdr *msg, size_t len,
+					   int flags)
+{
+	long timeo = sock_rcvtimeo(flow->sk, flags & (MSG_DONTWAIT | MSG_ERRQUEUE));
+
+	return pbox_stream_await_connect(flow, timeo) ?:
+	       flow->inet->recvmsg(flow->sock, msg, len, flags);
+}
+
 static int stream_recvmsg(struct socket *sock, struct msghdr *msg, size_t len, int flags)
 {
-	struct pbox_flow *flow = pbox_flow_of(sock->sk);
-	long timeo = sock_rcvtimeo(sock->sk, flags & (MSG_DONTWAIT | MSG_ERRQUEUE));
+	struct pbox_flow *flow = pbox_flow_of_socket(sock);
 
-	return pbox_stream_await_connect(flow, timeo) ?: flow->inet->recvmsg(sock, msg, len, flags);
+	/* Pairs with the release in pbox_flow_idle(). */
+	if (unlikely(smp_load_acquire(&flow->connecting)))
+		return receive_once_connected(flow, msg, len, flags);
+	return flow->inet->recvmsg(sock, msg, len, flags);
 }
 
 static __poll_t stream_poll(struct file *file, struct socket *sock, poll_table *wait)
 {
-	struct pbox_flow *flow = pbox_flow_of(sock->sk);
+	struct pbox_flow *flow = pbox_flow_of_socket(sock);
 	__poll_t hidden = 0;
 
 	sock_poll_wait(file, sock, wait);
@@ -83,7 +95,7 @@ static __poll_t stream_poll(struct file *file, struct socket *sock, poll_table *
 
 static int PBOX_ACCEPT(stream_accept, listener, sock)
 {
-	const struct pbox_flow *parent = pbox_flow_of(listener->sk);
+	const struct pbox_flow *parent = pbox_flow_of_socket(listener);
 	struct pbox_flow *flow;
 	int err;
 
@@ -115,12 +127,12 @@ static int flow_setsockopt(struct socket *sock, int level, int name, sockptr_t v
 
 static int flow_shutdown(struct socket *sock, int how)
 {
-	return pbox_shutdown(pbox_flow_of(sock->sk), how);
+	return pbox_shutdown(pbox_flow_of_socket(sock), how);
 }
 
 static int flow_release(struct socket *sock)
 {
-	struct pbox_flow *flow = pbox_flow_of(sock->sk);
+	struct pbox_flow *flow = pbox_flow_of_socket(sock);
 
 	/* A socket from a failed accept() has none. */
 	if (!flow)
@@ -130,7 +142,7 @@ static int flow_release(struct socket *sock)
 }
 
 /* These two families need no hold: unix.c and admin.c limit what they reach. */
-static bool is_local_family(int family)
+static __always_inline bool is_local_family(int family)
 {
 	return family == AF_UNIX || family == AF_NETLINK;
 }
@@ -199,22 +211,29 @@ PBOX_WRAP(5, int, security_socket_post_create, struct socket *, sock, int, famil
 	       adopt(sb, sock);
 }
 
+static __always_inline bool is_own_socket(const struct pbox_sandbox *sb,
+					  const struct pbox_role *role, struct socket *sock)
+{
+	const struct pbox_flow *flow;
+
+	if (READ_ONCE(sock->ops)->owner != THIS_MODULE)
+		return false;
+	flow = pbox_flow_of_socket(sock);
+	return flow && flow->net == sb->net && (flow->offline || !role->offline);
+}
+
 /*
  * A kernel socket is a file system's or a driver's, working on the task's behalf.
  * So is one that is used under PF_MEMALLOC: a network block device's.
  */
-static int check_socket(struct pbox_sandbox *sb, const struct socket *sock)
+static int check_socket(struct pbox_sandbox *sb, struct socket *sock)
 {
-	const struct pbox_flow *flow;
 	const struct sock *sk = sock->sk;
 
 	if (current->flags & PF_MEMALLOC ||
 	    (sk && (sk->sk_kern_sock || is_local_family(sk->sk_family))))
 		return 0;
-	flow = pbox_flow_of(sk);
-	if (!flow || flow->net != sb->net || (!flow->offline && pbox_role_of(sb, current)->offline))
-		return pbox_deny_send(sb);
-	return 0;
+	return is_own_socket(sb, pbox_role_of(sb, current), sock) ? 0 : pbox_deny_send(sb);
 }
 
 /* A Unix socket from outside would take a name among the host's. */
@@ -255,6 +274,15 @@ PBOX_CHECK(3, int, security_socket_sendmsg, struct socket *, sock, struct msghdr
 	return check_socket(sb, sock);
 }
 
+PBOX_SHORTCUT(3, security_socket_sendmsg, struct socket *, sock, struct msghdr *, msg, int, size)
+{
+	if (is_own_socket(pbox_known_sandbox(), pbox_known_role(), sock))
+		return 0;
+	return sock->sk && is_local_family(sock->sk->sk_family) ? 0 : PBOX_UNSURE;
+}
+
+PBOX_SHORTCUT_STUB(security_socket_sendmsg, "", "");
+
 #ifdef PBOX_HAS_SENDPAGE
 PBOX_CHECK(5, ssize_t, generic_splice_sendpage, struct pipe_inode_info *, pipe, struct file *, out,
 	   loff_t *, pos, size_t, len, unsigned int, flags)
@@ -271,7 +299,7 @@ static struct pbox_hook hooks[] = {
 	PBOX_CHECKED(security_socket_listen),
 	PBOX_CHECKED(security_socket_setsockopt),
 	PBOX_CHECKED(security_socket_getsockopt),
-	PBOX_CHECKED(security_socket_sendmsg),
+	PBOX_SHORTENED(security_socket_sendmsg),
 #ifdef PBOX_HAS_SENDPAGE
 	PBOX_CHECKED(generic_splice_sendpage),
 #endif

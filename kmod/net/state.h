@@ -43,7 +43,7 @@ struct pbox_sender {
  * @wq: its own, since work waits for locks that its tasks can hold at will
  * @lock: the queue lock; guards changes to what follows, and to the state of holds
  * @stopped: nothing leaves any more
- * @generation: changes after anything that may decide a send differently
+ * @generation: changes after anything that may decide a send differently; never 0
  * @rules: the standing verdicts
  * @last_rule_id: the newest rule's id
  * @holds: those that wait, oldest first, which is the order of their deadlines

@@ -6,6 +6,7 @@
 
 WORK=/scratch/work
 FAR=192.0.2.2
+NEAR_MAC=02:00:00:00:00:01 FAR_MAC=02:00:00:00:00:02
 
 # The source tree is the project's own.
 make_work() {
@@ -21,21 +22,24 @@ make_work() {
 	git -C $WORK/tree -c user.name=bench -c user.email=bench@example.test commit -qm tree
 }
 
-# The namespace "near" has a link to "far", which acknowledges every segment.
+# The namespace "near" has a link to "far", which acknowledges every segment.  Its addresses are
+# fixed, since a neighbour that is due to be probed makes each packet dearer.
 make_network() {
 	ip -batch - <<-EOF
 		netns add near
 		netns add far
-		link add eth0 netns near type veth peer name near netns far
+		link add eth0 address $NEAR_MAC netns near type veth peer name near address $FAR_MAC netns far
 	EOF
 	ip -n near -batch - <<-EOF
 		addr add 192.0.2.1/24 dev eth0
 		link set eth0 up
 		link set lo up
+		neighbour add $FAR lladdr $FAR_MAC dev eth0
 	EOF
 	ip -n far -batch - <<-EOF
 		addr add $FAR/24 dev near
 		link set near up
+		neighbour add 192.0.2.1 lladdr $NEAR_MAC dev near
 		route add 192.0.2.1 dev near quickack 1
 	EOF
 	ip netns exec far $WORK/workload sink 1000000 </dev/null >/dev/null 2>&1 &

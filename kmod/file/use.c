@@ -7,7 +7,7 @@
 #include "../shortcut.h"
 #include "internal.h"
 
-#define OPERAND(name, type, member)	[name] "i" (offsetof(struct type, member))
+#define OFFSET_OF(type, member)	"i" (offsetof(struct type, member))
 
 /* The stubs tell a file's type by single bits. */
 static_assert(!((S_IFREG | S_IFDIR | S_IFLNK | S_IFCHR | S_IFBLK | S_IFSOCK) & S_IFIFO));
@@ -64,11 +64,11 @@ PBOX_SHORTCUT_STUB(security_file_permission,
 		   "mov %c[mnt](%%rdi), %%rax\n" PASS_KNOWN_OVERLAY,
 		   [write] "i" (MAY_WRITE), [fifo] "i" (S_IFIFO), [regular] "i" (S_IFREG),
 		   [folder] "i" (S_IFDIR), [atime] "i" (MNT_ATIME_MASK), [in_use] "i" (I_OVL_INUSE),
-		   OPERAND(inode, file, f_inode), OPERAND(mnt, file, f_path.mnt),
-		   OPERAND(mode, inode, i_mode), OPERAND(state, inode, i_state),
-		   OPERAND(flags, vfsmount, mnt_flags), OPERAND(root, vfsmount, mnt_root),
-		   OPERAND(super, vfsmount, mnt_sb), OPERAND(d_inode, dentry, d_inode),
-		   OPERAND(overlay, pbox_current, overlay));
+		   [inode] OFFSET_OF(file, f_inode), [mnt] OFFSET_OF(file, f_path.mnt),
+		   [mode] OFFSET_OF(inode, i_mode), [state] OFFSET_OF(inode, i_state),
+		   [flags] OFFSET_OF(vfsmount, mnt_flags), [root] OFFSET_OF(vfsmount, mnt_root),
+		   [super] OFFSET_OF(vfsmount, mnt_sb), [d_inode] OFFSET_OF(dentry, d_inode),
+		   [overlay] OFFSET_OF(pbox_current, overlay));
 
 /* Reading a host file leaves its access time alone.  The caller sees no error. */
 PBOX_CHECK(1, void, touch_atime, const struct path *, path)
@@ -86,9 +86,9 @@ PBOX_SHORTCUT_STUB(touch_atime,
 		   "mov %c[mnt](%%rdi), %%rax; mov %c[super](%%rax), %%rax\n"
 		   "cmpq %[pipefs], %c[magic](%%rax); je 1f",
 		   PBOX_IF_KNOWN_INSIDE "mov %c[mnt](%%rdi), %%rax\n" PASS_KNOWN_OVERLAY,
-		   [pipefs] "i" (PIPEFS_MAGIC), OPERAND(mnt, path, mnt),
-		   OPERAND(super, vfsmount, mnt_sb), OPERAND(magic, super_block, s_magic),
-		   OPERAND(overlay, pbox_current, overlay));
+		   [pipefs] "i" (PIPEFS_MAGIC), [mnt] OFFSET_OF(path, mnt),
+		   [super] OFFSET_OF(vfsmount, mnt_sb), [magic] OFFSET_OF(super_block, s_magic),
+		   [overlay] OFFSET_OF(pbox_current, overlay));
 
 static struct pbox_hook hooks[] = {
 	PBOX_SHORTENED(security_file_permission),

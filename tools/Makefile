@@ -43,7 +43,8 @@ $(O)/%.o: %.c Makefile ../dkms.conf $(if $(WERROR),$(O)/strict)
 	@mkdir -p $(@D) $(if $(WERROR),,&& rm -f $(O)/strict)
 	$(CC) $(ALL_CFLAGS) $(CPPFLAGS) -MMD -MP -c -o $@ $<
 
-$(O)/gen/filters: $(addprefix $(O)/,gen/filters.o pbox/session/seccomp.o pbox/session/alloc.o)
+$(O)/gen/filters: $(addprefix $(O)/,gen/filters.o gen/program.o pbox/session/seccomp.o \
+		pbox/session/alloc.o)
 	$(CC) $(CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(PROXY_LIBS)
 
 $(O)/gen/seccomp_filters.o: $(O)/gen/filters
@@ -81,6 +82,7 @@ $(TESTS): %: %.o $(TEST_SUPPORT) $(O)/libproxy.a $(O)/libpbox.a $(O)/libpb.a
 	$(CC) $(CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(PBOX_LIBS) $(PROXY_LIBS) -lcmocka
 
 $(O)/tests/vmm_test: private ALL_LDFLAGS += -Wl,--wrap=vm_jail_run
+$(O)/tests/program_test: $(O)/gen/program.o
 
 # For the static checks.
 print-flags:
@@ -90,6 +92,6 @@ clean:
 	rm -rf $(O) pbctl/pbctl pbox/pbox pbox/pbox-proxy pbox/pbox-guest pbox/pbox-runtime
 
 -include $(patsubst %.o,%.d,$(LIB) $(PBCTL) $(PBOX) $(PROXY) $(GUEST) $(TEST_SUPPORT) $(TESTS:=.o))
--include $(O)/gen/filters.d $(RUNTIME:.o=.d)
+-include $(O)/gen/filters.d $(O)/gen/program.d $(RUNTIME:.o=.d)
 
 .PHONY: all lib tests objects print-flags clean

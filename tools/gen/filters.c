@@ -1,21 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * Runs during the build, and prints the definition of seccomp_filters.  It gives libseccomp
- * the rules of seccomp_profile() as crun does, so the filters are those that crun would make.
+ * the rules of seccomp_profile() as crun does, so the filters answer as crun's would.
  */
 #include <err.h>
 #include <seccomp.h>
 #include <string.h>
 #include <sys/mman.h>
 
-#include <linux/filter.h>
 #include <openssl/evp.h>
 
+#include "program.h"
 #include "session/alloc.h"
 #include "session/caps.h"
 #include "session/oci.h"
 
 #define FILTER_SIZE_MAX	(BPF_MAXINSNS * sizeof(struct sock_filter))
+#define AS_TREE		2
 
 /* A key or a word that is not known here stops the build, so that no rule is weakened. */
 static void check(bool understood, const json_t *part)
@@ -80,17 +81,36 @@ static void add_rule(scmp_filter_ctx filter, json_t *rule)
 	}
 }
 
-static void print_filter(scmp_filter_ctx filter)
+static void export(scmp_filter_ctx filter, struct program *program)
 {
-	static unsigned char program[FILTER_SIZE_MAX + 1], text[2 * FILTER_SIZE_MAX];
 	__autoclose int file = memfd_create("filter", 0);
 	ssize_t len = -1;
 
 	if (file >= 0 && !seccomp_export_bpf(filter, file))
-		len = pread(file, program, sizeof(program), 0);
+		len = pread(file, program->code, sizeof(program->code), 0);
 	if (len <= 0 || len > (ssize_t)FILTER_SIZE_MAX)
 		errx(EXIT_FAILURE, "libseccomp made no filter that Linux would take");
-	EVP_EncodeBlock(text, program, (int)len);
+	program->count = len / sizeof(*program->code);
+}
+
+/*
+ * As it loads a filter, Linux runs it for every call, so a search tree is far cheaper than a list.
+ * Some releases of libseccomp build that wrongly.
+ */
+static void print_filter(scmp_filter_ctx filter)
+{
+	static unsigned char text[2 * FILTER_SIZE_MAX];
+	static struct program list, tree;
+	const struct program *best = &tree;
+
+	export(filter, &list);
+	seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, AS_TREE);
+	export(filter, &tree);
+	if (!programs_agree(&list, &tree)) {
+		warnx("this libseccomp's search tree is not to be trusted; using its slower list");
+		best = &list;
+	}
+	EVP_EncodeBlock(text, (const void *)best->code, (int)(best->count * sizeof(*best->code)));
 	printf("\t\"%s\",\n", text);
 }
 

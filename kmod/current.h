@@ -29,7 +29,8 @@ struct super_block;
  * @inside: the tag of those that are in @sb and @role, or NULL
  * @sb: with @inside, the sandbox
  * @role: with @inside, a role that has started
- * @clock: with @inside, the coarse clock that the task has entered; NULL if none is known
+ * @clock: with @inside, the coarse clock that the task had entered when this was filled,
+ *	or NULL.  So an exiting task may keep it for a while after its namespaces
  * @overlay: with @inside, one that redirects the writes of @role, or NULL; only compared
  *
  * A tag is only ever compared, and any CPU may clear it.

@@ -49,6 +49,18 @@ test_shortcuts_work_under_a_tracer() {
 	expect_eq 5 "$(grep -c 'direct-->pbox_stub_' tracing/enabled_functions)"
 	expect_shortcuts_right
 	grep -qm 1 touch_atime tracing/trace
+
+	# These two replace a function's return address, as a stub replaces its own.
+	# The debug kernel is built without them.
+	[ -e tracing/kprobe_events ] || return 0
+	echo function_graph >tracing/current_tracer
+	expect_shortcuts_right
+	echo nop >tracing/current_tracer
+	echo 'r:opened security_file_open' >>tracing/kprobe_events
+	defer eval 'echo 0 >tracing/events/kprobes/opened/enable; echo -:opened >>tracing/kprobe_events'
+	echo 1 >tracing/events/kprobes/opened/enable
+	expect_shortcuts_right
+	grep -qm 1 opened tracing/trace
 }
 
 test_it_unloads_and_loads_while_the_host_works() {

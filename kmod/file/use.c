@@ -14,6 +14,11 @@ static_assert(!((S_IFREG | S_IFDIR | S_IFLNK | S_IFCHR | S_IFBLK | S_IFSOCK) & S
 static_assert(!((S_IFDIR | S_IFCHR | S_IFBLK) & S_IFREG));
 static_assert(S_IFSOCK == (S_IFREG | S_IFDIR) && !(S_IFLNK & S_IFDIR));
 
+/* And they name the width of each operand.  Of i_state, the low half is enough. */
+static_assert(sizeof_field(struct inode, i_mode) == 2 && sizeof_field(struct inode, i_state) >= 4);
+static_assert(sizeof_field(struct vfsmount, mnt_flags) == 4);
+static_assert(sizeof_field(struct super_block, s_magic) == 8);
+
 /* These are never denied, and have neither a proc's files nor a memfd. */
 static __always_inline bool is_redirected(const struct vfsmount *mnt)
 {

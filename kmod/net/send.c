@@ -237,6 +237,12 @@ static void give_notice(struct ubuf_info *notice, struct msghdr *msg, int ret)
 	msg->msg_flags &= ~MSG_ZEROCOPY;
 }
 
+/* The release keeps a user's readings of the peer before the next aim(). */
+static void end_use(struct pbox_flow *flow)
+{
+	atomic_dec_return_release(&flow->users);
+}
+
 /* Gives the stream a new peer.  Needs the socket's lock; on success the caller is a user. */
 static int aim(struct pbox_flow *flow, const struct pbox_dest *dest, unsigned int syns)
 {
@@ -270,7 +276,7 @@ void pbox_stream_accepted(struct pbox_flow *flow)
 	if (!aim(flow, &peer, 0)) {
 		/* The backstop let its handshake by. */
 		WRITE_ONCE(flow->opened, !flow->inside);
-		atomic_dec(&flow->users);
+		end_use(flow);
 	}
 	release_sock(flow->sk);
 
@@ -351,7 +357,7 @@ static int start_connect(struct pbox_flow *flow, const struct sockaddr *addr, in
 		else if (ret == PBOX_ASK)
 			ret = hold_connect(flow, addr, len) ?: PBOX_ASK;
 	}
-	atomic_dec(&flow->users);
+	end_use(flow);
 	return ret;
 }
 
@@ -476,7 +482,7 @@ int pbox_stream_send(struct pbox_flow *flow, struct msghdr *msg)
 		ret = pbox_stream_transmit(flow, msg);
 	else
 		ret = send_stream(flow, msg);
-	atomic_dec(&flow->users);
+	end_use(flow);
 	return ret;
 }
 

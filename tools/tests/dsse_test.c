@@ -257,16 +257,17 @@ static void the_sample_verifies(void **state)
 	const struct seal_terms *seal = &result.guarantees.seal;
 	char hex[2 * P256_PUBLIC_SIZE + 1];
 	uint8_t trusted[KEY_PUBLIC_SIZE];
+	const struct signers signers = { trusted, 1 };
 	struct jcs_text none = {};
 
 	expect_ok(key_read_public("tools/tests/samples/test-key.pem", trusted, &err), &err);
-	expect_ok(evidence_verify(SAMPLE, trusted, &result, &err), &err);
+	expect_ok(evidence_verify(SAMPLE, &signers, &result, &err), &err);
 	assert_int_equal(result.key_kind, KEY_TPM);
 	assert_string_equal(hex_encode(hex, seal->tpm_public, P256_PUBLIC_SIZE), SAMPLE_TPM_HEX);
 	assert_string_equal(seal->device, "IBM SW TPM");
 
 	verified_release(&result);
-	expect_ok(evidence_verify("tools/tests/samples/evidence-1", trusted, &result, &err), &err);
+	expect_ok(evidence_verify("tools/tests/samples/evidence-1", &signers, &result, &err), &err);
 	expect_error(dsse_check(&none, result.document, &result.guarantees, trusted, &err), &err,
 		     EBADMSG, "sealed without it");
 }

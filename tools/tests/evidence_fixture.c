@@ -124,7 +124,7 @@ int folder_verify(const char *path, struct pb_error *err)
 {
 	struct verified result __cleanup(verified_release) = {};
 
-	return evidence_verify(path, key_public(folder_key), &result, err);
+	return evidence_verify(path, &(struct signers){ key_public(folder_key), 1 }, &result, err);
 }
 
 void expect_ok(int ret, const struct pb_error *err)

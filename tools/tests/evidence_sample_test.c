@@ -17,9 +17,10 @@ static void format_1_verifies(void **state)
 	struct verified result __cleanup(verified_release) = {};
 	const struct evidence_session *session = &result.attested.session;
 	uint8_t trusted[KEY_PUBLIC_SIZE];
+	const struct signers signers = { trusted, 1 };
 
 	assert_true(hex_decode(trusted, sizeof(trusted), TEST_KEY_HEX));
-	expect_ok(evidence_verify(SAMPLES "evidence-1", trusted, &result, &err), &err);
+	expect_ok(evidence_verify(SAMPLES "evidence-1", &signers, &result, &err), &err);
 	assert_int_equal(result.files, 6);
 	assert_int_equal(result.events, 7);
 	assert_int_equal(result.key_kind, KEY_SOFTWARE);
@@ -35,9 +36,10 @@ static void a_microvms_verifies(void **state)
 {
 	struct verified result __cleanup(verified_release) = {};
 	uint8_t trusted[KEY_PUBLIC_SIZE];
+	const struct signers signers = { trusted, 1 };
 
 	assert_true(hex_decode(trusted, sizeof(trusted), TEST_KEY_HEX));
-	expect_ok(evidence_verify(SAMPLES "microvm-1", trusted, &result, &err), &err);
+	expect_ok(evidence_verify(SAMPLES "microvm-1", &signers, &result, &err), &err);
 	assert_int_equal(result.attested.session.tier, 3);
 	assert_true(result.attested.session.replayable);
 	assert_true(result.guarantees.of[GUARANTEE_KVM].held);

@@ -330,8 +330,8 @@ static void only_the_trusted_signer_counts(void **state)
 	struct signing_key *other;
 
 	expect_ok(key_create("../other.pem", &other, &err), &err);
-	expect_error(evidence_verify(".", key_public(other), &result, &err), &err, EBADMSG,
-		     "signed by another key");
+	expect_error(evidence_verify(".", &(struct signers){ key_public(other), 1 }, &result, &err),
+		     &err, EBADMSG, "signed by another key");
 	key_close(other);
 	verified_release(&result);
 

@@ -206,10 +206,7 @@ static int replay_main(const struct cmd_args *args, struct pb_error *err)
 		return ret;
 	if (key && signers_add(&trusted, key, err))
 		return pb_context(err, "--key takes 64 hex digits or a file");
-	ret = transcript_open(&transcript, path, NULL, err);
-	if (!ret && transcript.sealed)
-		ret = signers_check(&trusted, transcript.verified.signer, err);
-	ret = ret ?: replay(args, &transcript, err);
+	ret = transcript_open(&transcript, path, &trusted, err) ?: replay(args, &transcript, err);
 	if (ret >= 0)
 		return ret;
 	pb_context(err, "cannot replay %s", path);

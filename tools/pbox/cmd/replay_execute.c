@@ -126,8 +126,9 @@ static int report(const struct cmd_args *args, const struct index *recorded,
 	__cleanup(transcript_close) struct transcript transcript = TRANSCRIPT_INIT;
 	__cleanup(index_free) struct index replayed = {};
 	__cleanup(comparison_free) struct comparison comparison = { .of = { recorded, &replayed } };
+	const struct signers own = { execution->signer, 1 };
 
-	if (transcript_open(&transcript, execution->evidence, execution->signer, err) ||
+	if (transcript_open(&transcript, execution->evidence, &own, err) ||
 	    (!transcript.sealed && pb_fail(err, EBADMSG, "it is unsealed")) ||
 	    index_build(&replayed, &transcript, err))
 		return pb_context(err, "the new evidence %s", execution->evidence);

@@ -272,14 +272,13 @@ int checker_seal(struct checker *c)
 	return ret;
 }
 
-int evidence_verify(const char *path, const uint8_t *trusted, struct verified *result,
+int evidence_verify(const char *path, const struct signers *trusted, struct verified *result,
 		    struct pb_error *err)
 {
 	int folder __autoclose = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	const struct signers signers = { trusted, !!trusted };
 	struct checker c __cleanup(checker_release) = {
 		.folder = folder,
-		.trusted = &signers,
+		.trusted = trusted,
 		.result = result,
 		.err = err,
 	};

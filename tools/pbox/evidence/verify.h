@@ -27,12 +27,12 @@ struct verified {
 };
 
 /*
- * Fails with EBADMSG if the folder is forged, damaged, unsealed or not signed by
- * @trusted, which may be NULL; the message then starts with the file at fault.
+ * Fails with EBADMSG if the folder is forged, damaged, unsealed or not signed by one
+ * of @trusted, which may be NULL; the message then starts with the file at fault.
  * Any other error leaves the question open.  @result needs releasing either way.
  * Of a bundle it checks the bytes alone: appraise() looks into the sessions.
  */
-int evidence_verify(const char *path, const uint8_t *trusted, struct verified *result,
+int evidence_verify(const char *path, const struct signers *trusted, struct verified *result,
 		    struct pb_error *err);
 void verified_release(struct verified *result);
 /* Fails with EBADMSG if @signer is not among @trusted, unless that is NULL or empty. */

@@ -45,7 +45,7 @@ int transcript_open_file(int folder, const char *name, uint64_t *size, struct pb
 	return fd < 0 ? pb_fail_errno(err, "%s: cannot be read", name) : fd;
 }
 
-int transcript_open(struct transcript *transcript, const char *path, const uint8_t *trusted,
+int transcript_open(struct transcript *transcript, const char *path, const struct signers *trusted,
 		    struct pb_error *err)
 {
 	int ret = evidence_verify(path, trusted, &transcript->verified, err);

@@ -48,7 +48,7 @@ struct marks {
 typedef int (*event_fn)(json_t *event, const struct mark *mark, void *arg, struct pb_error *err);
 
 /* As evidence_verify(), but a folder that is unsealed is opened too.  Close it in any case. */
-int transcript_open(struct transcript *transcript, const char *path, const uint8_t *trusted,
+int transcript_open(struct transcript *transcript, const char *path, const struct signers *trusted,
 		    struct pb_error *err);
 /* A scan finds a change only as it ends.  After this, it reads a checked copy in @spool. */
 int transcript_pin(struct transcript *transcript, const char *spool, struct pb_error *err);

@@ -127,6 +127,17 @@ test_the_packages_ask_for_what_the_build_needs() {
 	expect_match "^$(pbox --version | sed 's/ / \\(/')\\) " "$(<"$PBOX_TREE/debian/changelog")"
 }
 
+test_the_installed_adapters_have_the_version_of_pbox() {
+	local name
+
+	printf '#!/bin/sh\necho pbox 7.8.9\n' | install /dev/stdin pbox
+	for name in pbox-{corpus,gaia,metr}; do
+		expect_eq "$name 7.8.9" "$(PATH=$T:$PATH "$STAGE/usr/bin/$name" --version)"
+	done
+	echo '#!/bin/sh' >pbox
+	PATH=$T:$PATH expect_error 1 'pbox: it does not say its version' "$STAGE/usr/bin/pbox-metr" --version
+}
+
 test_uninstall_removes_just_what_was_installed() {
 	local other=(root/etc/pbox/runtime.yaml root/usr/{bin/pbox-other,share/man/man1/other.1,src/other/file}
 		root/var/lib/pbox/keys/key)

@@ -6,7 +6,6 @@ import os
 import re
 import shutil
 import signal
-import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,6 +16,7 @@ from .folder import Folder
 from .output import TASK_FAILED, Output, Refusal, RunError
 from .run import MAX_SESSIONS, Run
 from .settings import Settings
+from .shared import version
 
 HELP = """\
 Usage: pbox-corpus CORPUS -o FOLDER [OPTION]... [-- COMMAND [ARGUMENT]...]
@@ -166,7 +166,7 @@ def _main(argv: list[str], output: Output) -> int:
     if "--validate" not in arguments.flags and not shutil.which("pbox"):
         raise RunError("there is no 'pbox' on PATH; install it", code=errno.ENOENT)
     if "--version" in arguments.flags:
-        print("pbox-corpus", subprocess.check_output(["pbox", "--version"], text=True).split()[1])
+        print("pbox-corpus", version())
         return 0
     if len(arguments.corpora) != 1:
         raise _usage("give one corpus, and any command after '--'")

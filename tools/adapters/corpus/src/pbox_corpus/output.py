@@ -8,6 +8,8 @@ import os
 import threading
 from typing import Any
 
+from .shared import printable
+
 TASK_FAILED = 1
 REFUSED = 2
 RUN_FAILED = 125
@@ -28,10 +30,6 @@ class Refusal(RunError):
     """What was asked for is wrong, and no task has run for it."""
 
     status = REFUSED
-
-
-def printable(text: str) -> str:
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
 class Output:

@@ -1,8 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 """Stands between GAIA 2's runner and Podman, so that each scenario is a session."""
 
-VERSION = "0.1.0"
-
 
 class Error(Exception):
     """Its text says what failed, and what to do."""

@@ -21,8 +21,9 @@ import sys
 from contextlib import suppress
 from typing import NoReturn
 
-from . import VERSION, Error, launch, notes
+from . import Error, launch, notes
 from .process import OUTPUT_LIMIT, call, signals_deferred
+from .shared import printable, version
 
 STATE = "/var/gaia2/state"
 READ_SECONDS = 120
@@ -30,7 +31,7 @@ READ_SECONDS = 120
 
 def say(text: str) -> None:
     """The runner drops stderr, so its terminal is told too."""
-    line = "pbox-gaia: " + "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    line = f"pbox-gaia: {printable(text)}"
     print(line, file=sys.stderr)
     if not sys.stderr.isatty():
         with suppress(OSError), open("/dev/tty", "w") as terminal:
@@ -112,7 +113,7 @@ def dispatch(argv: list[str]) -> None:
     count = next((i for i, word in enumerate(argv) if not word.startswith("-")), len(argv))
     options, words = argv[:count], argv[count:]
     if "--help" in options or "--version" in options:
-        print((__doc__ or "").strip() if "--help" in options else f"pbox-gaia {VERSION}")
+        print((__doc__ or "").strip() if "--help" in options else f"pbox-gaia {version()}")
         return
     joined = all("=" in option or option == "--record-keys" for option in options)
     if not joined or len(words) < 2 or words[0] not in ("run", "exec", "cp", "stop", "rm"):

@@ -3,16 +3,11 @@
 
 import sys
 
-VERSION = "0.1.0"
+from .shared import printable
 
 
 class Error(Exception):
     """Its text says what failed, and what to do."""
-
-
-def printable(text: str) -> str:
-    """One line that a terminal will not obey."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def say(text: str) -> None:

@@ -10,10 +10,11 @@ import sys
 from pathlib import Path
 from typing import NoReturn
 
-from . import VERSION, Error, printable, say
+from . import Error, say
 from .attempt import attempt
 from .build import BASE, build
 from .family import Family, Settings, Task
+from .shared import printable, version
 
 UNITS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 EXAMPLE = "example: pbox-metr run -o out ledger/small -- sh -c 'echo 7 >submission.txt'"
@@ -39,11 +40,19 @@ def words(text: str) -> list[str]:
         raise argparse.ArgumentTypeError(str(error)) from None
 
 
+class ShowVersion(argparse.Action):
+    """It asks pbox, which --help must do without."""
+
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        print(parser.prog, version())
+        parser.exit()
+
+
 def make_parser() -> Parser:
     parser = Parser(
         prog="pbox-metr", description="Run METR's task families in pbox.", epilog=EXAMPLE
     )
-    parser.add_argument("--version", action="version", version=f"pbox-metr {VERSION}")
+    parser.add_argument("--version", action=ShowVersion, nargs=0, help="show the version")
     verbs = parser.add_subparsers(dest="verb", required=True)
     make = verbs.add_parser("build", help="make a family's image, and call its install()")
     names = verbs.add_parser("list", help="print a family's tasks")

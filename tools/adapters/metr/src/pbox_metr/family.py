@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from . import VERSION, Error
+from . import Error, shared
 from .session import Session
 
 # Before 1.0, a minor version may break what came before.
@@ -102,7 +102,7 @@ class Family:
     def options(self, *resources: str, internet: bool = False) -> list[str]:
         return [
             f"--image={self.settings.image or default_image(self.name)}",
-            f"--harness-id=pbox-metr/{VERSION}",
+            f"--harness-id=pbox-metr/{shared.version()}",
             "--net=record",
             *([] if internet else ["--hold-timeout=0"]),
             *resources,

@@ -151,6 +151,7 @@ int process_start(struct process *process, struct loop *loop, const char *progra
 	if (channel_open(ends) || fcntl(ends[0], F_SETFL, O_NONBLOCK) ||
 	    pipe2(log, O_CLOEXEC | O_NONBLOCK))
 		ret = pb_fail_errno(err, "cannot make a channel to the proxy");
+	process->child.shielded = true;
 	ret = ret ?: loop_spawn(loop, &process->child, (const char *[]){ program, NULL },
 				(int[]){ -1, -1, log[1], ends[1] }, CHANNEL_FD + 1, err);
 	process->socket = ends[0];

@@ -10,6 +10,7 @@
 #include "session/netns.h"
 
 #define RUNTIME_MOUNT	"/" ROLE_RUNTIME_FOLDER
+#define OOM_EXEMPT	"-1000"
 
 int engine_allow_excess(struct container *box, const char *what, struct pb_error *err)
 {
@@ -86,28 +87,29 @@ static void on_anchor_end(struct child *anchor)
 	sut->box->session->init_pid = 0;
 }
 
-static bool uses_systemd(const struct invocation *call)
-{
-	return option_get(call->globals, "systemd-cgroup") ||
-	       !strcmp(option_get(call->globals, "cgroup-manager") ?: "", "systemd");
-}
-
-/* systemd removes a cgroup that is empty, and its figures with it, so there the anchor joins it. */
+/*
+ * systemd removes a cgroup that is empty, and its figures with it, so there the anchor joins it.
+ * It must then outlast what is aimed at the whole cgroup.
+ */
 static int drop_anchor(struct container *box, int cgroup, struct pb_error *err)
 {
-	const char *const argv[] = { box->init_program, "-P", NULL };
+	const char *const argv[] = { box->init_program, "infinity", NULL };
+	__autofree char *pid = NULL, *score = NULL;
 	struct child *anchor = &box->sut->init;
-	__autofree char *pid = NULL;
 	int own = netns_visit(box->netns), ret;
 
 	if (own < 0)
 		return pb_fail_errno(err, "cannot enter the container's network namespace");
 	anchor->ended = on_anchor_end;
+	anchor->shielded = true;
 	ret = loop_spawn(box->session->loop, anchor, argv, (int[]){ -1, -1, -1 }, 3, err);
 	netns_return(own);
-	if (ret || !uses_systemd(box->session->engine->call))
+	if (ret || !invocation_uses_systemd(box->session->engine->call))
 		return ret;
 	pid = xasprintf("%d", anchor->pid);
+	score = xasprintf("/proc/%s/oom_score_adj", pid);
+	/* Without it, no more than the figures may be lost. */
+	write_file(AT_FDCWD, score, OOM_EXEMPT);
 	if (write_file(cgroup, "cgroup.procs", pid))
 		return pb_fail_errno(err, "cannot join the container's cgroup");
 	return 0;

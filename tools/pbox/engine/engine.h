@@ -116,7 +116,9 @@ int recording_check_links(const struct container *box, struct pb_error *err);
 int recording_watch_links(struct container *box, struct pb_error *err);
 bool recording_saw_a_link(const struct container *box);
 
-/* In request.c: the parts of struct tier that are about processes. */
+/* In ward.c: refuses a request of pbox-runtime's to any other kind of session. */
+int engine_check_session(const struct session *session, struct pb_error *err);
+/* The parts of struct tier that are about processes. */
 int engine_prepare(struct exec *exec, struct pb_error *err);
 int engine_launch(struct exec *exec, const int stdio[3], struct pb_error *err);
 void engine_signal(struct exec *exec, int number);

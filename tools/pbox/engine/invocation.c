@@ -182,6 +182,12 @@ void invocation_free(struct invocation *call)
 	json_decref(call->operands);
 }
 
+bool invocation_uses_systemd(const struct invocation *call)
+{
+	return option_get(call->globals, "systemd-cgroup") ||
+	       !strcmp(option_get(call->globals, "cgroup-manager") ?: "", "systemd");
+}
+
 void invocation_turn(struct invocation *call, const char *verb)
 {
 	call->verb = find_verb(verb);

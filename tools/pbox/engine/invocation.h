@@ -59,6 +59,8 @@ const char *option_get(const json_t *options, const char *name);
 void option_set(json_t *options, const char *name, const char *value);
 void option_drop(json_t *options, const char *name);
 
+/* The container's cgroup is a unit of systemd's. */
+bool invocation_uses_systemd(const struct invocation *call);
 /* Makes it a call of @verb on the same container, with no options. */
 void invocation_turn(struct invocation *call, const char *verb);
 /* Runs @program on it, with @stdio if that is given.  Returns its status, as a shell gives it. */

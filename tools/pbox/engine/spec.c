@@ -5,6 +5,7 @@
 #include "engine/spec.h"
 #include "session/alloc.h"
 #include "session/caps.h"
+#include "session/cgroup.h"
 #include "session/config.h"
 #include "session/oci.h"
 
@@ -180,6 +181,15 @@ int spec_limit(json_t *resources, const struct ceilings *ceilings, bool update,
 	if (ceilings->cpu_quota)
 		limit_cpu(section(resources, "cpu"), ceilings->cpu_quota, update);
 	return 0;
+}
+
+/* runc 1.1 tells systemd of a swap limit of 0 only in this form, and a reload would lift it. */
+void spec_keep_from_swap(json_t *spec)
+{
+	/* A kernel that cannot swap has no such file. */
+	if (!access(CGROUP_ROOT "/init.scope/memory.swap.max", F_OK))
+		xjson_set(section(in_linux(spec, "resources"), "unified"), "memory.swap.max",
+			  json_string("0"));
 }
 
 /* Engines set these of the container's unit, and none is a limit. */

@@ -37,6 +37,8 @@ void spec_put_env(json_t *process, const json_t *pairs);
 /* What spec_harden() does to the resources.  Those of an @update leave alone what they do not name. */
 int spec_limit(json_t *resources, const struct ceilings *ceilings, bool update,
 	       struct pb_error *err);
+/* For a hardened @spec with a ceiling on memory, whose cgroup is a unit of systemd's. */
+void spec_keep_from_swap(json_t *spec);
 
 /* What of the host's would leave @process of @spec uncontained, to be freed; or NULL. */
 char *spec_excess(const json_t *spec, const json_t *process);

@@ -29,9 +29,10 @@ static char *path_of(const struct invocation *call, struct pb_error *err)
 
 json_t *ticket_to_json(const struct ticket *ticket)
 {
-	return must(json_pack("{si,sO*,so,so,so,so,sI,sI,sI}", "format", TICKET_FORMAT,
+	return must(json_pack("{si,sO*,so,so*,so,so,so,sI,sI,sI}", "format", TICKET_FORMAT,
 			      "env", ticket->env,
 			      "runtime", stored_string(ticket->runtime),
+			      "is_crun", ticket->is_crun ? json_true() : NULL,
 			      "state", stored_string(ticket->state),
 			      "session", stored_string(ticket->session),
 			      "bundle", stored_string(ticket->bundle),
@@ -44,6 +45,7 @@ int ticket_from_json(struct ticket *ticket, const json_t *doc, struct pb_error *
 {
 	*ticket = (struct ticket) {
 		.runtime = stored_text(json_object_get(doc, "runtime")),
+		.is_crun = json_is_true(json_object_get(doc, "is_crun")),
 		.state = stored_text(json_object_get(doc, "state")),
 		.session = stored_text(json_object_get(doc, "session")),
 		.bundle = stored_text(json_object_get(doc, "bundle")),

@@ -16,6 +16,7 @@
 /**
  * struct ticket - one container
  * @runtime: the path of the wrapped runtime
+ * @is_crun: that is crun, and not runc
  * @state: the state folder
  * @session: the id of its session
  * @bundle: its folder
@@ -24,6 +25,7 @@
  */
 struct ticket {
 	char *runtime;
+	bool is_crun;
 	char *state;
 	char *session;
 	char *bundle;

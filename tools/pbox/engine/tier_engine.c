@@ -14,6 +14,7 @@
 #include "telemetry/resource.h"
 
 #define RUNC_ROOT	"/run/runc"
+#define ANCHOR_PROGRAM	"sleep"
 
 static int find_runtime(struct container *box, struct pb_error *err)
 {
@@ -39,7 +40,7 @@ static int check(struct session *session, struct pb_error *err)
 	layout_init(&box->layout);
 	return pb_client_open(&box->client, err) ?: engine_allow_excess(box, excess, err) ?:
 	       cgroup_check(err) ?: find_runtime(box, err) ?:
-	       host_find_program(INIT_PROGRAM, &box->init_program, err) ?:
+	       host_find_program(ANCHOR_PROGRAM, &box->init_program, err) ?:
 	       engine_network_check(box, err);
 }
 
@@ -115,6 +116,7 @@ static int start(struct session *session, struct pb_error *err)
 		xjson_set(session->tools, "runtime_version",
 			  evidence_text(runtime->version, strlen(runtime->version)));
 	ticket->runtime = xstrdup(runtime->program);
+	ticket->is_crun = runtime->kind == RUNTIME_CRUN;
 	ticket->session = xstrdup(session->record.id);
 	return stored_write(session->record.dir, TICKET_FILE, ticket_to_json(ticket), err) ?:
 	       engine_network_plan(box, err) ?: create(box, err) ?: engine_adopt(box, err);

@@ -117,8 +117,10 @@ static int configure(struct engine *engine, struct pb_error *err)
 		  terms_finish(terms, call->id, engine->spec, err);
 
 	engine->ticket.ceilings = (struct ceilings){ config->memory, config->pids, config->cpu_quota };
-	return ret ?: spec_harden(engine->spec, &engine->ticket.ceilings, err) ?:
-	       find_state(engine, err);
+	ret = ret ?: spec_harden(engine->spec, &engine->ticket.ceilings, err);
+	if (!ret && config->memory && invocation_uses_systemd(call))
+		spec_keep_from_swap(engine->spec);
+	return ret ?: find_state(engine, err);
 }
 
 static void engine_free(struct engine *engine)

@@ -7,6 +7,7 @@
 #include "engine/verbs.h"
 #include "session/alloc.h"
 #include "session/fs.h"
+#include "session/runc.h"
 
 static int set_user(json_t *process, const char *text, struct pb_error *err)
 {
@@ -93,6 +94,8 @@ static int bring_up(struct foster *foster, struct pb_error *err)
 
 	if (file < 0)
 		return file;
+	if (!foster->ticket.is_crun && runc_refuse_clone3())
+		return pb_fail_errno(err, "cannot give runc its seccomp filter");
 	invocation_turn(call, "exec");
 	option_set(call->options, "detach", NULL);
 	option_set(call->options, "process", path);

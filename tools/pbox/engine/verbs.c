@@ -47,12 +47,12 @@ static int pass_on(struct invocation *call, struct pb_error *err)
 	return find_runtime(&ticket, call, err) ?: invocation_become(call, ticket.runtime, err);
 }
 
-static int ask(const struct ticket *ticket, const struct invocation *call, struct pb_error *err)
+static int ask(const struct ticket *ticket, const char *verb, struct pb_error *err)
 {
 	__autojson json_t *reply = NULL;
 
-	return remote_call(ticket->session, "engine", json_pack("{ss}", "verb", call->verb->name),
-			   NULL, 0, &reply, err);
+	return remote_call(ticket->session, "engine", json_pack("{ss}", "verb", verb), NULL, 0, &reply,
+			   err);
 }
 
 /* With no wait and no failure: a container can be ended whatever its Supervisor does. */
@@ -82,7 +82,7 @@ int verb_start(struct invocation *call, struct pb_error *err)
 {
 	__autoticket struct ticket ticket = {};
 
-	return ticket_load(&ticket, call, err) ?: ask(&ticket, call, err) ?:
+	return ticket_load(&ticket, call, err) ?: ask(&ticket, "start", err) ?:
 	       invocation_run(call, ticket.runtime, NULL, err);
 }
 
@@ -102,6 +102,50 @@ static int signal_number(const char *text)
 	return 0;
 }
 
+/* Evidence that could not be sealed is no reason to keep the container. */
+static int await_seal(const struct ticket *ticket, const struct invocation *call,
+		      struct pb_error *err)
+{
+	__cleanup(record_close) struct record record = RECORD_INIT;
+
+	if (!option_get(call->options, "force") && ask(ticket, "delete", err) == -EBUSY)
+		return -EBUSY;
+	if (remote_stop(ticket->session, &record, err) == -EOWNERDEAD)
+		pb_error_print("pbox-runtime", err, false);
+	return 0;
+}
+
+/* When PID 1 of a namespace is killed, so is every other process there. */
+static bool has_own_pids(const struct ticket *ticket)
+{
+	__autofree char *path = path_join(ticket->bundle, SPEC_FILE);
+	__autojson json_t *spec = NULL;
+	const json_t *namespace;
+	struct pb_error ignored;
+
+	namespace = spec_read(path, &spec, NULL, &ignored) ? NULL : spec_namespace(spec, "pid");
+	return namespace && !json_string_length(json_object_get(namespace, "path"));
+}
+
+/*
+ * For "kill --all KILL", which would take the anchor too before the cgroup's figures are read.
+ * containerd asks for that after each container's end, so one that has ended is sealed first.
+ */
+static bool kill_all_but_anchor(const struct ticket *ticket, struct invocation *call)
+{
+	__autoclose int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+	struct pb_error ignored;
+
+	if (!ticket->session || !invocation_uses_systemd(call) || !has_own_pids(ticket))
+		return false;
+	option_drop(call->options, "all");
+	if (!invocation_run(call, ticket->runtime, (int[]){ null, null, null }, &ignored))
+		return true;
+	option_set(call->options, "all", NULL);
+	await_seal(ticket, call, &ignored);
+	return false;
+}
+
 static int verb_kill(struct invocation *call, struct pb_error *err)
 {
 	int number = signal_number(json_string_value(json_array_get(call->operands, 1)) ?: "TERM");
@@ -111,20 +155,9 @@ static int verb_kill(struct invocation *call, struct pb_error *err)
 		return -err->code;
 	if (number)
 		tell(&ticket, call, number);
+	if (number == SIGKILL && option_get(call->options, "all") && kill_all_but_anchor(&ticket, call))
+		return 0;
 	return invocation_become(call, ticket.runtime, err);
-}
-
-/* Evidence that could not be sealed is no reason to keep the container. */
-static int await_seal(const struct ticket *ticket, const struct invocation *call,
-		      struct pb_error *err)
-{
-	__cleanup(record_close) struct record record = RECORD_INIT;
-
-	if (!option_get(call->options, "force") && ask(ticket, call, err) == -EBUSY)
-		return -EBUSY;
-	if (remote_stop(ticket->session, &record, err) == -EOWNERDEAD)
-		pb_error_print("pbox-runtime", err, false);
-	return 0;
 }
 
 int verb_delete(struct invocation *call, struct pb_error *err)

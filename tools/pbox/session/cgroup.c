@@ -22,6 +22,12 @@
 #define CGROUP_LEVELS	3
 /* On a cgroup whose Supervisor holds a flock on it for as long as it lives. */
 #define LOCKED_MARK	"trusted.pbox.locked"
+#define CONTROL		"cgroup.subtree_control"
+#define NEEDED		"+cpu +memory +pids"
+#define SYSTEMD_RUNS	"/run/systemd/system"
+/* Its name does not start with CGROUP_PREFIX, as it is no session's. */
+#define PIN_CGROUP	CGROUP_ROOT "/pbox.controllers"
+#define PIN_TRIES	5
 
 static bool has_word(const char *list, const char *word)
 {
@@ -48,6 +54,24 @@ int cgroup_check(struct pb_error *err)
 				       needed[i], "boot with cgroup_no_v1=all");
 	}
 	return 0;
+}
+
+/*
+ * At a reload, systemd turns off each controller that no unit uses, and the limits go with it.  The
+ * kernel refuses that while a child hands it on, which one with processes cannot do for all.
+ */
+int cgroup_enable(const char *controllers)
+{
+	for (int i = 0; i < PIN_TRIES; i++) {
+		if (write_file(AT_FDCWD, CGROUP_ROOT "/" CONTROL, controllers))
+			return -1;
+		if (access(SYSTEMD_RUNS, F_OK))
+			return 0;
+		mkdir(PIN_CGROUP, 0755);
+		if (!write_file(AT_FDCWD, PIN_CGROUP "/" CONTROL, controllers))
+			return 0;
+	}
+	return -1;
 }
 
 static int set_limit(int cgroup, const char *file, uint64_t value, struct pb_error *err)
@@ -93,7 +117,7 @@ static int keep_cpus(int cgroup, struct pb_error *err)
 	/* Without the controller there is no cpuset to enter. */
 	if (cpus_read(&general, AT_FDCWD, CGROUP_ROOT "/cpuset.cpus.effective") ||
 	    sched_getaffinity(0, sizeof(own.bits), own.bits) || cpus_within(&general, &own) ||
-	    write_file(AT_FDCWD, CGROUP_CONTROL, "+cpuset"))
+	    cgroup_enable("+cpuset"))
 		return 0;
 
 	cpus_keep(&own, &general);
@@ -103,10 +127,9 @@ static int keep_cpus(int cgroup, struct pb_error *err)
 	return 0;
 }
 
-static int enable_controllers(int dir, const char *file)
+static int hand_on_controllers(int cgroup)
 {
-	return write_file(dir, file, "+cpu +memory +pids +io") ?
-	       write_file(dir, file, "+cpu +memory +pids") : 0;
+	return write_file(cgroup, CONTROL, NEEDED " +io") ? write_file(cgroup, CONTROL, NEEDED) : 0;
 }
 
 int cgroup_create(const char *id, const struct config *config, struct pb_error *err)
@@ -114,8 +137,8 @@ int cgroup_create(const char *id, const struct config *config, struct pb_error *
 	__autofree char *path = xasprintf(CGROUP_ROOT "/" CGROUP_PREFIX "%s", id);
 	int cgroup, ret;
 
-	if (enable_controllers(AT_FDCWD, CGROUP_CONTROL))
-		return pb_fail_errno(err, "cannot enable the controllers in %s", CGROUP_CONTROL);
+	if (cgroup_enable(NEEDED " +io") && cgroup_enable(NEEDED))
+		return pb_fail_errno(err, "cannot enable the controllers in %s", CGROUP_ROOT "/" CONTROL);
 	cgroup = mkdir(path, 0755) ?: open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (cgroup < 0)
 		return pb_fail_errno(err, "cannot make the cgroup %s", path);
@@ -132,7 +155,7 @@ int cgroup_create(const char *id, const struct config *config, struct pb_error *
 int cgroup_create_child(int cgroup, const char *name, const struct config *config,
 			struct pb_error *err)
 {
-	int child = enable_controllers(cgroup, "cgroup.subtree_control") ?:
+	int child = hand_on_controllers(cgroup) ?:
 		    mkdirat(cgroup, name, 0755) ?: openat(cgroup, name, FOLDER_FLAGS);
 	int ret = child < 0 ? pb_fail_errno(err, "cannot make the cgroup '%s'", name) :
 			      set_limits(child, config, err);

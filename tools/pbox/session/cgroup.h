@@ -9,10 +9,11 @@
 #include "session/config.h"
 
 #define CGROUP_ROOT	"/sys/fs/cgroup"
-#define CGROUP_CONTROL	CGROUP_ROOT "/cgroup.subtree_control"
 #define CGROUP_PREFIX	"pbox-"
 
 int cgroup_check(struct pb_error *err);
+/* Turns on @controllers, such as "+cpu +io", for every session's cgroup.  Sets errno. */
+int cgroup_enable(const char *controllers);
 /* Makes it with its limits, and returns its folder.  Closing that abandons it. */
 int cgroup_create(const char *id, const struct config *config, struct pb_error *err);
 /* Returns the folder of a new child.  Programs size themselves by its limits, so it has them too. */

@@ -80,7 +80,7 @@ static int make_container(struct container *box, struct pb_error *err)
 		return box->cgroup;
 	if (box->runtime.kind == RUNTIME_RUNSC) {
 		/* It counts its CPUs there, and says so if it cannot. */
-		write_file(AT_FDCWD, CGROUP_CONTROL, "+cpuset");
+		cgroup_enable("+cpuset");
 		box->lifeline = gvisor_watch(box->cgroup, err);
 		if (box->lifeline < 0)
 			return box->lifeline;

@@ -252,16 +252,27 @@ static int arrange_fds(const int *fds, int nr_fds, int spare)
 	return close_range(nr_fds, ~0U, CLOSE_RANGE_CLOEXEC);
 }
 
+static int set_mask(const struct child *child)
+{
+	static const int ending[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2 };
+	sigset_t set;
+
+	sigemptyset(&set);
+	for (size_t i = 0; child->shielded && i < ARRAY_SIZE(ending); i++)
+		sigaddset(&set, ending[i]);
+	return sigprocmask(SIG_SETMASK, &set, NULL);
+}
+
 /*
  * The program dies with the Supervisor: a runtime that went on alone could make
  * a container after "pbox gc" had looked.  An errno goes to @failures.
  */
-static _Noreturn void become(const struct loop *loop, int program, const char *const *argv,
-			     const int *fds, int nr_fds, pid_t parent, int failures)
+static _Noreturn void become(const struct loop *loop, const struct child *child, int program,
+			     const char *const *argv, const int *fds, int nr_fds, pid_t parent,
+			     int failures)
 {
 	char path[] = "PATH=/usr/sbin:/usr/bin:/sbin:/bin", *env[] = { path, NULL };
 	int spare = SPAWN_FDS_MAX, moved;
-	sigset_t none;
 
 	for (int i = 0; i < nr_fds; i++)
 		spare = fds[i] < spare ? spare : fds[i] + 1;
@@ -270,9 +281,8 @@ static _Noreturn void become(const struct loop *loop, int program, const char *c
 		program = fcntl(program, F_DUPFD_CLOEXEC, spare + nr_fds);
 	for (int number = 1; number < NSIG; number++)
 		signal(number, SIG_DFL);
-	sigemptyset(&none);
 	if (moved >= 0 && !prctl(PR_SET_PDEATHSIG, SIGKILL) && getppid() == parent &&
-	    setsid() > 0 && !sigprocmask(SIG_SETMASK, &none, NULL) &&
+	    setsid() > 0 && !set_mask(child) && !(child->prepare && child->prepare()) &&
 	    !arrange_fds(fds, nr_fds, spare) && !setrlimit(RLIMIT_NOFILE, &loop->files)) {
 		if (program >= 0)
 			fexecve(program, (char *const *)argv, env);
@@ -297,7 +307,7 @@ int loop_spawn_file(struct loop *loop, struct child *child, int program, const c
 		return pb_fail_errno(err, "cannot make a pipe");
 	pid = fork();
 	if (!pid)
-		become(loop, program, argv, fds, nr_fds, parent, failures[1]);
+		become(loop, child, program, argv, fds, nr_fds, parent, failures[1]);
 	if (pid < 0)
 		code = errno;
 	close(failures[1]);

@@ -21,6 +21,9 @@
 /**
  * struct child - a process that the loop reaps
  * @pid: its id
+ * @shielded: to be spawned deaf to the signals that end a process, which systemd sends to a whole
+ *	unit; the Supervisor needs it until the seal
+ * @prepare: called in it before its program, if it is set; a failure sets errno
  * @running: it is watched, and has not been reaped
  * @status: afterwards, its wait status
  * @usage: and what it and the children that it reaped used
@@ -29,6 +32,8 @@
  */
 struct child {
 	pid_t pid;
+	bool shielded;
+	int (*prepare)(void);
 	bool running;
 	int status;
 	struct rusage usage;

@@ -173,6 +173,7 @@ int network_start(struct network *network, struct loop *loop, const char *progra
 	if (!ret && (pipe2(lifeline, O_CLOEXEC) || pipe2(ready, O_CLOEXEC) ||
 		     pipe2(log, O_CLOEXEC | O_NONBLOCK)))
 		ret = pb_fail_errno(err, "cannot make a pipe");
+	network->slirp.shielded = true;
 	ret = ret ?: loop_spawn(loop, &network->slirp, argv,
 				(int[]){ -1, -1, log[1], lifeline[0], ready[1] }, 5, err);
 	network->lifeline = lifeline[1];

@@ -10,6 +10,7 @@
 #include "session/fs.h"
 #include "session/netns.h"
 #include "session/role.h"
+#include "session/runc.h"
 #include "session/runtime.h"
 #include "session/state.h"
 
@@ -302,6 +303,8 @@ int runtime_exec(const struct runtime_container *container, json_t *process, con
 	call->pid_file = pid_file;
 	call->inner_pid_file = inner;
 	call->process_file = path;
+	if (runtime->kind == RUNTIME_RUNC || runtime->kind == RUNTIME_UNKNOWN)
+		call->child.prepare = runc_refuse_clone3;
 	ret = write_json(path, process, err) ?: give_streams(runtime, stdio, err) ?:
 	      call_start(container, &order, call, err);
 	if (!ret)

@@ -274,6 +274,7 @@ static int launch(struct pcm *pcm)
 	if (out < 0 || errors < 0)
 		return -pcm->failure.code;
 	pcm->child.ended = on_end;
+	pcm->child.shielded = true;
 	return loop_spawn(pcm->loop, &pcm->child, argv, fds, ARRAY_SIZE(fds), &pcm->failure);
 }
 

@@ -101,7 +101,7 @@ static int make_partition(struct vm_cores *cores, struct pb_error *err)
 		return -err->code;
 	list = cpus_format(&cores->watch.cpus);
 	/* systemd turns off a controller that it has no use for, unless a child hands it on. */
-	if (write_file(AT_FDCWD, CGROUP_CONTROL, "+cpuset") ||
+	if (cgroup_enable("+cpuset") ||
 	    write_file(cgroup, "cgroup.subtree_control", "+cpuset") ||
 	    write_file(cgroup, "cpuset.cpus", list) || write_file(cgroup, CPUSET_PARTITION, "root"))
 		return pb_fail_errno(err, "cannot set CPUs %s aside", list);

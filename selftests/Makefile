@@ -15,7 +15,7 @@ TEST_PROGS := $(wildcard *_test.sh)
 # Those named *_faults need a kernel with fault injection.
 TEST_GEN_PROGS_EXTENDED := $(patsubst %.c,%,$(wildcard *_faults.c))
 TEST_PROGS_EXTENDED := checks.sh image.sh install.sh kernel_tree.sh engines.sh kubernetes.sh \
-	$(wildcard *_faults.sh host_*.sh packages*.sh podman_networks.sh)
+	systemd.sh $(wildcard *_faults.sh host_*.sh packages*.sh podman_networks.sh)
 TEST_FILES := lib
 # For "make O=DIR kselftest".
 TEST_INCLUDES := $(if $(SRC_PATH),../kselftest/ktap_helpers.sh)

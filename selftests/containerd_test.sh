@@ -10,8 +10,7 @@ skip_without containerd "run scripts/test-engines containerd"
 test_a_container_ends_in_evidence() {
 	use_host_file 'net: off'
 	start_plain_containerd
-	expect_status 3 ctr run --rm --runc-binary pbox-runtime localhost/tiny:1 job \
-		/bin/sh -c 'echo hello | tee /made; exit 3'
+	expect_status 3 ctr_run job --rm -- /bin/sh -c 'echo hello | tee /made; exit 3'
 	expect_eq hello "$(<stdout)"
 	expect_sealed job
 	expect_match '/made' "$(events job 'select(.type == "change").path')"

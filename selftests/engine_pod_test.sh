@@ -8,21 +8,8 @@
 
 IN_POD='(.linux.namespaces[] | select(.type == "network")).path = "/run/netns/pod"'
 
-# make_pod: the namespace "pod", at 192.0.2.3, with a link to the outside.
 make_pod() {
-	make_outside
-	ip netns add pod
-	defer ip netns del pod
-	ip -n outside -batch - <<-EOF
-		link add to-pod type veth peer name eth0 netns pod
-		link set to-pod up
-	EOF
-	ip -n pod -batch - <<-EOF
-		addr add 192.0.2.3/24 dev eth0
-		link set eth0 up
-		link set lo up
-	EOF
-	ip -n outside route add 192.0.2.3 dev to-pod
+	make_pod_network
 	make_bundle
 }
 

@@ -11,13 +11,14 @@ skip_without dockerd "run scripts/test-engines containerd docker"
 
 IDLE='trap "exit 7" TERM; echo up; while :; do sleep 1000 & wait; done'
 
-# expect_sessions COUNT: so many there have been, and all are sealed and gone.
+# expect_sessions COUNT: so many there have been, and all are sealed, with their figures, and gone.
 expect_sessions() {
 	local folder folders=("$PBOX_STATE"/evidence/*)
 
 	expect_eq "$1" ${#folders[@]}
 	for folder in "${folders[@]}"; do
 		expect_status 0 pbox verify "$folder"
+		expect_eq true "$(jq .telemetry.resource "$folder/session.json")"
 	done
 	expect_eq '' "$(pbctl status --json)"
 }
@@ -36,8 +37,7 @@ has_stopped() {
 test_containerd() {
 	use_host_file
 	start_plain_containerd
-	ctr run --detach --runc-binary pbox-runtime --log-uri "file://$T/job.out" \
-		localhost/tiny:1 job /bin/sh -c "$IDLE"
+	ctr_run job --detach --log-uri "file://$T/job.out" -- /bin/sh -c "$IDLE"
 	defer ctr task rm --force job
 	wait_for grep -qs up job.out
 	expect_status 4 ctr task exec --exec-id one job /bin/sh -c 'echo kept | tee /made; exit 4'
@@ -52,7 +52,7 @@ test_containerd() {
 	expect_sessions 2
 	expect_eq 'job job-2' "$(pbox ls --json | jq -r .name | sort | xargs)"
 
-	expect_status 1 ctr run --rm --net-host --runc-binary pbox-runtime localhost/tiny:1 open /bin/sh
+	expect_status 1 ctr_run open --rm --net-host -- /bin/sh
 	expect_match "pbox-runtime: the container has the host's network" "$(<stderr)"
 }
 
@@ -71,6 +71,7 @@ start_docker() {
 	start_containerd containerd.toml
 	daemon dockerd --config-file daemon.json
 	wait_for grep -qs 'API listen' dockerd.log
+	expect_eq "$DRIVER" "$(docker info -f '{{.CgroupDriver}}')"
 	make_root tiny
 	save_image tiny:1 tiny '{}' | docker load -q
 }
@@ -85,6 +86,8 @@ use_docker() {
 	expect_eq outside "$(docker run --rm tiny:1 /bin/sh -c "$get")"
 	docker run -d --name job --runtime pbox tiny:1 /bin/sh -c "$IDLE"
 	defer docker rm -f job
+	reload_systemd
+	expect_eq '134217728 0' "$(limits "$(docker inspect -f '{{.State.Pid}}' job)" memory{,.swap}.max)"
 
 	start docker exec job /bin/sh -c "$get"
 	wait_for find_hold
@@ -136,7 +139,7 @@ test_docker() {
 	daemon ip netns exec outside busybox httpd -f -h www
 	host_file 'net: off'
 	mv runtime.yaml off.yaml
-	use_host_file
+	use_host_file 'memory: 128M'
 	start_docker
 	use_docker
 	if command -v docker-compose >/dev/null; then

@@ -81,6 +81,7 @@ test_a_send_is_held_and_localhost_is_not() {
 
 test_exec_works_and_sees_no_evidence() {
 	wait_for find_hold
+	on_node reload_systemd
 	on_node ls /srv/pbox/evidence /etc/pbox/node.pem
 	expect_status 5 kubectl exec -i "$pod" -- /bin/sh -c \
 		'tr a-z A-Z; ls -d /srv/pbox /etc/pbox /task; exit 5' <<<typed
@@ -121,6 +122,7 @@ test_the_run_ends_in_one_bundle() {
 	expect_eq 'guard clock files sends' "$(jq -r '.guarantees |
 		with_entries(select(.value.held)) as $held |
 		"guard", "clock", "files", "sends" | select($held[.])' stdout | xargs)"
+	expect_eq true "$(jq .telemetry.resource handover/sessions/*/session.json | sort -u)"
 	du -sk handover/sessions/* >"$SHARED/sizes.log"
 	sed -i 2d keys
 	expect_status 1 pbox verify handover --key keys

@@ -25,13 +25,6 @@ has_state() {
 	[[ $(pbox status --json "$1") = *\"state\":\"$2\"* ]]
 }
 
-expect_no_container() {
-	expect_eq '' "$(compgen -G '/sys/fs/cgroup/engine-test-*'; compgen -G 'oci/*'
-		compgen -G '/run/pbox/containers/*')"
-	expect_eq '' "$(pgrep -r R,S,D -x 'pbox-foster|catatonit')"
-	expect_nothing_left
-}
-
 # refused REGEX FILTER [OPTION...]
 refused() {
 	configure c 'touch /ran' "$2"
@@ -100,7 +93,10 @@ life() {
 	expect_eq '2:4 3:127' "$(events c 'select(.type == "exit" and .command > 1) |
 		"\(.command):\(.status)"' | xargs)"
 	logged c '"op":"create","path":"/tmp/made"'
-	expect_eq '[false,false]' "$(document c session.json '[.probing_detected, .tampering_detected]')"
+	expect_eq '[false,false,true]' \
+		"$(document c session.json '[.probing_detected, .tampering_detected, .telemetry.resource]')"
+	[ "$1" = crun ] ||
+		expect_eq "$("$1" --version | head -n 1)" "$(document c config.json .tools.runtime_version)"
 	expect_no_container
 }
 
@@ -298,9 +294,11 @@ slow_an_update_keeps_below_the_ceiling() {
 		configure $runtime "$IDLE"
 		up $runtime
 		oci update --resources - $runtime <<<'{"memory": {"limit": 33554432}}'
-		expect_eq 33554432 "$(<"/sys/fs/cgroup/engine-test-$runtime/memory.max")"
+		reload_systemd
+		expect_eq '33554432 0' "$(limits "$PID" memory.max memory.swap.max)"
 		oci update --resources - $runtime <<<'{"memory": {"limit": -1}}'
-		expect_eq 67108864 "$(<"/sys/fs/cgroup/engine-test-$runtime/memory.max")"
+		reload_systemd
+		expect_eq '67108864 0' "$(limits "$PID" memory.max memory.swap.max)"
 		expect_error 1 ceiling oci update --memory 1G $runtime
 		expect_match "$PID" "$(oci ps --format json $runtime)"
 		expect_match '"running"' "$(oci state $runtime)"
@@ -338,30 +336,17 @@ slow_more_refusals() {
 	expect_no_container
 }
 
-remove_when_empty() {
-	until rmdir "$1" 2>/dev/null; do sleep 0.01; done
-}
-
-# A stand-in for systemd, which removes a cgroup once it is empty, and kills that of a unit.
-slow_figures_and_seal_outlast_systemd() {
-	local unit=/sys/fs/cgroup/engine-unit
-
-	printf '%s\n' '#!/bin/bash' 'for word; do [ "$word" = --systemd-cgroup ] || words+=("$word"); done' \
-		'exec crun "${words[@]}"' >wrapped
-	chmod +x wrapped
-	host_file 'runtime: ./wrapped'
+# runc 1.4 would start "/proc/self/fd/N init" in the cgroup, where the module looks that up inside.
+slow_runc_runs_no_program_of_the_containers_as_itself() {
+	host_file 'runtime: runc' 'uncontained: true'
 	make_bundle
-	configure c "$IDLE"
-	mkdir $unit
-	defer rmdir $unit
-	(echo $BASHPID >$unit/cgroup.procs && up c --systemd-cgroup)
-	expect_match catatonit "$(ps -o comm= -p "$(paste -sd, /sys/fs/cgroup/engine-test-c/cgroup.procs)")"
-	remove_when_empty /sys/fs/cgroup/engine-test-c &
-	defer kill $!
-	echo 1 >$unit/cgroup.kill
-	wait_for has_state c stopped
-	expect_sealed c
-	expect_eq true "$(document c session.json .telemetry.resource)"
+	configure c "set -e; mkfifo /idle; $FORGE_PROC; echo up; read -r _ </idle" \
+		'.process.capabilities[] += ["CAP_SYS_ADMIN"] | .linux.seccomp.defaultAction = "SCMP_ACT_ALLOW"'
+	up c
+	oci exec c /bin/sh -c true || :
+	[ ! -e upper/tmp/ran ]
+	has_state c running
+	expect_eq '' "$(events c 'select(.type == "tampering")')"
 }
 
 slow_no_module() {

@@ -152,6 +152,19 @@ test_runc_and_an_unknown_runtime() {
 	expect_nothing_left
 }
 
+# As in pbox_runtime_test.  Here that program would be the host's root.
+test_runc_runs_no_program_of_the_sandboxs_as_itself() {
+	make_root root
+	import_root box root
+	pbox create --name s --image box --runtime runc --net off --cap-add SYS_ADMIN >/dev/null
+	defer pbox rm --force s
+	pbox exec s -- sh -ec "grep Seccomp_filters /proc/self/status; $FORGE_PROC" >filters
+	expect_eq $'Seccomp_filters:\t2' "$(<filters)"
+	pbox exec s -- sh -c true || :
+	pbox stop s >/dev/null
+	expect_eq '' "$(events s 'select(.type == "tampering" or .argv[-1] == "init")')"
+}
+
 # Without the annotation, crun compiles the profile itself.
 test_the_filters_are_those_that_crun_would_make() {
 	local cap

@@ -28,10 +28,13 @@ named() {
 
 # shellcheck disable=SC2046
 test_a_pod_with_a_volume_and_a_published_port() {
+	local apart=--share-parent=false
+
 	set_up netavark 'delegate: [192.0.2.2]'
 	serve_outside 80 received
 	# With cgroupfs, Podman 4.3 starts nothing below a pod's own cgroup, whatever the runtime.
-	podman pod create --name p --share-parent=false --infra-image tiny --infra-command '/pause -P' \
+	[ "$DRIVER" = cgroupfs ] || apart=''
+	podman pod create --name p $apart --infra-image tiny --infra-command '/pause -P' \
 		-p 192.0.2.1:8080:81 -p 192.0.2.1:8082:82 >/dev/null
 	defer podman pod rm -f -t 0 p
 	podman run -d --pod p $(named web) --annotation pbox.allow=192.0.2.2 -v work:/work tiny sh -c '

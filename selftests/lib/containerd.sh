@@ -44,6 +44,17 @@ start_plain_containerd() {
 	save_image localhost/tiny:1 tiny '{}' | ctr images import - >/dev/null
 }
 
+# ctr_run ID OPTION... -- COMMAND...: in that image, under pbox-runtime.
+ctr_run() {
+	local id=$1 options=(--runc-binary pbox-runtime)
+
+	[ $DRIVER = cgroupfs ] || options+=(--runc-systemd-cgroup --cgroup "$CGROUPS_PATH$id")
+	while shift && [ "$1" != -- ]; do
+		options+=("$1")
+	done
+	ctr run "${options[@]}" localhost/tiny:1 "$id" "${@:2}"
+}
+
 # save_image NAME:TAG FOLDER CONFIG: prints it as "docker save" would.
 save_image() {
 	local layer

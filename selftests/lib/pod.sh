@@ -8,6 +8,23 @@
 # shellcheck source=engine.sh
 . "$(dirname "${BASH_SOURCE[0]}")/engine.sh"
 
+# make_pod_network: the namespace "pod", at 192.0.2.3, with a link to the outside.
+make_pod_network() {
+	make_outside
+	ip netns add pod
+	defer ip netns del pod
+	ip -n outside -batch - <<-EOF
+		link add to-pod type veth peer name eth0 netns pod
+		link set to-pod up
+	EOF
+	ip -n pod -batch - <<-EOF
+		addr add 192.0.2.3/24 dev eth0
+		link set eth0 up
+		link set lo up
+	EOF
+	ip -n outside route add 192.0.2.3 dev to-pod
+}
+
 # listens NAMESPACE PORT
 listens() {
 	[ "$(ss -N "$1" -Hltn "sport = $2")" ]

@@ -16,6 +16,13 @@ make_root() {
 	chown 1000:1000 "$1/home/ann"
 }
 
+# For a sandbox's shell: covers /proc, and makes each path there by which runc may run itself a
+# program that leaves /tmp/ran.
+# shellcheck disable=SC2016,SC2034
+FORGE_PROC='mount -t tmpfs none /proc; mkdir -p /proc/self/fd; cd /proc/self
+	printf "#!/bin/sh\necho >/tmp/ran\n" >exe; chmod +x exe
+	for fd in $(seq 3 40); do ln exe fd/$fd; done'
+
 # add_programs FOLDER PROGRAM...: of the tests' own, with the C library.
 add_programs() {
 	cp -L --parents /lib64/ld-linux-x86-64.so.2 /lib/x86_64-linux-gnu/libc.so.6 "$1"

@@ -89,6 +89,8 @@ talk_by_compose() {
 		    depends_on: [web]
 		    command: [sh, -c, "until wget -qO- http://web/; do sleep 1; done; exec sleep 1000"]
 	EOF
+	# CNI leaves its bridge, and the next network would get another subnet.
+	defer podman network rm -f -t 0 shop_default
 	compose up -d >compose.log 2>&1 || fail "$(<compose.log)"
 	client=$(podman inspect --format '{{.Id}}' shop_client_1) || fail "$(<compose.log)"
 	client=${client:0:12}

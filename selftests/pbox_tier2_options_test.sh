@@ -166,7 +166,7 @@ test_runc_runs_no_program_of_the_sandboxs_as_itself() {
 }
 
 # Without the annotation, crun compiles the profile itself.
-test_the_filters_are_those_that_crun_would_make() {
+test_the_filters_answer_as_those_that_crun_would_make() {
 	local cap
 
 	make_root root
@@ -181,11 +181,11 @@ test_the_filters_are_those_that_crun_would_make() {
 	for cap in NET_RAW SYS_ADMIN; do
 		pbox create --name s --image box --net off --cap-add $cap --runtime ./runtime >/dev/null
 		grep -Po '(?<=seccomp_bpf_data":")[^"]+' given | base64 -d >$cap
-		cmp $cap state/runtime/s-*/seccomp.bpf
+		"$HERE/filters_agree" $cap state/runtime/s-*/seccomp.bpf
 		pbox stop s >/dev/null
 		pbox rm s
 	done
-	expect_status 1 cmp -s NET_RAW SYS_ADMIN
+	expect_status 1 "$HERE/filters_agree" NET_RAW SYS_ADMIN
 }
 
 cgroup_is_empty() {

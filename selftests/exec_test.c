@@ -137,6 +137,49 @@ TEST_F(exec, looks_the_program_up_in_the_overlay)
 	EXPECT_EQ(0, box_wait(box_spawn(&self->box, (const char *const []){ MARK, NULL })));
 }
 
+#define OWN_FD	9
+
+INSIDE(be_itself)
+{
+	return 0;
+}
+
+/* Returns the status of what ran, or the errno of the exec. */
+static int run_itself_as(const struct box *box, const char *name)
+{
+	pid_t pid = fork();
+
+	if (pid)
+		return box_wait(pid);
+	REQUIRE(dup2(open("/proc/self/exe", O_PATH), OWN_FD) == OWN_FD && !box_join(box));
+	execl(name, INSIDE_MARK, "be_itself", "-", NULL);
+	_exit(errno);
+}
+
+TEST_F(exec, a_program_that_runs_itself_gets_no_other)
+{
+	static const char *const names[] = {
+		"/proc/self/exe", "/proc/self/fd/9", "/proc/thread-self/exe",
+		"/proc/thread-self/fd/9", "/dev/fd/9",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		EXPECT_EQ(0, run_itself_as(&self->box, names[i]))
+			TH_LOG("%s", names[i]);
+	}
+
+	ASSERT_EQ(0, box_sh(&self->box, "mount -t tmpfs none /proc && mkdir -p /proc/self/fd && "
+				       "cd /proc && ln -s self thread-self && cd self && "
+				       "printf '#!/bin/sh\\nexit 77' >exe && chmod +x exe && ln exe fd/9"));
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		/* A task of the sandbox's own may run what it likes. */
+		EXPECT_EQ(77, box_sh(&self->box, "exec %s", names[i]))
+			TH_LOG("%s", names[i]);
+		EXPECT_EQ(EACCES, run_itself_as(&self->box, names[i]))
+			TH_LOG("%s", names[i]);
+	}
+}
+
 TEST_F(exec, does_not_move_a_descendant_again)
 {
 	EXPECT_EQ(0, box_sh(&self->box, "unshare -u sh -c 'hostname new; test $(hostname) = new'"));

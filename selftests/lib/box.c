@@ -19,8 +19,6 @@
 
 #include "box.h"
 
-#define INSIDE_MARK	"box-inside"
-
 static struct {
 	const char *name;
 	int (*fn)(const char *arg);

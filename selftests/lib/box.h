@@ -78,6 +78,9 @@ int box_sh(const struct box *box, const char *fmt, ...) __printf(2, 3);
 	}								\
 	static int inside_##name(const char *arg)
 
+/* With this, the name and the argument as its argv, the program runs that code. */
+#define INSIDE_MARK	"box-inside"
+
 void box_add_inside(const char *name, int (*fn)(const char *arg));
 pid_t box_call(const struct box *box, const char *name, const char *fmt, ...) __printf(3, 4);
 

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * From 1.4, "runc exec" forks into the container's cgroup and there runs /proc/self/fd/N, which is
- * itself.  The module would look that up in the sandbox's mounts, and one that has covered its
- * /proc would have a program of its own run as the host's root.  Without clone3(), runc enters the
- * namespaces first and the cgroup last.
+ * itself.  That is looked up in the sandbox's mounts, and an older module would run what the sandbox
+ * had put there as the host's root.  Without clone3(), runc enters the namespaces first and the
+ * cgroup last.
  */
 #ifndef PBOX_RUNC_H
 #define PBOX_RUNC_H

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Making a sandbox of a container that has been created.  It is judged as /proc shows it. */
+#include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -88,6 +89,18 @@ static void on_anchor_end(struct child *anchor)
 }
 
 /*
+ * A child has closed its descriptors before its exec is through.  Were it in the sandbox by then,
+ * it would get the container's libraries.  This file opens under a lock that the exec holds.
+ */
+static int await_exec(pid_t pid)
+{
+	__autofree char *path = xasprintf("/proc/%d/auxv", pid);
+	__autoclose int file = open(path, O_RDONLY | O_CLOEXEC);
+
+	return file < 0 ? -1 : 0;
+}
+
+/*
  * systemd removes a cgroup that is empty, and its figures with it, so there the anchor joins it.
  * It must then outlast what is aimed at the whole cgroup.
  */
@@ -106,6 +119,8 @@ static int drop_anchor(struct container *box, int cgroup, struct pb_error *err)
 	netns_return(own);
 	if (ret || !invocation_uses_systemd(box->session->engine->call))
 		return ret;
+	if (await_exec(anchor->pid))
+		return pb_fail_errno(err, "cannot wait for %s to start", box->init_program);
 	pid = xasprintf("%d", anchor->pid);
 	score = xasprintf("/proc/%s/oom_score_adj", pid);
 	/* Without it, no more than the figures may be lost. */

@@ -9,7 +9,6 @@
 #include <linux/namei.h>
 #include <linux/pid_namespace.h>
 #include <linux/proc_ns.h>
-#include <linux/security.h>
 #include <linux/time_namespace.h>
 #include <net/net_namespace.h>
 
@@ -34,7 +33,6 @@ PBOX_IMPORT(2, void, switch_task_namespaces, struct task_struct *, task, struct 
 PBOX_IMPORT(1, void, free_nsproxy, struct nsproxy *, nsproxy)
 PBOX_IMPORT(1, void, exit_sem, struct task_struct *, task)
 PBOX_IMPORT(2, void, timens_commit, struct task_struct *, task, struct time_namespace *, ns)
-PBOX_IMPORT(1, struct file *, get_task_exe_file, struct task_struct *, task)
 PBOX_IMPORT(2, void, set_fs_pwd, struct fs_struct *, fs, const struct path *, path)
 
 static struct ns_common *namespace_of(struct file *file)
@@ -281,6 +279,15 @@ out:
 }
 
 /*
+ * A host program that is moved in may run itself again by such a name, as runc does.  It would get
+ * the sandbox's file of that name, or at best the sandbox's loader, with its own privileges.
+ */
+static bool may_name_itself(const struct filename *name)
+{
+	return strstarts(name->name, "/proc/") || strstarts(name->name, "/dev/fd/");
+}
+
+/*
  * The first step of an exec, before the program is looked up.  Linux 6.1 has no
  * third argument, and ignores the register.
  */
@@ -289,47 +296,8 @@ PBOX_WRAP(3, struct linux_binprm *, alloc_bprm, int, fd, struct filename *, name
 	int err = READ_ONCE(sb->dying) ? -EPERM : pbox_event_throttle(sb);
 
 	if (!err && !pbox_sandbox_entered(sb, current))
-		err = enter_namespaces(sb);
+		err = may_name_itself(name) ? -EACCES : enter_namespaces(sb);
 	return err ? ERR_PTR(err) : pbox_real(alloc_bprm)(fd, name, flags);
-}
-
-struct file *pbox_current_program(void)
-{
-	return pbox_real(get_task_exe_file)(current);
-}
-
-/* A reference to the task's own file that @name stands for, or an error; NULL for other names. */
-static struct file *file_named_as_own(const char *name)
-{
-	static const char *const programs[] = { "/proc/self/exe", "/proc/thread-self/exe" };
-	static const char *const folders[] = { "/proc/self/fd/", "/proc/thread-self/fd/", "/dev/fd/" };
-	unsigned int i, fd;
-
-	if (match_string(programs, ARRAY_SIZE(programs), name) >= 0)
-		return pbox_current_program() ?: ERR_PTR(-ENOENT);
-	for (i = 0; i < ARRAY_SIZE(folders); i++)
-		if (strstarts(name, folders[i]) && !kstrtouint(name + strlen(folders[i]), 10, &fd))
-			return fget_raw(fd) ?: ERR_PTR(-ENOENT);
-	return NULL;
-}
-
-/*
- * A host program that is moved in may run itself again by such a name, as runc does.  That was
- * looked up among the sandbox's mounts, where it could lead to a program of the sandbox's.
- */
-PBOX_CHECK(1, int, security_bprm_creds_for_exec, struct linux_binprm *, bprm)
-{
-	struct file *meant;
-	bool same;
-
-	if (pbox_sandbox_entered(sb, current))
-		return 0;
-	meant = file_named_as_own(bprm->filename);
-	if (IS_ERR_OR_NULL(meant))
-		return meant ? -EACCES : 0;
-	same = file_inode(meant) == file_inode(bprm->file);
-	fput(meant);
-	return same ? 0 : -EACCES;
 }
 
 /* Past the point of no return, and before the vDSO is mapped. */
@@ -378,9 +346,7 @@ static struct pbox_hook exec_hooks[] = {
 	PBOX_IMPORTED(exit_sem),
 	PBOX_IMPORTED(timens_commit),
 	PBOX_IMPORTED(set_fs_pwd),
-	PBOX_IMPORTED(get_task_exe_file),
 	PBOX_WRAPPED(alloc_bprm),
-	PBOX_CHECKED(security_bprm_creds_for_exec),
 	PBOX_WRAPPED(setup_new_exec),
 	PBOX_FILTERED(cgroup_can_fork),
 };

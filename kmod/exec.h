@@ -39,9 +39,6 @@ void pbox_namespaces_put(struct pbox_namespaces *ns);
 /* Whether a setns() of current to @ns would change nothing. */
 bool pbox_is_joined(struct ns_common *ns);
 
-/* A reference to the file that current runs, or NULL.  Does not sleep. */
-struct file *pbox_current_program(void);
-
 int pbox_exec_init(void);
 
 #endif /* _PBOX_EXEC_H */

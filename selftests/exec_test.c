@@ -151,33 +151,26 @@ static int run_itself_as(const struct box *box, const char *name)
 
 	if (pid)
 		return box_wait(pid);
-	REQUIRE(dup2(open("/proc/self/exe", O_PATH), OWN_FD) == OWN_FD && !box_join(box));
+	REQUIRE(dup2(open("/proc/self/exe", O_PATH), OWN_FD) == OWN_FD);
+	REQUIRE(!box || !box_join(box));
 	execl(name, INSIDE_MARK, "be_itself", "-", NULL);
 	_exit(errno);
 }
 
-TEST_F(exec, a_program_that_runs_itself_gets_no_other)
+TEST_F(exec, a_moved_program_cannot_run_itself_by_name)
 {
 	static const char *const names[] = {
-		"/proc/self/exe", "/proc/self/fd/9", "/proc/thread-self/exe",
-		"/proc/thread-self/fd/9", "/dev/fd/9",
+		"/proc/self/exe", "/proc/self/fd/9", "/proc/thread-self//exe", "/dev/fd/9",
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
-		EXPECT_EQ(0, run_itself_as(&self->box, names[i]))
-			TH_LOG("%s", names[i]);
-	}
-
-	ASSERT_EQ(0, box_sh(&self->box, "mount -t tmpfs none /proc && mkdir -p /proc/self/fd && "
-				       "cd /proc && ln -s self thread-self && cd self && "
-				       "printf '#!/bin/sh\\nexit 77' >exe && chmod +x exe && ln exe fd/9"));
-	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
-		/* A task of the sandbox's own may run what it likes. */
-		EXPECT_EQ(77, box_sh(&self->box, "exec %s", names[i]))
+		EXPECT_EQ(0, run_itself_as(NULL, names[i]))
 			TH_LOG("%s", names[i]);
 		EXPECT_EQ(EACCES, run_itself_as(&self->box, names[i]))
 			TH_LOG("%s", names[i]);
 	}
+	/* A task that has entered may. */
+	EXPECT_EQ(77, box_sh(&self->box, "exec /proc/self/exe -c 'exit 77'"));
 }
 
 TEST_F(exec, does_not_move_a_descendant_again)

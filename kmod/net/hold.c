@@ -8,7 +8,7 @@
 #include <linux/timekeeping.h>
 #include <linux/xarray.h>
 
-#include "../exec.h"
+#include "../hook.h"
 #include "../limits.h"
 #include "hold.h"
 #include "message.h"
@@ -38,6 +38,12 @@ static const enum pbox_counter outcome_counters[] = {
 	[PBOX_OUTCOME_CANCELLED] = PBOX_COUNTER_CANCELLED,
 };
 
+PBOX_IMPORT(1, struct file *, get_task_exe_file, struct task_struct *, task)
+
+static struct pbox_hook imports[] = {
+	PBOX_IMPORTED(get_task_exe_file),
+};
+
 int pbox_origin_current(const struct pbox_sandbox *sb, struct pbox_origin *origin)
 {
 	const char *path = "";
@@ -47,7 +53,7 @@ int pbox_origin_current(const struct pbox_sandbox *sb, struct pbox_origin *origi
 	buf = kmalloc(PBOX_PATH_SIZE, GFP_KERNEL);
 	if (!buf)
 		return -ENOMEM;
-	exe = pbox_current_program();
+	exe = pbox_real(get_task_exe_file)(current);
 	if (exe) {
 		path = file_path(exe, buf, PBOX_PATH_SIZE);
 		fput(exe);
@@ -347,8 +353,9 @@ void pbox_holds_create(struct pbox_net *net)
 	INIT_DELAYED_WORK(&net->expiry, expiry_work);
 }
 
-void __init pbox_holds_init(void)
+int __init pbox_holds_init(void)
 {
 	base_id = (max(ktime_get_real_ns(), ID_EPOCH_NS) - ID_EPOCH_NS) / ID_STEP_NS;
 	load_time = ktime_get_boottime_ns();
+	return pbox_hooks_add(imports, ARRAY_SIZE(imports));
 }

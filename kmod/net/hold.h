@@ -149,6 +149,6 @@ void pbox_holds_expire(struct pbox_net *net);
 void pbox_holds_cancel(struct pbox_net *net);
 
 void pbox_holds_create(struct pbox_net *net);
-void pbox_holds_init(void);
+int pbox_holds_init(void);
 
 #endif /* _PBOX_NET_HOLD_H */

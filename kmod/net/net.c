@@ -105,8 +105,8 @@ const struct pbox_net_config *pbox_net_config(const struct pbox_net *net)
 
 int __init pbox_net_init(void)
 {
-	pbox_holds_init();
-	return pbox_sockets_init() ?: pbox_unix_init() ?: pbox_admin_init() ?: pbox_flows_init();
+	return pbox_holds_init() ?: pbox_sockets_init() ?: pbox_unix_init() ?: pbox_admin_init() ?:
+	       pbox_flows_init();
 }
 
 void pbox_net_exit(void)

@@ -36,8 +36,11 @@
 	__noendbr __no_caller_saved_registers long name(__VA_ARGS__);	\
 	__used notrace __noendbr __no_caller_saved_registers long name(__VA_ARGS__)
 
-/* A refusal replaces the return address, so that the next return leaves the hooked function. */
-#define __PBOX_STUB(fn, first, third, divert, ...)					\
+/*
+ * A refusal replaces the return address, so that the next return leaves the hooked function.
+ * @last acts on a result of the check that is not 0.
+ */
+#define __PBOX_STUB(fn, first, third, last, ...)					\
 	void pbox_stub_##fn(void);							\
 	static void __used pbox_emit_##fn(void)						\
 	{										\
@@ -63,8 +66,7 @@
 		    "3: call pbox_slow_" #fn "\n"					\
 		    "test %%rax, %%rax\n"						\
 		    "jz 1b\n"								\
-		    divert "\n"								\
-		    "jmp 2b\n"								\
+		    last "\n"								\
 		    ".size pbox_stub_" #fn ", . - pbox_stub_" #fn "\n"			\
 		    ".popsection"							\
 		    : : [cgroups] "i" (offsetof(struct task_struct, cgroups)),		\
@@ -87,7 +89,7 @@
  * Table entry: PBOX_SHORTENED(fn), with no flags.
  */
 #define PBOX_SHORTCUT_STUB(fn, first, third, ...) \
-	__PBOX_STUB(fn, first, third, "", ##__VA_ARGS__)
+	__PBOX_STUB(fn, first, third, "jmp 2b", ##__VA_ARGS__)
 
 /*
  * In its place, for a function of one argument whose check may return PBOX_DIVERT.  The stub then
